@@ -1,0 +1,113 @@
+//! A list of samples.
+
+use std::ops::Deref;
+
+use super::memory::Region;
+use crate::{DType, Element, Error, Layout, Result, Tensor};
+
+/// One or more samples of one type, rank and layout, each with its own shape.
+///
+/// It derefs to `[Tensor]`. Cloning shares the data.
+#[derive(Clone, Debug, PartialEq)]
+pub struct Batch {
+    samples: Vec<Tensor>,
+}
+
+impl Batch {
+    /// Gathers samples without copying them.
+    pub fn new(samples: impl IntoIterator<Item = Tensor>) -> Result<Self> {
+        let samples: Vec<Tensor> = samples.into_iter().collect();
+        let Some(first) = samples.first() else {
+            return Err(Error::input("a batch needs at least one sample"));
+        };
+        let kind = |sample: &Tensor| (sample.dtype(), sample.rank(), sample.layout());
+        if let Some(odd) = samples.iter().position(|sample| kind(sample) != kind(first)) {
+            let (sample, first) = (&samples[odd], &first.header);
+            let message = format!(
+                "the samples of a batch need one type, rank and layout, but this is {} and the first is {first}",
+                sample.header
+            );
+            return Err(Error::input(message).at_sample(odd).at_path(sample.origin.path.as_ref()));
+        }
+        Ok(Self { samples })
+    }
+
+    /// A batch of samples of rank 0.
+    pub fn from_scalars<T: Element>(values: impl IntoIterator<Item = T>) -> Result<Self> {
+        Self::new(values.into_iter().map(Tensor::scalar))
+    }
+
+    /// The same samples with their axes named. An empty layout removes the names.
+    pub fn with_layout(mut self, layout: &str) -> Result<Self> {
+        let layout = Layout::new(layout)?;
+        layout.check_rank(self.rank())?;
+        self.samples.iter_mut().for_each(|sample| sample.header.layout = layout);
+        Ok(self)
+    }
+
+    /// The type of the elements.
+    pub fn dtype(&self) -> DType {
+        self[0].dtype()
+    }
+
+    /// The number of axes of each sample.
+    pub fn rank(&self) -> usize {
+        self[0].rank()
+    }
+
+    /// The names of each sample's axes.
+    pub fn layout(&self) -> Layout {
+        self[0].layout()
+    }
+
+    /// The shape of every sample, or `None` if they differ.
+    pub fn uniform_shape(&self) -> Option<&[usize]> {
+        let shape = self[0].shape();
+        self.iter().all(|sample| sample.shape() == shape).then_some(shape)
+    }
+
+    /// The only element of each sample, such as a batch of labels.
+    pub fn to_scalars<T: Element>(&self) -> Result<Vec<T>> {
+        self.iter().map(Tensor::item).collect()
+    }
+
+    /// All samples as one slice, if they lie end to end in memory.
+    pub(crate) fn dense_bytes(&self) -> Option<&[u8]> {
+        if self.iter().all(Tensor::is_empty) {
+            return Some(self[0].bytes());
+        }
+        Region::adjoining(self.iter().map(|sample| &sample.region))
+    }
+}
+
+impl Deref for Batch {
+    type Target = [Tensor];
+
+    fn deref(&self) -> &[Tensor] {
+        &self.samples
+    }
+}
+
+impl From<Tensor> for Batch {
+    fn from(sample: Tensor) -> Self {
+        Self { samples: vec![sample] }
+    }
+}
+
+impl IntoIterator for Batch {
+    type Item = Tensor;
+    type IntoIter = std::vec::IntoIter<Tensor>;
+
+    fn into_iter(self) -> Self::IntoIter {
+        self.samples.into_iter()
+    }
+}
+
+impl<'a> IntoIterator for &'a Batch {
+    type Item = &'a Tensor;
+    type IntoIter = std::slice::Iter<'a, Tensor>;
+
+    fn into_iter(self) -> Self::IntoIter {
+        self.samples.iter()
+    }
+}

@@ -1,0 +1,162 @@
+//! Byte ranges of shared buffers. All of the crate's `unsafe` is here.
+//!
+//! The invariant: a byte belongs to at most one `RegionMut`, and a `Region` covers only bytes
+//! whose `RegionMut` has been frozen. So nothing is ever read and written at once.
+#![allow(unsafe_code)]
+
+use std::ptr::NonNull;
+use std::sync::atomic::{AtomicBool, Ordering};
+use std::sync::{Arc, Weak};
+
+use super::Pool;
+use crate::{Error, ErrorKind, Result};
+
+/// A cache line, and the widest vector.
+const ALIGNMENT: usize = 64;
+
+/// Initialised bytes, with room to align their start.
+pub(super) struct Storage(Box<[u8]>);
+
+impl Storage {
+    pub fn zeroed(capacity: usize) -> Result<Self> {
+        // Aligning by hand lets the allocator hand out untouched zero pages.
+        let bytes = capacity
+            .checked_add(ALIGNMENT)
+            .and_then(|len| bytemuck::try_zeroed_slice_box(len).ok());
+        bytes.map(Self).ok_or_else(|| {
+            Error::new(ErrorKind::Limit, format!("out of memory for {capacity} bytes"))
+        })
+    }
+
+    pub fn capacity(&self) -> usize {
+        self.0.len() - ALIGNMENT
+    }
+}
+
+/// Storage taken apart into a pointer, so that regions can borrow pieces of it independently.
+struct Buffer {
+    bytes: NonNull<[u8]>,
+    home: Weak<Pool>,
+}
+
+// SAFETY: the buffer owns its bytes, and the module's invariant rules out data races on them.
+unsafe impl Send for Buffer {}
+// SAFETY: as for `Send`.
+unsafe impl Sync for Buffer {}
+
+impl Buffer {
+    fn at(&self, offset: usize) -> *mut u8 {
+        let base = self.bytes.as_ptr().cast::<u8>();
+        base.wrapping_add(base.addr().wrapping_neg() % ALIGNMENT + offset)
+    }
+}
+
+impl Drop for Buffer {
+    fn drop(&mut self) {
+        // SAFETY: the pointer came from `Box::leak`, and the last region is gone.
+        let storage = Storage(unsafe { Box::from_raw(self.bytes.as_ptr()) });
+        if let Some(pool) = self.home.upgrade() {
+            pool.recycle(storage);
+        }
+    }
+}
+
+/// Shared, read-only bytes.
+#[derive(Clone)]
+pub(crate) struct Region {
+    buffer: Arc<Buffer>,
+    offset: usize,
+    len: usize,
+}
+
+impl Region {
+    pub fn bytes(&self) -> &[u8] {
+        // SAFETY: the range is inside the buffer, initialised, and frozen.
+        unsafe { std::slice::from_raw_parts(self.buffer.at(self.offset), self.len) }
+    }
+
+    pub fn part(&self, start: usize, len: usize) -> Self {
+        assert!(start <= self.len && len <= self.len - start);
+        Self { buffer: self.buffer.clone(), offset: self.offset + start, len }
+    }
+
+    /// The bytes of all `regions` as one slice, if they lie end to end in one buffer.
+    pub fn adjoining<'a>(mut regions: impl Iterator<Item = &'a Self>) -> Option<&'a [u8]> {
+        let first = regions.next()?;
+        let len = regions.try_fold(first.len, |len, next| {
+            (Arc::ptr_eq(&first.buffer, &next.buffer) && next.offset == first.offset + len)
+                .then_some(len + next.len)
+        })?;
+        // SAFETY: every byte of the range is in one of the frozen regions, which outlive the slice.
+        Some(unsafe { std::slice::from_raw_parts(first.buffer.at(first.offset), len) })
+    }
+}
+
+/// Bytes that only their holder can reach.
+pub(crate) struct RegionMut(Region);
+
+impl RegionMut {
+    /// The first `len` bytes of `storage`, which goes back to `home` after its last use.
+    pub(super) fn new(storage: Storage, len: usize, home: Weak<Pool>) -> Self {
+        assert!(len <= storage.capacity());
+        let buffer = Arc::new(Buffer { bytes: NonNull::from(Box::leak(storage.0)), home });
+        Self(Region { buffer, offset: 0, len })
+    }
+
+    /// Zeroed bytes that belong to no pool.
+    pub fn zeroed(len: usize) -> Result<Self> {
+        Ok(Self::new(Storage::zeroed(len)?, len, Weak::new()))
+    }
+
+    pub fn bytes_mut(&mut self) -> &mut [u8] {
+        // SAFETY: the range is inside the buffer, initialised, and this value's alone.
+        unsafe { std::slice::from_raw_parts_mut(self.0.buffer.at(self.0.offset), self.0.len) }
+    }
+
+    pub fn freeze(self) -> Region {
+        self.0
+    }
+}
+
+/// One buffer cut into equal slots, which different threads fill to make a dense batch.
+pub(crate) struct Block {
+    whole: RegionMut,
+    slot_len: usize,
+    taken: Box<[AtomicBool]>,
+}
+
+impl Block {
+    pub fn new(whole: RegionMut, slots: usize) -> Self {
+        Self {
+            slot_len: whole.0.len / slots,
+            whole,
+            taken: (0..slots).map(|_| AtomicBool::new(false)).collect(),
+        }
+    }
+
+    /// The slot at `index`, if it is `len` bytes long and nobody has had it.
+    pub fn take(&self, index: usize, len: usize) -> Option<RegionMut> {
+        let free = len == self.slot_len && !self.taken[index].swap(true, Ordering::Relaxed);
+        free.then(|| RegionMut(self.whole.0.part(index * len, len)))
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn a_slot_is_given_out_once_and_only_neighbours_adjoin() {
+        let block = Block::new(RegionMut::zeroed(6).unwrap(), 3);
+        assert!(block.take(0, 3).is_none());
+        let slots = [0, 1, 2].map(|index| {
+            let mut slot = block.take(index, 2).unwrap();
+            slot.bytes_mut().fill(index as u8);
+            slot.freeze()
+        });
+        assert!(block.take(1, 2).is_none());
+        assert_eq!(slots[0].bytes().as_ptr().addr() % ALIGNMENT, 0);
+        assert_eq!(Region::adjoining(slots.iter()).unwrap(), [0, 0, 1, 1, 2, 2]);
+        assert!(Region::adjoining([&slots[0], &slots[2]].into_iter()).is_none());
+    }
+}

@@ -1,0 +1,17 @@
+//! Samples and batches, and the memory under them.
+
+mod array;
+mod batch;
+mod dtype;
+mod layout;
+mod memory;
+mod pool;
+mod tensor;
+
+pub use batch::Batch;
+pub use dtype::{DType, Element};
+pub use layout::Layout;
+pub(crate) use memory::{Block, RegionMut};
+pub(crate) use pool::Pool;
+pub(crate) use tensor::Header;
+pub use tensor::{Origin, Tensor, TensorMut};

@@ -1,0 +1,265 @@
+//! One sample.
+
+use std::fmt;
+use std::path::Path;
+use std::sync::Arc;
+
+use smallvec::SmallVec;
+
+use super::memory::{Region, RegionMut};
+use crate::{DType, Element, Error, Layout, Result, with_element};
+
+/// Where a sample came from. Operators pass it on to their outputs.
+#[derive(Clone, Debug, Default, PartialEq, Eq)]
+pub struct Origin {
+    pub(crate) path: Option<Arc<Path>>,
+    pub(crate) index: u64,
+    pub(crate) padding: bool,
+}
+
+impl Origin {
+    /// The file that the sample was read from.
+    pub fn path(&self) -> Option<&Path> {
+        self.path.as_deref()
+    }
+
+    /// The sample's index in its reader's data set; for other sources, its place in the epoch.
+    pub fn index(&self) -> u64 {
+        self.index
+    }
+
+    /// Whether the sample is a repeat that fills the last batch.
+    pub fn is_padding(&self) -> bool {
+        self.padding
+    }
+}
+
+/// All that describes a tensor's bytes.
+#[derive(Clone, PartialEq)]
+pub(crate) struct Header {
+    pub dtype: DType,
+    pub shape: SmallVec<[usize; 5]>,
+    pub layout: Layout,
+}
+
+impl Header {
+    pub fn new(dtype: DType, shape: &[usize], layout: Layout) -> Self {
+        Self { dtype, shape: SmallVec::from_slice(shape), layout }
+    }
+
+    pub fn expect<T: Element>(&self) -> Result<()> {
+        if self.dtype == T::DTYPE {
+            return Ok(());
+        }
+        Err(Error::input(format!("the data is {}, not {}", self.dtype, T::DTYPE)))
+    }
+}
+
+impl fmt::Display for Header {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        write!(f, "{}{:?}", self.dtype, self.shape)?;
+        if self.layout.is_empty() { Ok(()) } else { write!(f, " {}", self.layout) }
+    }
+}
+
+/// One sample: a dense, row-major, immutable array of any rank. Cloning shares the data.
+///
+/// Tensors are equal when type, shape, layout and bytes are, so NaN equals the same NaN.
+#[derive(Clone)]
+pub struct Tensor {
+    pub(crate) header: Header,
+    pub(crate) origin: Origin,
+    pub(super) region: Region,
+}
+
+impl Tensor {
+    /// Copies `values`, given in row-major order, into a tensor of `shape`.
+    pub fn new<T: Element>(shape: &[usize], values: &[T]) -> Result<Self> {
+        Self::from_bytes(T::DTYPE, shape, bytemuck::cast_slice(values))
+    }
+
+    /// Copies elements in the machine's byte order into a tensor of `shape`.
+    pub fn from_bytes(dtype: DType, shape: &[usize], bytes: &[u8]) -> Result<Self> {
+        let header = Header::new(dtype, shape, Layout::NONE);
+        let bound =
+            shape.iter().try_fold(dtype.size(), |bytes, &extent| bytes.checked_mul(extent.max(1)));
+        let needed = bound
+            .filter(|&bound| isize::try_from(bound).is_ok())
+            .map(|n| if shape.contains(&0) { 0 } else { n });
+        if needed != Some(bytes.len()) {
+            return Err(Error::input(format!(
+                "{} values do not make a tensor of {header}",
+                bytes.len() / dtype.size()
+            )));
+        }
+        let mut tensor = TensorMut::new(header, RegionMut::zeroed(bytes.len())?);
+        tensor.bytes_mut().copy_from_slice(bytes);
+        if dtype == DType::Bool {
+            tensor.bytes_mut().iter_mut().for_each(|byte| *byte = u8::from(*byte != 0));
+        }
+        Ok(tensor.freeze())
+    }
+
+    /// A tensor of rank 0.
+    pub fn scalar<T: Element>(value: T) -> Self {
+        Self::new(&[], &[value]).expect("one element fits in memory")
+    }
+
+    /// The same data with its axes named. An empty layout removes the names.
+    pub fn with_layout(mut self, layout: &str) -> Result<Self> {
+        self.header.layout = Layout::new(layout)?;
+        self.header.layout.check_rank(self.rank())?;
+        Ok(self)
+    }
+
+    /// The same data, marked as coming from a file, which errors will then name.
+    pub fn with_path(mut self, path: impl AsRef<Path>) -> Self {
+        self.origin.path = Some(path.as_ref().into());
+        self
+    }
+
+    /// The type of the elements.
+    pub fn dtype(&self) -> DType {
+        self.header.dtype
+    }
+
+    /// The extent of each axis, outermost first.
+    pub fn shape(&self) -> &[usize] {
+        &self.header.shape
+    }
+
+    /// The number of axes.
+    pub fn rank(&self) -> usize {
+        self.header.shape.len()
+    }
+
+    /// The names of the axes.
+    pub fn layout(&self) -> Layout {
+        self.header.layout
+    }
+
+    /// The number of elements.
+    pub fn len(&self) -> usize {
+        self.bytes().len() / self.dtype().size()
+    }
+
+    /// Whether an axis has extent 0.
+    pub fn is_empty(&self) -> bool {
+        self.bytes().is_empty()
+    }
+
+    /// Where the sample came from.
+    pub fn origin(&self) -> &Origin {
+        &self.origin
+    }
+
+    /// The elements as bytes, aligned for their type.
+    pub fn bytes(&self) -> &[u8] {
+        self.region.bytes()
+    }
+
+    /// The elements, or an error if they are not of type `T`.
+    pub fn as_slice<T: Element>(&self) -> Result<&[T]> {
+        self.header.expect::<T>()?;
+        elements(self.bytes())
+    }
+
+    /// The only element, or an error if there are more, or none, or it is not of type `T`.
+    pub fn item<T: Element>(&self) -> Result<T> {
+        match self.as_slice()? {
+            [value] => Ok(*value),
+            _ => {
+                Err(Error::input(format!("expected one element, but the data is {}", self.header)))
+            }
+        }
+    }
+
+    /// The elements of any type, converted as by [`Element::to_f64`].
+    pub fn to_f64_vec(&self) -> Vec<f64> {
+        if self.dtype() == DType::Bool {
+            return self.bytes().iter().map(|&byte| f64::from(byte != 0)).collect();
+        }
+        with_element!(self.dtype(), T => {
+            bytemuck::checked::cast_slice::<u8, T>(self.bytes()).iter().map(|value| Element::to_f64(*value)).collect()
+        })
+    }
+
+    /// This sample, copied into `region`.
+    pub(crate) fn copied_into(&self, mut region: RegionMut) -> Self {
+        region.bytes_mut().copy_from_slice(self.bytes());
+        Self { header: self.header.clone(), origin: self.origin.clone(), region: region.freeze() }
+    }
+}
+
+pub(super) fn elements<T: Element>(bytes: &[u8]) -> Result<&[T]> {
+    bytemuck::checked::try_cast_slice(bytes).map_err(|_| not_a_bool())
+}
+
+fn not_a_bool() -> Error {
+    Error::input("a bool tensor holds a byte that is neither 0 nor 1")
+}
+
+impl PartialEq for Tensor {
+    fn eq(&self, other: &Self) -> bool {
+        self.header == other.header && self.bytes() == other.bytes()
+    }
+}
+
+impl fmt::Debug for Tensor {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        write!(f, "Tensor({}", self.header)?;
+        if self.len() <= 16 {
+            write!(f, " {:?}", self.to_f64_vec())?;
+        }
+        f.write_str(")")
+    }
+}
+
+/// An operator's output while it is being written.
+///
+/// The memory is recycled, so its first content is unspecified: write every element.
+pub struct TensorMut {
+    pub(super) header: Header,
+    region: RegionMut,
+}
+
+impl TensorMut {
+    pub(crate) fn new(header: Header, mut region: RegionMut) -> Self {
+        if header.dtype == DType::Bool {
+            region.bytes_mut().iter_mut().for_each(|byte| *byte &= 1);
+        }
+        Self { header, region }
+    }
+
+    /// The type of the elements.
+    pub fn dtype(&self) -> DType {
+        self.header.dtype
+    }
+
+    /// The extent of each axis, outermost first.
+    pub fn shape(&self) -> &[usize] {
+        &self.header.shape
+    }
+
+    /// The elements as bytes, aligned for their type.
+    pub fn bytes_mut(&mut self) -> &mut [u8] {
+        self.region.bytes_mut()
+    }
+
+    /// The elements, or an error if they are not of type `T`.
+    pub fn as_mut_slice<T: Element>(&mut self) -> Result<&mut [T]> {
+        self.header.expect::<T>()?;
+        bytemuck::checked::try_cast_slice_mut(self.bytes_mut()).map_err(|_| not_a_bool())
+    }
+
+    /// Ends the writing.
+    pub fn freeze(self) -> Tensor {
+        Tensor { header: self.header, origin: Origin::default(), region: self.region.freeze() }
+    }
+}
+
+impl fmt::Debug for TensorMut {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        write!(f, "TensorMut({})", self.header)
+    }
+}

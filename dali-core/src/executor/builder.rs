@@ -1,0 +1,171 @@
+//! A pipeline's settings.
+
+use std::collections::BTreeMap;
+use std::marker::PhantomData;
+
+use serde::{Deserialize, Serialize};
+
+use super::program::Program;
+use crate::graph::{NodeDef, Port};
+use crate::operator::Body;
+use crate::spelling::unknown_name;
+use crate::{Error, ExternalSource, Limits, Pipeline, PipelineFile, Ports, Result};
+
+const MAX_BATCH_SIZE: usize = 1 << 20;
+const MAX_THREADS: usize = 1024;
+const MAX_PREFETCH: usize = 1024;
+
+/// What becomes of the last batch of an epoch when a reader or a sample-wise source cannot fill it.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
+#[serde(rename_all = "lowercase")]
+#[non_exhaustive]
+pub enum LastBatch {
+    /// It is delivered short.
+    #[default]
+    Partial,
+    /// It is left out.
+    Drop,
+    /// Its last sample is repeated, and the repeats are marked in their [`Origin`](crate::Origin).
+    Pad,
+}
+
+#[derive(Clone)]
+pub(crate) struct Settings {
+    pub batch_size: usize,
+    pub seed: u64,
+    pub threads: usize,
+    pub prefetch: usize,
+    pub last_batch: LastBatch,
+    pub limits: Limits,
+    pub continuous: bool,
+    pub poison_buffers: bool,
+}
+
+/// A graph with chosen outputs, and the settings to run it with.
+#[must_use]
+pub struct PipelineBuilder<P> {
+    pub(crate) nodes: Vec<NodeDef>,
+    pub(crate) outputs: Result<Vec<Port>>,
+    pub(crate) settings: Settings,
+    ports: PhantomData<fn() -> P>,
+}
+
+impl<P: Ports> PipelineBuilder<P> {
+    pub(crate) fn new(nodes: Vec<NodeDef>, outputs: Result<Vec<Port>>) -> Self {
+        let settings = Settings {
+            batch_size: 1,
+            seed: 0,
+            threads: std::thread::available_parallelism().map_or(1, usize::from).min(MAX_THREADS),
+            prefetch: 2,
+            last_batch: LastBatch::default(),
+            limits: Limits::default(),
+            continuous: false,
+            poison_buffers: false,
+        };
+        Self { nodes, outputs, settings, ports: PhantomData }
+    }
+
+    /// The most samples in a batch. Default: 1.
+    pub fn batch_size(mut self, batch_size: usize) -> Self {
+        self.settings.batch_size = batch_size;
+        self
+    }
+
+    /// The seed of every random operator that has none of its own. Default: 0.
+    pub fn seed(mut self, seed: u64) -> Self {
+        self.settings.seed = seed;
+        self
+    }
+
+    /// The number of worker threads. It never changes results. Default: one for each core.
+    pub fn threads(mut self, threads: usize) -> Self {
+        self.settings.threads = threads;
+        self
+    }
+
+    /// The most batches that are in the making or waiting to be taken. Default: 2.
+    pub fn prefetch(mut self, batches: usize) -> Self {
+        self.settings.prefetch = batches;
+        self
+    }
+
+    /// What becomes of a short last batch. Default: it is delivered.
+    pub fn last_batch(mut self, policy: LastBatch) -> Self {
+        self.settings.last_batch = policy;
+        self
+    }
+
+    /// Changes the limits on sample and window sizes.
+    pub fn limits(mut self, limits: Limits) -> Self {
+        self.settings.limits = limits;
+        self
+    }
+
+    /// Makes one endless stream: a source that ends starts its next epoch at once, and batches
+    /// fill across the joins. Default: off.
+    pub fn continuous(mut self, continuous: bool) -> Self {
+        self.settings.continuous = continuous;
+        self
+    }
+
+    /// Fills every buffer with junk before use, which exposes an operator that leaves part of an
+    /// output unwritten. For tests. Default: off.
+    pub fn poison_buffers(mut self, poison: bool) -> Self {
+        self.settings.poison_buffers = poison;
+        self
+    }
+
+    /// Makes the external source called `name` draw from `source`. This is how a pipeline loaded
+    /// from a file gets a callback or an iterator. Its layout, type and rank settings stay, unless
+    /// `source` has its own.
+    pub fn attach(mut self, name: &str, source: ExternalSource) -> Self {
+        let externals =
+            self.nodes.iter_mut().filter_map(|node| match (&mut node.op.body, &node.names[..]) {
+                (Body::External(external), [Some(known)]) => Some((known.as_str(), external)),
+                _ => None,
+            });
+        let mut externals: BTreeMap<_, _> = externals.collect();
+        match externals.remove(name) {
+            Some(external) => {
+                let (new, old) = (source.external.expected, &mut external.expected);
+                external.factory = source.external.factory;
+                old.dtype = new.dtype.or(old.dtype);
+                old.ndim = new.ndim.or(old.ndim);
+                if !new.layouts.is_empty() {
+                    old.layouts = new.layouts;
+                }
+            }
+            None => {
+                self.outputs =
+                    Err(Error::graph(unknown_name("external source", name, externals.into_keys())))
+            }
+        }
+        self
+    }
+
+    /// The graph and the settings that bear on results, as a pipeline file. Callbacks and
+    /// iterators are not saved: they become sources that are fed by name.
+    pub fn to_file(&self) -> Result<PipelineFile> {
+        PipelineFile::describe(self)
+    }
+
+    /// Validates the graph, opens its readers, and starts prefetching.
+    pub fn build(self) -> Result<Pipeline<P>> {
+        check_batch_size(self.settings.batch_size)?;
+        check_count("threads", self.settings.threads, MAX_THREADS)?;
+        check_count("prefetch", self.settings.prefetch, MAX_PREFETCH)?;
+        let (program, sources) = Program::compile(&self.nodes, &self.outputs?, self.settings)?;
+        Pipeline::start(program, sources)
+    }
+}
+
+pub(crate) fn check_batch_size(batch_size: usize) -> Result<()> {
+    check_count("batch_size", batch_size, MAX_BATCH_SIZE)
+}
+
+fn check_count(name: &str, value: usize, most: usize) -> Result<()> {
+    if (1..=most).contains(&value) {
+        return Ok(());
+    }
+    Err(Error::argument(format!("`{name}` must be from 1 to {most}, but is {value}")))
+}

@@ -1,0 +1,304 @@
+//! Data that the user's program supplies.
+
+use std::marker::PhantomData;
+use std::sync::{Arc, Mutex, PoisonError};
+
+use crate::operator::{Body, ErasedOp};
+use crate::{Batch, DType, Error, IntoOp, Layout, Node, Op, Ports, Result, Tensor};
+
+pub(crate) const EXTERNAL_SOURCE: &str = "external_source";
+
+/// Which batch a callback is asked for.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+#[non_exhaustive]
+pub struct BatchInfo {
+    /// The epoch, from 0.
+    pub epoch: u64,
+    /// The batch's place in the epoch, from 0.
+    pub index: usize,
+    /// The most samples that the batch may have.
+    pub batch_size: usize,
+}
+
+/// Which sample a callback is asked for.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+#[non_exhaustive]
+pub struct SampleInfo {
+    /// The epoch, from 0.
+    pub epoch: u64,
+    /// The sample's place in the epoch, from 0.
+    pub index: usize,
+}
+
+mod sealed {
+    pub trait Sealed {}
+    impl Sealed for crate::Batch {}
+    impl Sealed for crate::Tensor {}
+    impl Sealed for Vec<crate::Tensor> {}
+    impl<T: Sealed, const N: usize> Sealed for [T; N] {}
+    impl<T: Sealed> Sealed for crate::Result<T> {}
+}
+
+/// What a batch-wise source gives: a `Batch`, a `Vec<Tensor>`, `[Batch; N]`, or a `Result` of one.
+pub trait SourceBatch: sealed::Sealed {
+    /// The nodes that carry it.
+    type Outputs: Ports;
+    #[doc(hidden)]
+    const COUNT: usize;
+    #[doc(hidden)]
+    fn into_batches(self) -> Result<Vec<Batch>>;
+}
+
+/// What a sample-wise source or a closure gives: a `Tensor`, `[Tensor; N]`, or a `Result` of one.
+pub trait SourceSample: sealed::Sealed {
+    /// The nodes that carry it.
+    type Outputs: Ports;
+    #[doc(hidden)]
+    const COUNT: usize;
+    #[doc(hidden)]
+    fn into_tensors(self) -> Result<Vec<Tensor>>;
+}
+
+macro_rules! source_items {
+    ($trait:ident, $method:ident, $item:ty) => {
+        impl $trait for $item {
+            type Outputs = Node;
+            const COUNT: usize = 1;
+            fn $method(self) -> Result<Vec<$item>> {
+                Ok(vec![self])
+            }
+        }
+
+        impl<const N: usize> $trait for [$item; N] {
+            type Outputs = [Node; N];
+            const COUNT: usize = N;
+            fn $method(self) -> Result<Vec<$item>> {
+                Ok(self.into())
+            }
+        }
+
+        impl<T: $trait> $trait for Result<T> {
+            type Outputs = T::Outputs;
+            const COUNT: usize = T::COUNT;
+            fn $method(self) -> Result<Vec<$item>> {
+                self?.$method()
+            }
+        }
+    };
+}
+
+source_items!(SourceBatch, into_batches, Batch);
+source_items!(SourceSample, into_tensors, Tensor);
+
+impl SourceBatch for Vec<Tensor> {
+    type Outputs = Node;
+    const COUNT: usize = 1;
+
+    fn into_batches(self) -> Result<Vec<Batch>> {
+        Batch::new(self)?.into_batches()
+    }
+}
+
+type Pull<Info, Item> = Box<dyn FnMut(Info) -> Result<Option<Vec<Item>>> + Send>;
+
+pub(crate) enum Callback {
+    Batches(Pull<BatchInfo, Batch>),
+    Samples(Pull<SampleInfo, Tensor>),
+}
+
+/// Gives each pipeline built from a graph its own callback, or `None` when there is only one.
+type CallbackFactory = Arc<Mutex<dyn FnMut() -> Option<Callback> + Send>>;
+
+/// What the user said about a source's data.
+#[derive(Clone, Default)]
+pub(crate) struct Expectations {
+    /// One for all outputs, or one for each.
+    pub layouts: Vec<String>,
+    pub dtype: Option<DType>,
+    pub ndim: Option<usize>,
+}
+
+impl Expectations {
+    pub fn layout(&self, output: usize) -> Option<&String> {
+        self.layouts.get(output).or(self.layouts.first())
+    }
+
+    pub fn check(&self, outputs: usize) -> Result<()> {
+        if self.layouts.len() > 1 && self.layouts.len() != outputs {
+            let count = self.layouts.len();
+            return Err(Error::argument(format!(
+                "`layout` has {count} values, but the source has {outputs} outputs"
+            )));
+        }
+        self.layouts.iter().try_for_each(|layout| Layout::new(layout).map(drop))
+    }
+
+    pub fn apply(&self, output: usize, batch: Batch) -> Result<Batch> {
+        if let Some(dtype) = self.dtype.filter(|&dtype| dtype != batch.dtype()) {
+            return Err(Error::input(format!(
+                "`dtype` is {dtype}, but the data is {}",
+                batch.dtype()
+            )));
+        }
+        if let Some(ndim) = self.ndim.filter(|&ndim| ndim != batch.rank()) {
+            return Err(Error::input(format!(
+                "`ndim` is {ndim}, but the data has {} axes",
+                batch.rank()
+            )));
+        }
+        match self.layout(output) {
+            Some(layout) if !layout.is_empty() => batch.with_layout(layout),
+            _ => Ok(batch),
+        }
+    }
+}
+
+#[derive(Clone, Default)]
+pub(crate) struct External {
+    pub name: Option<String>,
+    pub expected: Expectations,
+    /// `None` for a source that `feed_input` fills.
+    pub factory: Option<CallbackFactory>,
+}
+
+impl External {
+    pub fn take_callback(&self) -> Result<Option<Callback>> {
+        let Some(factory) = &self.factory else { return Ok(None) };
+        let callback = factory.lock().unwrap_or_else(PoisonError::into_inner)();
+        callback
+            .map(Some)
+            .ok_or_else(|| Error::graph("this source's callback already serves another pipeline"))
+    }
+}
+
+/// A source of data from the user's program: a callback, an iterator, or
+/// [`feed_input`](crate::Pipeline::feed_input).
+///
+/// Callbacks run on one thread of the pipeline, in order, ahead of the consumer by the prefetch
+/// depth. `None` ends the epoch. Type, rank and layout come from the data.
+///
+/// ```
+/// use dali_core::*;
+///
+/// let graph = Graph::new();
+/// let number = graph.source(ExternalSource::from_samples((0..5).map(Tensor::scalar::<i32>)));
+/// let mut pipeline = graph.pipeline(number).batch_size(2).build()?;
+/// let batches: Result<Vec<_>> = pipeline.epoch().map(|batch| batch?.to_scalars::<i32>()).collect();
+/// assert_eq!(batches?, [vec![0, 1], vec![2, 3], vec![4]]);
+/// # Ok::<(), Error>(())
+/// ```
+#[must_use]
+pub struct ExternalSource<P = Node> {
+    pub(crate) external: External,
+    outputs: PhantomData<fn() -> P>,
+}
+
+impl ExternalSource {
+    /// A source that [`feed_input`](crate::Pipeline::feed_input) fills, by this name.
+    pub fn fed(name: &str) -> Self {
+        Self {
+            external: External { name: Some(name.into()), ..External::default() },
+            outputs: PhantomData,
+        }
+    }
+
+    /// Calls `callback` for each batch. A batch may have fewer samples than the batch size.
+    pub fn from_batch_fn<B: SourceBatch>(
+        callback: impl FnMut(BatchInfo) -> Result<Option<B>> + Send + 'static,
+    ) -> ExternalSource<B::Outputs> {
+        let mut only = Some(batch_callback(callback));
+        ExternalSource::with_factory(move || only.take())
+    }
+
+    /// Calls `callback` for each sample.
+    pub fn from_sample_fn<S: SourceSample>(
+        callback: impl FnMut(SampleInfo) -> Result<Option<S>> + Send + 'static,
+    ) -> ExternalSource<S::Outputs> {
+        let mut only = Some(sample_callback(callback));
+        ExternalSource::with_factory(move || only.take())
+    }
+
+    /// Iterates over a clone of `batches` in each epoch.
+    pub fn from_batches<I>(batches: I) -> ExternalSource<<I::Item as SourceBatch>::Outputs>
+    where
+        I: IntoIterator<Item: SourceBatch, IntoIter: Send> + Clone + Send + 'static,
+    {
+        ExternalSource::with_factory(move || {
+            let mut next = restarting(batches.clone());
+            Some(batch_callback(move |info| Ok(next(info.index))))
+        })
+    }
+
+    /// Iterates over a clone of `samples` in each epoch.
+    pub fn from_samples<I>(samples: I) -> ExternalSource<<I::Item as SourceSample>::Outputs>
+    where
+        I: IntoIterator<Item: SourceSample, IntoIter: Send> + Clone + Send + 'static,
+    {
+        ExternalSource::with_factory(move || {
+            let mut next = restarting(samples.clone());
+            Some(sample_callback(move |info| Ok(next(info.index))))
+        })
+    }
+}
+
+impl<P> ExternalSource<P> {
+    fn with_factory(factory: impl FnMut() -> Option<Callback> + Send + 'static) -> Self {
+        let external =
+            External { factory: Some(Arc::new(Mutex::new(factory))), ..External::default() };
+        Self { external, outputs: PhantomData }
+    }
+
+    /// Replaces the data's layout, which must have as many axes. Give one layout, or an array with
+    /// one for each output; an empty one keeps the data's.
+    pub fn layout(mut self, layout: impl crate::IntoArg<Vec<String>>) -> Self {
+        self.external.expected.layouts = layout.into_arg();
+        self
+    }
+
+    /// Refuses data of any other type.
+    pub fn dtype(mut self, dtype: DType) -> Self {
+        self.external.expected.dtype = Some(dtype);
+        self
+    }
+
+    /// Refuses data of any other rank.
+    pub fn ndim(mut self, ndim: usize) -> Self {
+        self.external.expected.ndim = Some(ndim);
+        self
+    }
+}
+
+impl<P: Ports> IntoOp for ExternalSource<P> {
+    type Outputs = P;
+
+    fn into_op(self) -> Op<P> {
+        Op::new(ErasedOp::undeclared(
+            EXTERNAL_SOURCE,
+            Body::External(self.external),
+            P::COUNT.unwrap_or(1),
+        ))
+    }
+}
+
+fn batch_callback<B: SourceBatch>(
+    mut pull: impl FnMut(BatchInfo) -> Result<Option<B>> + Send + 'static,
+) -> Callback {
+    Callback::Batches(Box::new(move |info| pull(info)?.map(B::into_batches).transpose()))
+}
+
+fn sample_callback<S: SourceSample>(
+    mut pull: impl FnMut(SampleInfo) -> Result<Option<S>> + Send + 'static,
+) -> Callback {
+    Callback::Samples(Box::new(move |info| pull(info)?.map(S::into_tensors).transpose()))
+}
+
+/// The items of `items` one by one, starting over whenever item 0 is asked for.
+fn restarting<I: IntoIterator + Clone>(items: I) -> impl FnMut(usize) -> Option<I::Item> {
+    let mut current = None;
+    move |index| {
+        if index == 0 {
+            current = Some(items.clone().into_iter());
+        }
+        current.as_mut()?.next()
+    }
+}

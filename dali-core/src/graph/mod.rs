@@ -1,0 +1,13 @@
+//! Wiring operators into a graph, in code or from a file.
+
+mod external;
+mod file;
+mod ports;
+mod wiring;
+
+pub use external::{BatchInfo, ExternalSource, SampleInfo, SourceBatch, SourceSample};
+pub(crate) use external::{Callback, EXTERNAL_SOURCE, Expectations, External};
+pub use file::PipelineFile;
+pub use ports::Ports;
+pub use wiring::{Graph, Node};
+pub(crate) use wiring::{NodeDef, Port, output_names};

@@ -1,0 +1,195 @@
+//! The graph builder. Wiring records mistakes, and `build` reports them.
+
+use std::borrow::Borrow;
+use std::collections::HashSet;
+use std::fmt;
+use std::panic::Location;
+use std::sync::{Arc, Mutex, MutexGuard, PoisonError};
+
+use crate::arguments::Binding;
+use crate::error::Site;
+use crate::operator::{Body, ErasedOp};
+use crate::{Error, IntoOp, PipelineBuilder, Ports, Result};
+
+/// One output of one node.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub(crate) struct Port {
+    pub node: usize,
+    pub output: usize,
+}
+
+/// A wired operator. It refers only to nodes before it, so a graph has no cycles.
+#[derive(Clone)]
+pub(crate) struct NodeDef {
+    pub op: ErasedOp,
+    pub site: Site,
+    pub inputs: Vec<Port>,
+    pub arguments: Vec<(&'static str, Port)>,
+    /// One entry for each output that the user took.
+    pub names: Vec<Option<String>>,
+    /// A mistake made in wiring it.
+    pub fault: Option<Error>,
+}
+
+impl NodeDef {
+    pub fn reads(&self) -> impl Iterator<Item = Port> + '_ {
+        self.inputs.iter().copied().chain(self.arguments.iter().map(|&(_, port)| port))
+    }
+}
+
+/// A graph of operators under construction. Clones refer to the same graph.
+#[derive(Clone, Default)]
+pub struct Graph(Arc<Mutex<Vec<NodeDef>>>);
+
+/// One output of an operator in a [`Graph`]: a stand-in for the batches that will flow there.
+#[derive(Clone)]
+pub struct Node {
+    graph: Graph,
+    port: Port,
+}
+
+impl Graph {
+    /// An empty graph.
+    pub fn new() -> Self {
+        Self::default()
+    }
+
+    /// Adds an operator that has no inputs: a reader, an external source or a random generator.
+    #[track_caller]
+    pub fn source<O: IntoOp>(&self, operator: O) -> O::Outputs {
+        self.apply(operator, std::iter::empty::<Node>())
+    }
+
+    /// Adds an operator with any number of inputs.
+    #[track_caller]
+    pub fn apply<O: IntoOp>(
+        &self,
+        operator: O,
+        inputs: impl IntoIterator<Item = impl Borrow<Node>>,
+    ) -> O::Outputs {
+        let caller = Location::caller();
+        let op = operator.into_op().erased;
+        let inputs: Vec<Node> = inputs.into_iter().map(|input| input.borrow().clone()).collect();
+        let outputs = O::Outputs::COUNT.unwrap_or(op.outputs);
+        O::Outputs::from_nodes(self.add(
+            op,
+            &inputs,
+            outputs,
+            format!("{}:{}", caller.file(), caller.line()),
+        ))
+    }
+
+    /// Starts a pipeline that computes `outputs`: one node, an array or a `Vec`.
+    /// Nodes that the outputs do not need are left out.
+    pub fn pipeline<P: Ports>(&self, outputs: P) -> PipelineBuilder<P> {
+        let outputs = outputs.into_nodes().iter().map(|output| self.port_of(output)).collect();
+        PipelineBuilder::new(self.lock().clone(), outputs)
+    }
+
+    pub(crate) fn add(
+        &self,
+        mut op: ErasedOp,
+        inputs: &[Node],
+        outputs: usize,
+        place: String,
+    ) -> Vec<Node> {
+        let site = Site { operator: op.name.clone(), place: Some(place) };
+        let inputs: Result<Vec<Port>> = inputs.iter().map(|input| self.port_of(input)).collect();
+        let argument = |(name, binding)| match binding {
+            Binding::Node(node) => Ok((
+                name,
+                self.port_of(&node).map_err(|error| error.prefixed(format!("`{name}`")))?,
+            )),
+            _ => Err(Error::in_argument(
+                name,
+                "is a batch, which only eager calls take; pass a node".into(),
+            )),
+        };
+        let arguments: Result<Vec<_>> = op.bindings.drain(..).map(argument).collect();
+        let fault = inputs.as_ref().err().or(arguments.as_ref().err()).cloned();
+        let mut names = vec![None; outputs];
+        if let (Body::External(external), Some(first)) = (&op.body, names.first_mut()) {
+            first.clone_from(&external.name);
+        }
+        let (inputs, arguments) = (inputs.unwrap_or_default(), arguments.unwrap_or_default());
+        let mut nodes = self.lock();
+        nodes.push(NodeDef { op, site, inputs, arguments, names, fault });
+        (0..outputs)
+            .map(|output| Node {
+                graph: self.clone(),
+                port: Port { node: nodes.len() - 1, output },
+            })
+            .collect()
+    }
+
+    fn port_of(&self, node: &Node) -> Result<Port> {
+        let ours = Arc::ptr_eq(&self.0, &node.graph.0);
+        if ours {
+            Ok(node.port)
+        } else {
+            Err(Error::graph("a node of another graph cannot be used in this one"))
+        }
+    }
+
+    fn lock(&self) -> MutexGuard<'_, Vec<NodeDef>> {
+        self.0.lock().unwrap_or_else(PoisonError::into_inner)
+    }
+}
+
+impl Node {
+    /// Adds an operator with this node as its only input.
+    #[track_caller]
+    pub fn apply<O: IntoOp>(&self, operator: O) -> O::Outputs {
+        self.graph.apply(operator, [self])
+    }
+
+    /// Names the node in pipeline files and among a pipeline's outputs.
+    #[must_use]
+    pub fn named(self, name: &str) -> Self {
+        self.graph.lock()[self.port.node].names[self.port.output] = Some(name.into());
+        self
+    }
+}
+
+/// The name of every output of every node: the user's, or one made from its operator's.
+pub(crate) fn output_names(nodes: &[NodeDef]) -> Result<Vec<Vec<String>>> {
+    let mut taken = HashSet::new();
+    for node in nodes {
+        if let Some(name) = node.names.iter().flatten().find(|&name| !taken.insert(name.clone())) {
+            return Err(Error::graph(format!("the name `{name}` is already another node's"))
+                .at_site(&node.site));
+        }
+    }
+    let mut serial = 0;
+    let mut invent = |operator: &str| loop {
+        let name = format!("{}_{serial}", operator.replace('.', "_"));
+        serial += 1;
+        if !taken.contains(&name) {
+            break name;
+        }
+    };
+    let name_all = |node: &NodeDef| {
+        node.names
+            .iter()
+            .map(|name| name.clone().unwrap_or_else(|| invent(&node.op.name)))
+            .collect()
+    };
+    Ok(nodes.iter().map(name_all).collect())
+}
+
+impl fmt::Debug for Graph {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        f.debug_list().entries(self.lock().iter().map(|node| &node.op.name)).finish()
+    }
+}
+
+impl fmt::Debug for Node {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        write!(
+            f,
+            "Node({}, output {})",
+            self.graph.lock()[self.port.node].op.name,
+            self.port.output
+        )
+    }
+}

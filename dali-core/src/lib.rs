@@ -1,0 +1,40 @@
+//! Tensors, batches, graphs and the executor of dali-rs. This crate knows no operator: programs
+//! depend on `dali-ops`, which re-exports it.
+
+mod arguments;
+mod data;
+mod eager;
+mod error;
+mod executor;
+mod graph;
+mod limits;
+mod operator;
+mod random;
+mod spelling;
+
+pub use arguments::{Arg, IntoArg, Rule, Seed};
+pub use data::{Batch, DType, Element, Layout, Origin, Tensor, TensorMut};
+pub use eager::{Eager, EagerInputs, Generator, ReaderBatches};
+pub use error::{Error, ErrorKind, Result};
+pub use executor::{Epoch, LastBatch, Pipeline, PipelineBuilder};
+pub use graph::{
+    BatchInfo, ExternalSource, Graph, Node, PipelineFile, Ports, SampleInfo, SourceBatch,
+    SourceSample,
+};
+pub use half::f16;
+pub use limits::Limits;
+pub use ndarray;
+pub use operator::{
+    ArgumentSchema, BatchOperator, Dataset, Declaration, IntoOp, Op, Operator, Plan, Reader,
+    Registry, Sample, Schema, WholeBatch, map_samples,
+};
+pub use random::Random;
+
+/// What the crate's macros expand to. Not part of the API.
+#[doc(hidden)]
+pub mod __macro_support {
+    pub use crate::arguments::{Field, Value};
+    pub use crate::operator::{describe_argument, describe_operator, erase};
+    pub use crate::spelling::unknown_name;
+    pub use serde_json::Value as Json;
+}

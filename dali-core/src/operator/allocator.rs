@@ -1,0 +1,73 @@
+//! Memory for operators' outputs.
+
+use std::sync::{Arc, OnceLock};
+
+use rayon::prelude::*;
+
+use crate::data::{Block, Header, Pool, RegionMut};
+use crate::{Batch, Limits, Result, Tensor, TensorMut};
+
+/// Below this many bytes, sharing a copy between threads costs more than it saves.
+const PARALLEL_COPY_BYTES: usize = 1 << 20;
+
+/// The block in which one output of one batch is assembled.
+///
+/// Samples run depth-first, so their shapes are not known ahead. The first to arrive sizes the
+/// block on the guess that all are alike, and a sample of another size goes elsewhere.
+pub(crate) struct DenseOutput {
+    block: OnceLock<Option<Block>>,
+    samples: usize,
+}
+
+impl DenseOutput {
+    pub fn new(samples: usize) -> Self {
+        Self { block: OnceLock::new(), samples }
+    }
+
+    fn slot(&self, pool: &Arc<Pool>, index: usize, len: usize) -> Option<RegionMut> {
+        let allocate =
+            || Some(Block::new(pool.allocate(len.checked_mul(self.samples)?).ok()?, self.samples));
+        self.block.get_or_init(allocate).as_ref()?.take(index, len)
+    }
+}
+
+/// Allocates the outputs of one operator for one sample.
+#[derive(Clone, Copy)]
+pub(crate) struct Allocator<'a> {
+    pub pool: &'a Arc<Pool>,
+    pub limits: &'a Limits,
+    /// For each output of the operator, its block if it should be dense.
+    pub dense: &'a [Option<DenseOutput>],
+    /// The sample's place in its batch.
+    pub index: usize,
+}
+
+impl Allocator<'_> {
+    pub fn allocate(&self, output: usize, header: Header) -> Result<TensorMut> {
+        header.layout.check_rank(header.shape.len())?;
+        let len = self.limits.sample_bytes(header.dtype, &header.shape)?;
+        let dense = self.dense.get(output).and_then(Option::as_ref);
+        let slot = dense.and_then(|dense| dense.slot(self.pool, self.index, len));
+        Ok(TensorMut::new(header, slot.map_or_else(|| self.pool.allocate(len), Ok)?))
+    }
+}
+
+/// Copies samples of one shape into one block, unless they are in one already.
+pub(crate) fn make_dense(batch: Batch, pool: &Arc<Pool>) -> Result<Batch> {
+    if batch.uniform_shape().is_none() || batch.dense_bytes().is_some() {
+        return Ok(batch);
+    }
+    let len = batch[0].bytes().len();
+    let block = Block::new(pool.allocate(len.saturating_mul(batch.len()))?, batch.len());
+    let copy = |(index, sample): (usize, &Tensor)| {
+        sample.copied_into(block.take(index, len).expect("a new block"))
+    };
+    Batch::new(
+        batch
+            .par_iter()
+            .enumerate()
+            .with_min_len(PARALLEL_COPY_BYTES / len)
+            .map(copy)
+            .collect::<Vec<_>>(),
+    )
+}

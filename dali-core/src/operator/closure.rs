@@ -1,0 +1,43 @@
+//! Operators written as closures.
+
+use std::sync::Arc;
+
+use super::{Body, ErasedOp, SampleKernel, Tensors};
+use crate::{Op, Result, Sample, SourceSample};
+
+/// Makes an operator of a closure, which is called for each sample, on many threads.
+///
+/// It takes any number of inputs, and returns a [`Tensor`](crate::Tensor) or an array of them.
+/// `name` appears in errors and keys its random numbers. A pipeline file cannot hold a closure.
+///
+/// ```
+/// use dali_core::{Batch, Eager, map_samples};
+///
+/// let invert = map_samples("invert", |sample| {
+///     let input = sample.input(0);
+///     let mut output = sample.allocate(input.dtype(), input.shape(), input.layout())?;
+///     for (to, from) in output.as_mut_slice::<u8>()?.iter_mut().zip(input.as_slice::<u8>()?) {
+///         *to = 255 - from;
+///     }
+///     Ok(output.freeze())
+/// });
+/// assert_eq!(invert.run(&Batch::from_scalars([5u8])?)?.to_scalars::<u8>()?, [250]);
+/// # Ok::<(), dali_core::Error>(())
+/// ```
+pub fn map_samples<S: SourceSample>(
+    name: &str,
+    function: impl Fn(&Sample<'_>) -> Result<S> + Send + Sync + 'static,
+) -> Op<S::Outputs> {
+    let kernel = Closure(Box::new(move |sample| Ok(function(sample)?.into_tensors()?.into())));
+    Op::new(ErasedOp::undeclared(name, Body::PerSample(Arc::new(kernel)), S::COUNT))
+}
+
+type Function = dyn Fn(&Sample<'_>) -> Result<Tensors> + Send + Sync;
+
+struct Closure(Box<Function>);
+
+impl SampleKernel for Closure {
+    fn process(&self, sample: &Sample<'_>) -> Result<Tensors> {
+        (self.0)(sample)
+    }
+}

@@ -1,0 +1,190 @@
+//! Operators with their type erased, as graphs and eager calls hold them.
+
+use std::marker::PhantomData;
+use std::sync::Arc;
+
+use serde_json::{Map, Value as Json};
+
+use super::SampleKernel;
+use crate::arguments::Binding;
+use crate::error::catch_panic;
+use crate::graph::External;
+use crate::{BatchOperator, Declaration, Error, Node, Operator, Ports, Reader, Result};
+
+/// Anything that can be a node of a graph: a declared operator, a closure, or an external source.
+pub trait IntoOp: Sized {
+    /// What wiring it gives: a [`Node`], or an array of them.
+    type Outputs: Ports;
+
+    /// Erases the operator's type, so that different operators fit in one collection.
+    fn into_op(self) -> Op<Self::Outputs>;
+
+    /// States the number of outputs of an operator whose arguments change it, such as `resize`
+    /// with `save_attrs`.
+    fn with_outputs<const N: usize>(self) -> Op<[Node; N]> {
+        Op::new(self.into_op().erased)
+    }
+}
+
+/// An operator of any type, whose outputs are `P`.
+#[must_use]
+pub struct Op<P = Node> {
+    pub(crate) erased: ErasedOp,
+    outputs: PhantomData<fn() -> P>,
+}
+
+impl<P> Op<P> {
+    pub(crate) fn new(erased: ErasedOp) -> Self {
+        Self { erased, outputs: PhantomData }
+    }
+
+    /// The operator's name.
+    pub fn name(&self) -> &str {
+        &self.erased.name
+    }
+}
+
+impl<P> Clone for Op<P> {
+    fn clone(&self) -> Self {
+        Self::new(self.erased.clone())
+    }
+}
+
+impl<P: Ports> IntoOp for Op<P> {
+    type Outputs = P;
+
+    fn into_op(self) -> Self {
+        self
+    }
+}
+
+#[derive(Clone)]
+pub(crate) enum Body {
+    PerSample(Arc<dyn SampleKernel>),
+    WholeBatch(Arc<dyn BatchOperator>),
+    Reader(Arc<dyn Reader>),
+    External(External),
+}
+
+#[derive(Clone)]
+pub(crate) struct ErasedOp {
+    pub name: String,
+    pub body: Body,
+    pub outputs: usize,
+    /// The per-sample arguments, in the order of their slots.
+    pub bindings: Vec<(&'static str, Binding)>,
+    declaration: Option<Arc<dyn Declaration>>,
+    /// What the operator's own `check` said.
+    verdict: Result<()>,
+}
+
+impl ErasedOp {
+    pub fn undeclared(name: &str, body: Body, outputs: usize) -> Self {
+        Self {
+            name: name.into(),
+            body,
+            outputs,
+            bindings: Vec::new(),
+            declaration: None,
+            verdict: Ok(()),
+        }
+    }
+
+    fn declared<T: Declaration>(
+        mut operator: T,
+        check: fn(&T) -> Result<()>,
+        body: fn(Arc<T>) -> Body,
+    ) -> Self {
+        let schema = operator.schema();
+        let mut bindings = Vec::new();
+        for (argument, field) in schema.arguments.iter().zip(operator.fields_mut()) {
+            if let Some(binding) = field.binding() {
+                bindings.push((
+                    argument.name,
+                    std::mem::replace(binding, Binding::Slot(bindings.len())),
+                ));
+            }
+        }
+        let verdict = catch_panic(|| {
+            let mut fields = schema.arguments.iter().zip(operator.fields());
+            fields.try_for_each(|(argument, field)| field.check(argument.name, argument.rule))?;
+            check(&operator)
+        });
+        let operator = Arc::new(operator);
+        let erased = Self::undeclared(schema.name, body(operator.clone()), schema.outputs);
+        Self { bindings, declaration: Some(operator), verdict, ..erased }
+    }
+
+    /// Checks the arguments, and the numbers of inputs and outputs that the caller has.
+    pub fn validate(&self, inputs: usize, outputs: usize) -> Result<()> {
+        let allowed = match (&self.declaration, &self.body) {
+            (Some(declaration), _) => declaration.schema().inputs.clone(),
+            (None, Body::External(_)) => 0..=0,
+            (None, _) => 0..=usize::MAX,
+        };
+        if !allowed.contains(&inputs) {
+            let wanted = match (*allowed.start(), *allowed.end()) {
+                (least, most) if least == most => least.to_string(),
+                (least, usize::MAX) => format!("{least} or more"),
+                (least, most) => format!("{least} to {most}"),
+            };
+            return Err(Error::graph(format!(
+                "the number of inputs must be {wanted}, but is {inputs}"
+            )));
+        }
+        self.verdict.clone()?;
+        if outputs != self.outputs {
+            let count = self.outputs;
+            return Err(Error::graph(format!(
+                "the number of outputs is {count}, but {outputs} are taken (in Rust, `with_outputs::<{count}>()` takes all)"
+            )));
+        }
+        Ok(())
+    }
+
+    /// The operator's `seed` argument.
+    pub fn own_seed(&self) -> Option<u64> {
+        self.declaration.as_ref()?.fields().iter().find_map(|field| field.seed())
+    }
+
+    /// The constant arguments that differ from a new operator's, as a pipeline file has them.
+    pub fn constants(&self) -> Result<Map<String, Json>> {
+        let declaration = self.declaration.as_ref().ok_or_else(|| {
+            Error::graph(
+                "a pipeline file cannot hold a closure; use `declare!` and register the operator",
+            )
+        })?;
+        let mut constants = Map::new();
+        for (argument, field) in declaration.schema().arguments.iter().zip(declaration.fields()) {
+            let json = field.save().map_err(|phrase| Error::in_argument(argument.name, phrase))?;
+            if !json.is_null() && field.given().unwrap_or(json != argument.default_json) {
+                constants.insert(argument.name.into(), json);
+            }
+        }
+        Ok(constants)
+    }
+}
+
+/// The conversions that `declare!` picks from.
+pub mod erase {
+    use super::*;
+
+    /// Erases an [`Operator`].
+    pub fn per_sample<T: Operator, P>(operator: T) -> Op<P> {
+        let outputs = operator.output_count();
+        Op::new(ErasedOp {
+            outputs,
+            ..ErasedOp::declared(operator, T::check, |it| Body::PerSample(it))
+        })
+    }
+
+    /// Erases a [`BatchOperator`].
+    pub fn whole_batch<T: BatchOperator, P>(operator: T) -> Op<P> {
+        Op::new(ErasedOp::declared(operator, T::check, |it| Body::WholeBatch(it)))
+    }
+
+    /// Erases a [`Reader`].
+    pub fn reader<T: Reader, P>(operator: T) -> Op<P> {
+        Op::new(ErasedOp::declared(operator, T::check, |it| Body::Reader(it)))
+    }
+}

@@ -1,0 +1,93 @@
+//! Operators by name.
+
+use std::collections::BTreeMap;
+
+use serde_json::{Map, Value as Json};
+
+use super::ErasedOp;
+use crate::arguments::Binding;
+use crate::spelling::unknown_name;
+use crate::{Declaration, Error, IntoOp, Node, Result, Schema};
+
+/// Finds the node that a pipeline file calls by a name.
+type Lookup<'a> = &'a dyn Fn(&str) -> Result<Node>;
+type Constructor = fn(&Map<String, Json>, Lookup<'_>) -> Result<ErasedOp>;
+
+/// The operators that a pipeline file may name.
+#[derive(Clone, Default)]
+pub struct Registry {
+    entries: BTreeMap<&'static str, (&'static Schema, Constructor)>,
+}
+
+impl Registry {
+    /// A registry with no operators. `dali_ops::registry()` has the built-in ones.
+    pub fn new() -> Self {
+        Self::default()
+    }
+
+    /// Adds the operator `T`, in place of any other of its name.
+    #[must_use]
+    pub fn with<T: Declaration + Default + IntoOp>(mut self) -> Self {
+        let schema = T::default().schema();
+        self.entries.insert(schema.name, (schema, construct::<T>));
+        self
+    }
+
+    /// Every operator, in the order of their names.
+    pub fn schemas(&self) -> impl Iterator<Item = &'static Schema> + '_ {
+        self.entries.values().map(|(schema, _)| *schema)
+    }
+
+    /// The operator called `name`. The error offers the nearest name.
+    pub fn schema(&self, name: &str) -> Result<&'static Schema> {
+        self.entry(name).map(|(schema, _)| schema)
+    }
+
+    pub(crate) fn constructor(&self, name: &str) -> Result<Constructor> {
+        self.entry(name).map(|(_, constructor)| constructor)
+    }
+
+    fn entry(&self, name: &str) -> Result<(&'static Schema, Constructor)> {
+        let known = self
+            .entries
+            .keys()
+            .copied()
+            .chain([crate::graph::EXTERNAL_SOURCE])
+            .filter(|&known| known != name);
+        self.entries
+            .get(name)
+            .copied()
+            .ok_or_else(|| Error::graph(unknown_name("operator", name, known)))
+    }
+}
+
+fn construct<T: Declaration + Default + IntoOp>(
+    arguments: &Map<String, Json>,
+    lookup: Lookup<'_>,
+) -> Result<ErasedOp> {
+    let mut operator = T::default();
+    let schema = operator.schema();
+    let known = || schema.arguments.iter().map(|argument| argument.name);
+    let mut fields = operator.fields_mut();
+    for (name, json) in arguments {
+        let place = known().position(|known| known == name);
+        let field = &mut fields
+            [place.ok_or_else(|| Error::argument(unknown_name("argument", name, known())))?];
+        let wrong = |phrase: &str| Error::in_argument(name, phrase.into());
+        match json {
+            Json::Null => {}
+            Json::Object(object) => {
+                let input =
+                    object.get("input").and_then(Json::as_str).filter(|_| object.len() == 1);
+                let input =
+                    input.ok_or_else(|| wrong(r#"must be a constant or {"input": NAME}"#))?;
+                let binding = field
+                    .bind()
+                    .ok_or_else(|| wrong("must be a constant, not a value for each sample"))?;
+                *binding = Some(Binding::Node(lookup(input)?));
+            }
+            _ => field.load(json).map_err(|phrase| wrong(&phrase))?,
+        }
+    }
+    Ok(operator.into_op().erased)
+}
