@@ -147,6 +147,8 @@ fn call_erased(
     let (key, first) = generator.map(|generator| generator.advance(op, size)).unzip();
     let position = |index: usize| Position { epoch: 0, index: first.unwrap_or(0) + index as u64 };
 
+    let input_is_uniform = inputs.first().is_some_and(|input| input.uniform_shape().is_some());
+
     match &op.body {
         Body::PerSample(kernel) => {
             for_each_sample(&site, size, outputs, &Limits::for_eager_calls(), |allocator| {
@@ -154,8 +156,14 @@ fn call_erased(
                 let read: Vec<&Tensor> =
                     inputs.iter().chain(&arguments).map(|batch| &batch[index]).collect();
                 let (inputs, arguments) = read.split_at(inputs.len());
-                let sample =
-                    Sample { inputs, arguments, key, position: position(index), allocator };
+                let sample = Sample {
+                    inputs,
+                    arguments,
+                    key,
+                    position: position(index),
+                    allocator,
+                    input_is_uniform,
+                };
                 let own_origin = Origin { index: sample.position.index, ..Origin::default() };
                 sample.supervise(
                     &site,
@@ -255,6 +263,7 @@ impl<P: Ports> Iterator for ReaderBatches<P> {
                     key: Some(self.key),
                     position,
                     allocator,
+                    input_is_uniform: false,
                 };
                 self.reader.read(&self.site, records[allocator.index], false, &sample)
             });

@@ -30,6 +30,12 @@ pub use operator::{
 };
 pub use random::Random;
 
+/// What the other crates of dali-rs need. Not part of the API.
+#[doc(hidden)]
+pub mod __internal {
+    pub use crate::data::past_half_ties;
+}
+
 /// What the crate's macros expand to. Not part of the API.
 #[doc(hidden)]
 pub mod __macro_support {

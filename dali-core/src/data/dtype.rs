@@ -32,7 +32,7 @@ pub trait Element:
     fn to_f64(self) -> f64;
 
     /// The nearest value of this type. Halves round away from zero, integers saturate, NaN becomes
-    /// integer 0, and anything but 0 is `true`.
+    /// integer 0, and what does not round to 0 is `true`.
     fn from_f64(value: f64) -> Self;
 }
 
@@ -74,7 +74,7 @@ macro_rules! element_types {
 }
 
 element_types! {
-    Bool "bool" bool, f64::from, |x: f64| x != 0.0;
+    Bool "bool" bool, f64::from, |x: f64| x.round() != 0.0;
     U8 "uint8" u8, f64::from, |x: f64| x.round() as u8;
     U16 "uint16" u16, f64::from, |x: f64| x.round() as u16;
     U32 "uint32" u32, f64::from, |x: f64| x.round() as u32;
@@ -83,9 +83,16 @@ element_types! {
     I16 "int16" i16, f64::from, |x: f64| x.round() as i16;
     I32 "int32" i32, f64::from, |x: f64| x.round() as i32;
     I64 "int64" i64, |x| x as f64, |x: f64| x.round() as i64;
-    F16 "float16" f16, f64::from, |x: f64| f16::from_f32(x as f32);
+    F16 "float16" f16, f64::from, |x: f64| f16::from_f32(past_half_ties(x as f32));
     F32 "float32" f32, f64::from, |x: f64| x as f32;
     F64 "float64" f64, f64::from, f64::from;
+}
+
+/// Sets the last bit, so that rounding to `f16` meets no tie and halves go away from zero.
+#[doc(hidden)]
+#[inline]
+pub fn past_half_ties(value: f32) -> f32 {
+    f32::from_bits(value.to_bits() | u32::from(value.is_finite()))
 }
 
 /// Evaluates an expression with a type alias bound to the [`Element`] of a run-time [`DType`].

@@ -9,7 +9,7 @@ mod pool;
 mod tensor;
 
 pub use batch::Batch;
-pub use dtype::{DType, Element};
+pub use dtype::{DType, Element, past_half_ties};
 pub use layout::Layout;
 pub(crate) use memory::{Block, RegionMut};
 pub(crate) use pool::Pool;

@@ -21,6 +21,8 @@ pub(super) struct Job {
     rows: Vec<Mutex<Row>>,
     /// For each value, its block if it is an output.
     dense: Vec<Option<DenseOutput>>,
+    /// For each surveyed value, whether its samples have one shape.
+    uniform: Vec<AtomicBool>,
     next_sample: AtomicUsize,
     busy_workers: AtomicUsize,
     /// The first sample that failed. It is the one reported, whichever thread got there first.
@@ -44,6 +46,7 @@ impl Job {
             dense[output.value] = Some(DenseOutput::new(rows.len()));
         }
         Self {
+            uniform: dense.iter().map(|_| AtomicBool::new(false)).collect(),
             program,
             rows: rows.into_iter().map(Mutex::new).collect(),
             dense,
@@ -72,6 +75,7 @@ impl Job {
             {
                 break Err(error);
             }
+            steps.surveyed.iter().for_each(|&value| self.survey(value));
             if !steps.per_sample.is_empty() && !self.share_out(stage) {
                 return;
             }
@@ -136,12 +140,17 @@ impl Job {
             let (pool, limits) = (&self.program.pool, &self.program.settings.limits);
             let allocator =
                 Allocator { pool, limits, dense: &self.dense[step.writes.clone()], index };
+            let input_is_uniform = step
+                .reads
+                .first()
+                .is_some_and(|&value| self.uniform[value].load(Ordering::Relaxed));
             let sample = Sample {
                 inputs,
                 arguments,
                 key: Some(step.key),
                 position: row.position,
                 allocator,
+                input_is_uniform,
             };
             match &step.action {
                 SampleAction::Read(reader, place) => {
@@ -201,6 +210,12 @@ impl Job {
             .iter()
             .map(|output| collect(output).map_err(|error| error.at_site(&output.site)))
             .collect()
+    }
+
+    fn survey(&self, value: ValueId) {
+        let first = lock(&self.rows[0]).value(value).clone();
+        let uniform = self.rows.iter().all(|row| lock(row).value(value).shape() == first.shape());
+        self.uniform[value].store(uniform, Ordering::Relaxed);
     }
 
     fn gather(&self, value: ValueId) -> Result<Batch> {

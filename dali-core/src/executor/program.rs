@@ -39,6 +39,8 @@ pub(super) enum SampleAction {
 #[derive(Default)]
 pub(super) struct Stage {
     pub barrier: Vec<Step<Arc<dyn BatchOperator>>>,
+    /// Values of which the per-sample steps must know whether they have one shape.
+    pub surveyed: Vec<ValueId>,
     pub per_sample: Vec<Step<SampleAction>>,
 }
 
@@ -114,6 +116,9 @@ impl Program {
                     ));
                 }
                 Body::PerSample(kernel) => {
+                    let stage = stage + usize::from(after_samples && kernel.surveys_input());
+                    stages.resize_with(stages.len().max(stage + 1), Stage::default);
+                    stages[stage].surveyed.extend(reads.first().filter(|_| kernel.surveys_input()));
                     placed[index] = (stage, true);
                     stages[stage].per_sample.push(Step::new(
                         SampleAction::Compute(kernel.clone()),

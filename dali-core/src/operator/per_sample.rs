@@ -28,6 +28,12 @@ pub trait Operator: Declaration {
         self.schema().outputs
     }
 
+    /// Whether planning needs [`Sample::input_is_uniform`], and so waits for the whole batch.
+    #[doc(hidden)]
+    fn surveys_input(&self) -> bool {
+        false
+    }
+
     /// Resolves the arguments for one sample, validates it, and describes the outputs.
     fn plan(&self, sample: &Sample<'_>) -> Result<Plan<Self::Details>>;
 
@@ -66,6 +72,7 @@ pub struct Sample<'a> {
     pub(crate) key: Option<StreamKey>,
     pub(crate) position: Position,
     pub(crate) allocator: Allocator<'a>,
+    pub(crate) input_is_uniform: bool,
 }
 
 impl<'a> Sample<'a> {
@@ -80,6 +87,12 @@ impl<'a> Sample<'a> {
     /// All inputs.
     pub fn inputs(&self) -> &'a [&'a Tensor] {
         self.inputs
+    }
+
+    /// Whether all samples of the first input have one shape. See [`Operator::surveys_input`].
+    #[doc(hidden)]
+    pub fn input_is_uniform(&self) -> bool {
+        self.input_is_uniform
     }
 
     /// The start of this sample's random stream. Each call starts it again.
@@ -137,9 +150,17 @@ pub(super) fn stream(key: Option<StreamKey>, position: Position) -> Result<Rando
 /// A per-sample operator with its plan's type erased.
 pub(crate) trait SampleKernel: Send + Sync {
     fn process(&self, sample: &Sample<'_>) -> Result<Tensors>;
+
+    fn surveys_input(&self) -> bool {
+        false
+    }
 }
 
 impl<T: Operator> SampleKernel for T {
+    fn surveys_input(&self) -> bool {
+        Operator::surveys_input(self)
+    }
+
     fn process(&self, sample: &Sample<'_>) -> Result<Tensors> {
         let Plan { details, outputs: headers } = self.plan(sample)?;
         let mut outputs = SmallVec::<[TensorMut; 2]>::new();

@@ -1,0 +1,18 @@
+//! The arithmetic behind the operators of dali-rs, on plain views of memory.
+//!
+//! This crate serves `dali-ops` alone, and its interface may change in any release. Its callers
+//! have validated shapes and arguments, so a mismatch here is a bug and panics.
+
+pub mod cast;
+pub mod convolve;
+mod filter;
+pub mod join;
+pub mod normalize;
+pub mod one_hot;
+pub mod resample;
+mod scratch;
+mod simd;
+mod view;
+
+pub use simd::Isa;
+pub use view::{Cpu, Grid, View, ViewMut};

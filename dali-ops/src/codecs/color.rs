@@ -1,0 +1,74 @@
+//! From decoded pixels to the colour space that was asked for.
+
+use dali_core::choices;
+
+choices! {
+    /// The channels of an image.
+    pub enum ColorSpace {
+        /// Red, green, blue.
+        Rgb = "rgb",
+        /// Blue, green, red.
+        Bgr = "bgr",
+        /// One channel of BT.601 luma, from 0 to 255.
+        Gray = "gray",
+        /// BT.601 luma from 16 to 235, and chroma from 16 to 240.
+        YCbCr = "ycbcr",
+    }
+}
+
+impl ColorSpace {
+    pub(super) fn channels(self) -> usize {
+        if self == Self::Gray { 1 } else { 3 }
+    }
+
+    /// Whether pixels decoded to `channels` channels need no conversion.
+    pub(super) fn is_stored_as(self, channels: usize) -> bool {
+        matches!((self, channels), (Self::Gray, 1) | (Self::Rgb, 3))
+    }
+
+    /// Fills `row` from the pixels of `stored` at `first`, `first + step` and so on.
+    pub(super) fn convert_run(
+        self,
+        stored: &[u8],
+        channels: usize,
+        first: usize,
+        step: isize,
+        row: &mut [u8],
+    ) {
+        if step == 1 && self.is_stored_as(channels) {
+            return row.copy_from_slice(&stored[first * channels..][..row.len()]);
+        }
+        let colors = (0..).map(|x: isize| {
+            let at = first.wrapping_add_signed(x * step) * channels;
+            if channels < 3 {
+                [stored[at]; 3]
+            } else {
+                [stored[at], stored[at + 1], stored[at + 2]]
+            }
+        });
+        match self {
+            Self::Rgb => write(row, colors),
+            Self::Bgr => write(row, colors.map(|[red, green, blue]| [blue, green, red])),
+            Self::Gray => write(row, colors.map(|rgb| [mix(rgb, [0.299, 0.587, 0.114], 0.0)])),
+            Self::YCbCr => write(row, colors.map(studio_ycbcr)),
+        }
+    }
+}
+
+fn write<const N: usize>(row: &mut [u8], pixels: impl Iterator<Item = [u8; N]>) {
+    row.as_chunks_mut().0.iter_mut().zip(pixels).for_each(|(to, pixel)| *to = pixel);
+}
+
+fn studio_ycbcr(rgb: [u8; 3]) -> [u8; 3] {
+    [
+        mix(rgb, [0.256_788, 0.504_129, 0.097_906], 16.0),
+        mix(rgb, [-0.148_223, -0.290_993, 0.439_216], 128.0),
+        mix(rgb, [0.439_216, -0.367_788, -0.071_427], 128.0),
+    ]
+}
+
+fn mix(rgb: [u8; 3], weights: [f32; 3], offset: f32) -> u8 {
+    rgb.into_iter()
+        .zip(weights)
+        .fold(offset + 0.5, |sum, (value, weight)| sum + f32::from(value) * weight) as u8
+}

@@ -1,0 +1,147 @@
+//! JPEG, through zune-jpeg.
+//!
+//! The library's lenient mode fills what is missing with grey, and its strict mode refuses harmless
+//! flaws. So those flaws are mended first, and then it decodes strictly.
+
+use std::borrow::Cow;
+
+use dali_core::Result;
+use zune_jpeg::JpegDecoder;
+use zune_jpeg::errors::DecodeErrors;
+use zune_jpeg::zune_core::bytestream::ZCursor;
+use zune_jpeg::zune_core::colorspace::ColorSpace as Stored;
+use zune_jpeg::zune_core::options::DecoderOptions;
+
+use super::jpeg_segments::{APP1, END_OF_IMAGE, START_OF_SCAN, Segment, segments};
+use super::{ColorSpace, Header, Orientation, damaged, exif, truncated};
+
+const ADOBE: u8 = 0xEE;
+
+pub(super) fn header(bytes: &[u8], color: ColorSpace) -> Result<Header> {
+    let (mut frame, mut orientation, mut untransformed) = (None, None, false);
+    for segment in segments(bytes) {
+        match segment.marker {
+            APP1 if segment.body.starts_with(b"Exif\0") => {
+                _ = orientation.get_or_insert_with(|| exif::orientation(segment.body))
+            }
+            ADOBE => untransformed = segment.body.get(11) == Some(&0),
+            START_OF_SCAN | END_OF_IMAGE => {
+                let Frame { size, components } =
+                    frame.ok_or_else(|| damaged("JPEG", "it has no frame header"))?;
+                // A luma plane is already the grey image.
+                let has_luma = components.len() == 3 && !untransformed && components != b"RGB";
+                let channels = if components.len() == 1 || (has_luma && color == ColorSpace::Gray) {
+                    1
+                } else {
+                    3
+                };
+                return Ok(Header {
+                    size,
+                    orientation: orientation.unwrap_or(Orientation::UPRIGHT),
+                    channels,
+                });
+            }
+            _ if segment.is_frame() => frame = Some(Frame::parse(&segment)?),
+            _ => {}
+        }
+    }
+    Err(truncated("JPEG"))
+}
+
+struct Frame {
+    size: [usize; 2],
+    components: Vec<u8>,
+}
+
+impl Frame {
+    fn parse(segment: &Segment<'_>) -> Result<Self> {
+        let [precision, height_high, height_low, width_high, width_low, _, components @ ..] =
+            segment.body
+        else {
+            return Err(damaged("JPEG", "its frame header is too short"));
+        };
+        let size = [[*height_high, *height_low], [*width_high, *width_low]]
+            .map(|bytes| usize::from(u16::from_be_bytes(bytes)));
+        match segment.marker {
+            0xC3.. => Err(damaged(
+                "JPEG",
+                "it is lossless, hierarchical or arithmetic-coded, which is not supported",
+            )),
+            _ if *precision != 8 => Err(damaged(
+                "JPEG",
+                format!("it has {precision} bits a sample, and only 8 are supported"),
+            )),
+            _ if size.contains(&0) => {
+                Err(damaged("JPEG", "its header gives a width or height of 0"))
+            }
+            _ => Ok(Self { size, components: components.iter().copied().step_by(3).collect() }),
+        }
+    }
+}
+
+pub(super) fn decode(bytes: &[u8], channels: usize, pixels: &mut [u8]) -> Result<()> {
+    let (mended, had_end) = mend(bytes)?;
+    let options = DecoderOptions::default()
+        .set_strict_mode(true)
+        .set_max_width(u16::MAX.into())
+        .set_max_height(u16::MAX.into())
+        .jpeg_set_out_colorspace(if channels == 1 { Stored::Luma } else { Stored::RGB });
+    let mut decoder = JpegDecoder::new_with_options(ZCursor::new(&*mended), options);
+    decoder.decode_headers().map_err(|error| damaged("JPEG", error))?;
+    if decoder.output_buffer_size() != Some(pixels.len()) {
+        return Err(damaged("JPEG", "its headers disagree on the image's size"));
+    }
+    decoder.decode_into(pixels).map_err(|error| match error {
+        DecodeErrors::ExhaustedData => truncated("JPEG"),
+        _ if !had_end => truncated("JPEG"),
+        other => damaged("JPEG", other),
+    })
+}
+
+/// The file without stray bytes and with an end marker, and whether it had that marker.
+fn mend(bytes: &[u8]) -> Result<(Cow<'_, [u8]>, bool)> {
+    let segments: Vec<Segment<'_>> = segments(bytes).collect();
+    let had_end = segments.last().is_some_and(|last| last.marker == END_OF_IMAGE);
+    if !has_all_scans(&segments, had_end) {
+        return Err(truncated("JPEG"));
+    }
+    let unbroken_end = segments
+        .iter()
+        .try_fold(2, |end, segment| (segment.span.start == end).then_some(segment.span.end));
+    if let Some(end) = unbroken_end.filter(|_| had_end) {
+        return Ok((bytes[..end].into(), true));
+    }
+    let mut mended = bytes[..2].to_vec();
+    segments.iter().for_each(|segment| mended.extend_from_slice(&bytes[segment.span.clone()]));
+    if !had_end {
+        mended.extend([0xFF, END_OF_IMAGE]);
+    }
+    Ok((mended.into(), had_end))
+}
+
+/// Whether every component has been sent. An encoder may leave out fine detail, but then it writes
+/// an end marker; without one, every bit of every coefficient must be there.
+fn has_all_scans(segments: &[Segment<'_>], had_end: bool) -> bool {
+    let Some(frame) = segments.iter().find(|segment| segment.is_frame()) else { return false };
+    let progressive = frame.marker == 0xC2;
+    frame.body.iter().skip(6).step_by(3).all(|component| {
+        let mut complete = [false; 64];
+        for scan in segments.iter().filter(|segment| segment.marker == START_OF_SCAN) {
+            let [_, selectors @ .., first, last, approximation] = scan.body else { continue };
+            if !selectors.iter().step_by(2).any(|selector| selector == component) {
+                continue;
+            }
+            if had_end || !progressive {
+                return true;
+            }
+            if approximation & 0x0F == 0 {
+                complete
+                    .iter_mut()
+                    .take(usize::from(*last) + 1)
+                    .skip(usize::from(*first))
+                    .for_each(|done| *done = true);
+            }
+        }
+        complete == [true; 64]
+    })
+}

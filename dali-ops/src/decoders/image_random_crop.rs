@@ -1,0 +1,50 @@
+use dali_core::{Node, Operator, Plan, Result, Sample, TensorMut, declare};
+
+use super::{decoder_arguments, encoded_bytes};
+use crate::codecs::Decoding;
+use crate::image::random_crop::random_crop_arguments;
+
+declare! {
+    /// Decodes a window of random area, aspect ratio and place.
+    ///
+    /// Its pixels are those of the same window of `decoders.image`, after orientation.
+    ///
+    /// ```
+    /// # use dali_ops::prelude::*;
+    /// let bytes = std::fs::read("tests/images/png_rgb.png")?;
+    /// let file = Batch::from(Tensor::new(&[bytes.len()], &bytes)?);
+    /// let square = DecodeImageRandomCrop::new().random_aspect_ratio(1).run_with(&mut Generator::new(1), &file)?;
+    /// assert_eq!(square[0].shape()[0], square[0].shape()[1]);
+    /// # Ok::<(), Error>(())
+    /// ```
+    pub struct DecodeImageRandomCrop: Operator("decoders.image_random_crop", inputs: 1..=1) -> Node {}
+    with decoder_arguments, random_crop_arguments
+}
+
+impl Operator for DecodeImageRandomCrop {
+    type Details = Decoding;
+
+    fn check(&self) -> Result<()> {
+        self.random_crop().map(drop)
+    }
+
+    fn plan(&self, sample: &Sample<'_>) -> Result<Plan<Decoding>> {
+        let decoding = Decoding::new(
+            encoded_bytes(sample)?,
+            self.output_type,
+            self.adjust_orientation,
+            sample.limits(),
+        )?;
+        let window = self.random_crop()?.draw(&mut sample.random()?, decoding.upright_size());
+        decoding.cropped(window).into_plan()
+    }
+
+    fn execute(
+        &self,
+        decoding: Decoding,
+        sample: &Sample<'_>,
+        outputs: &mut [TensorMut],
+    ) -> Result<()> {
+        decoding.run(encoded_bytes(sample)?, sample, outputs[0].bytes_mut())
+    }
+}

@@ -1,0 +1,59 @@
+use dali_core::{Error, Node, Operator, Plan, Result, Sample, TensorMut, declare};
+use smallvec::SmallVec;
+
+use super::joining::{check_shapes, common_layout, join};
+use super::resolve_axis;
+
+declare! {
+    /// Joins its inputs along an axis that they have. They need one type, and one shape on the
+    /// other axes.
+    ///
+    /// ```
+    /// # use dali_ops::prelude::*;
+    /// let left = Batch::from(Tensor::new(&[2, 1], &[1, 3])?);
+    /// let right = Batch::from(Tensor::new(&[2, 1], &[2, 4])?);
+    /// assert_eq!(Cat::new().axis(1).run([&left, &right])?[0].as_slice::<i32>()?, [1, 2, 3, 4]);
+    /// # Ok::<(), Error>(())
+    /// ```
+    pub struct Cat: Operator("cat", inputs: 1..=usize::MAX) -> Node {
+        /// The axis, counted from the end if negative. If absent, it is 0.
+        axis: Option<i64>,
+        /// The axis by its name in the layout, in place of `axis`.
+        axis_name: Option<char>,
+    }
+}
+
+impl Operator for Cat {
+    /// The product of the extents before the axis.
+    type Details = usize;
+
+    fn check(&self) -> Result<()> {
+        if self.axis.is_some() && self.axis_name.is_some() {
+            return Err(Error::argument("`axis` and `axis_name` cannot be used together"));
+        }
+        Ok(())
+    }
+
+    fn plan(&self, sample: &Sample<'_>) -> Result<Plan<usize>> {
+        let (inputs, first) = (sample.inputs(), sample.input(0));
+        let layout = common_layout(inputs)?;
+        let axis = match self.axis_name {
+            None => resolve_axis(self.axis.unwrap_or(0), first.rank(), first.rank())?,
+            Some(name) => {
+                layout.find(name).filter(|&axis| axis < first.rank()).ok_or_else(|| {
+                    Error::argument(format!("`axis_name` is {name}, but the layout is {layout:?}"))
+                })?
+            }
+        };
+        check_shapes(inputs, Some(axis))?;
+        let mut shape = SmallVec::<[usize; 5]>::from_slice(first.shape());
+        shape[axis] = inputs
+            .iter()
+            .fold(0, |extent: usize, input| extent.saturating_add(input.shape()[axis]));
+        Ok(Plan::new(shape[..axis].iter().product()).output(first.dtype(), &shape, layout))
+    }
+
+    fn execute(&self, rounds: usize, sample: &Sample<'_>, outputs: &mut [TensorMut]) -> Result<()> {
+        join(rounds, sample, &mut outputs[0])
+    }
+}

@@ -1,0 +1,47 @@
+//! Operators on tensors of any meaning.
+
+mod cast;
+mod cat;
+mod joining;
+mod one_hot;
+mod permute_batch;
+mod stack;
+
+pub use cast::Cast;
+pub use cat::Cat;
+pub use one_hot::OneHot;
+pub use permute_batch::PermuteBatch;
+pub use stack::Stack;
+
+use dali_core::{Error, Layout, Result};
+
+/// One of `places` places, counted from the end if `axis` is negative.
+fn resolve_axis(axis: i64, places: usize, rank: usize) -> Result<usize> {
+    let count = places as i64;
+    match places {
+        _ if (-count..count).contains(&axis) => Ok(axis.rem_euclid(count) as usize),
+        0 => Err(Error::argument(format!(
+            "`axis` is {axis}, but the sample is a scalar and has no axes"
+        ))),
+        _ => Err(Error::argument(format!(
+            "`axis` is {axis}, but must be from -{count} to {} for a sample of rank {rank}",
+            count - 1
+        ))),
+    }
+}
+
+/// The layout after a new axis is put at `axis`. If that has no name, there is no layout.
+fn layout_with_new_axis(
+    layout: Layout,
+    rank: usize,
+    axis: usize,
+    name: Option<char>,
+) -> Result<Layout> {
+    match name {
+        None => Ok(Layout::NONE),
+        Some(name) if layout.len() == rank => layout.inserting(axis, name),
+        Some(_) => Err(Error::argument(
+            "`axis_name` names the new axis, but the input's axes have no names; give it a layout",
+        )),
+    }
+}

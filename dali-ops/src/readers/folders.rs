@@ -1,0 +1,111 @@
+//! Finding the files of a data set whose classes are folders.
+
+use std::ffi::{OsStr, OsString};
+use std::path::{Path, PathBuf};
+
+use dali_core::{Error, Result};
+use globset::{GlobBuilder, GlobSet, GlobSetBuilder};
+
+/// Folders that operating systems and file servers leave in other people's data.
+const CLUTTER: [&str; 5] =
+    ["__MACOSX", "@eaDir", "$RECYCLE.BIN", "System Volume Information", "lost+found"];
+
+/// Which names to take.
+pub(super) struct Filters {
+    pub files: GlobSet,
+    /// `None` takes every class folder.
+    pub classes: Option<GlobSet>,
+}
+
+pub(super) fn glob_set(
+    argument: &str,
+    patterns: &[String],
+    case_sensitive: bool,
+) -> Result<GlobSet> {
+    let bad_pattern =
+        |error: globset::Error| Error::argument(format!("`{argument}` has a bad pattern: {error}"));
+    let mut set = GlobSetBuilder::new();
+    for pattern in patterns {
+        set.add(
+            GlobBuilder::new(pattern)
+                .case_insensitive(!case_sensitive)
+                .build()
+                .map_err(bad_pattern)?,
+        );
+    }
+    set.build().map_err(bad_pattern)
+}
+
+/// The files under `root`, relative to it, each with its label: the place of its top folder among
+/// the others, by name. If those folders hold no files, the files in `root` are one class.
+pub(super) fn find_files(root: &Path, filters: &Filters) -> Result<Vec<(PathBuf, i32)>> {
+    let Listing { files, folders } = list(root, filters)?;
+    let classes = folders
+        .iter()
+        .filter(|name| filters.classes.as_ref().is_none_or(|classes| classes.is_match(name)));
+    let mut found = Vec::new();
+    for (label, class) in (0..).zip(classes) {
+        walk(root, class.into(), filters, &mut |path| found.push((path, label)))?;
+    }
+    if found.is_empty() && filters.classes.is_none() {
+        found.extend(files.into_iter().map(|name| (name.into(), 0)));
+    }
+    Ok(found)
+}
+
+fn walk(
+    root: &Path,
+    class: PathBuf,
+    filters: &Filters,
+    found: &mut dyn FnMut(PathBuf),
+) -> Result<()> {
+    let real_path =
+        |path: &Path| path.canonicalize().map_err(|error| Error::io("list", path, error));
+    let mut ancestors = vec![real_path(root)?];
+    let mut pending = vec![(class, 1)];
+    while let Some((folder, depth)) = pending.pop() {
+        ancestors.truncate(depth);
+        let real = real_path(&root.join(&folder))?;
+        // A link to a folder above would repeat files without end.
+        if ancestors.iter().any(|ancestor| ancestor.starts_with(&real)) {
+            continue;
+        }
+        let Listing { files, folders } = list(&root.join(&folder), filters)?;
+        ancestors.push(real);
+        files.into_iter().for_each(|name| found(folder.join(name)));
+        pending.extend(folders.into_iter().rev().map(|name| (folder.join(name), depth + 1)));
+    }
+    Ok(())
+}
+
+/// The names in one folder, sorted.
+#[derive(Default)]
+struct Listing {
+    files: Vec<OsString>,
+    folders: Vec<OsString>,
+}
+
+fn list(folder: &Path, filters: &Filters) -> Result<Listing> {
+    let fail = |error| Error::io("list", folder, error);
+    let mut listing = Listing::default();
+    for entry in folder.read_dir().map_err(fail)? {
+        let entry = entry.map_err(fail)?;
+        let (name, kind) = (entry.file_name(), entry.file_type().map_err(fail)?);
+        if is_clutter(&name) {
+            continue;
+        }
+        // A broken link counts as a file, so that reading it reports the loss.
+        if kind.is_dir() || (kind.is_symlink() && entry.path().is_dir()) {
+            listing.folders.push(name);
+        } else if filters.files.is_match(&name) {
+            listing.files.push(name);
+        }
+    }
+    listing.files.sort_unstable();
+    listing.folders.sort_unstable();
+    Ok(listing)
+}
+
+fn is_clutter(name: &OsStr) -> bool {
+    name.as_encoded_bytes().starts_with(b".") || CLUTTER.iter().any(|clutter| name == *clutter)
+}

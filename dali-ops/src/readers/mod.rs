@@ -1,0 +1,6 @@
+//! Operators that read data sets.
+
+mod file;
+mod folders;
+
+pub use file::FileReader;
