@@ -24,6 +24,11 @@ pub trait IntoOp: Sized {
     fn with_outputs<const N: usize>(self) -> Op<[Node; N]> {
         Op::new(self.into_op().erased)
     }
+
+    /// Takes the outputs as a `Vec`, however many there are.
+    fn with_all_outputs(self) -> Op<Vec<Node>> {
+        Op::new(self.into_op().erased)
+    }
 }
 
 /// An operator of any type, whose outputs are `P`.

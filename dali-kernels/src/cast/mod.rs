@@ -64,7 +64,9 @@ pub(crate) fn narrow<A: Real>(isa: Isa, reals: &[A], output: ViewMut<'_>) {
     match output.dtype {
         DType::Bool => map(input, output, |real: A| u8::from(bool::from_f64(real.to_f64()))),
         DType::U8 => copy_row(isa, Source::Reals(reals), Sink::Bytes(output.bytes)),
-        DType::F16 if A::DTYPE == DType::F32 => to_halves(bytemuck::cast_slice(reals), bytemuck::cast_slice_mut(output.bytes)),
+        DType::F16 if A::DTYPE == DType::F32 => {
+            to_halves(bytemuck::cast_slice(reals), bytemuck::cast_slice_mut(output.bytes))
+        }
         dtype => with_element!(dtype, T => {
             dispatch!(isa, _simd => map(input, output, #[inline(always)] |real: A| <T as Element>::from_f64(real.to_f64())));
         }),

@@ -50,10 +50,10 @@ fn push_span(axis: &AxisMap, index: usize, input_len: usize, values: &mut Vec<f6
     // In these coordinates, input pixel `i` is centred on `i`.
     let centre = axis.centre(index) - 0.5;
     let last_pixel = input_len as i64 - 1;
-    let (low, high) = (
-        floor(centre - axis.reach()).saturating_add(1),
-        -floor(-centre - axis.reach()).saturating_add(1),
-    );
+    // The Gaussian ends in a step, so rounding must not decide a tap that is exactly at its end.
+    let reach = axis.reach() - 1e-9;
+    let (low, high) =
+        (floor(centre - reach).saturating_add(1), -floor(-centre - reach).saturating_add(1));
     if axis.window == Window::Nearest || high <= 0 || low >= last_pixel {
         values.push(1.0);
         return Span { first: axis.nearest(index, input_len), len: 1, weights };

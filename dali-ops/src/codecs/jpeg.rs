@@ -16,6 +16,9 @@ use super::jpeg_segments::{APP1, END_OF_IMAGE, START_OF_SCAN, Segment, segments}
 use super::{ColorSpace, Header, Orientation, damaged, exif, truncated};
 
 const ADOBE: u8 = 0xEE;
+const PROGRESSIVE_FRAME: u8 = 0xC2;
+/// 32 one-bits, as a scan stores them.
+const ONES: [u8; 8] = [0xFF, 0, 0xFF, 0, 0xFF, 0, 0xFF, 0];
 
 pub(super) fn header(bytes: &[u8], color: ColorSpace) -> Result<Header> {
     let (mut frame, mut orientation, mut untransformed) = (None, None, false);
@@ -80,50 +83,76 @@ impl Frame {
 }
 
 pub(super) fn decode(bytes: &[u8], channels: usize, pixels: &mut [u8]) -> Result<()> {
-    let (mended, had_end) = mend(bytes)?;
+    let segments: Vec<Segment<'_>> = segments(bytes).collect();
+    let has_end = segments.last().is_some_and(|last| last.marker == END_OF_IMAGE);
+    let progressive = segments.iter().any(|segment| segment.marker == PROGRESSIVE_FRAME);
+    if !has_all_scans(&segments, progressive && !has_end) {
+        return Err(truncated("JPEG"));
+    }
+    let decode = |filler: &[u8], pixels: &mut [u8]| {
+        decode_strictly(&mend(bytes, &segments, filler), channels, pixels).map_err(|error| {
+            match error {
+                DecodeErrors::ExhaustedData => truncated("JPEG"),
+                _ if !has_end => truncated("JPEG"),
+                other => damaged("JPEG", other),
+            }
+        })
+    };
+    if !progressive {
+        return decode(&[], pixels);
+    }
+    // The library reads zeros past the end of a progressive scan. Ones are no Huffman code, so they
+    // make it fail; where only raw bits are missing, they make another picture than zeros do.
+    decode(&ONES, pixels)?;
+    if !has_end {
+        let with_ones = pixels.to_vec();
+        decode(&[], pixels)?;
+        if with_ones != pixels {
+            return Err(truncated("JPEG"));
+        }
+    }
+    Ok(())
+}
+
+fn decode_strictly(bytes: &[u8], channels: usize, pixels: &mut [u8]) -> Result<(), DecodeErrors> {
     let options = DecoderOptions::default()
         .set_strict_mode(true)
         .set_max_width(u16::MAX.into())
         .set_max_height(u16::MAX.into())
         .jpeg_set_out_colorspace(if channels == 1 { Stored::Luma } else { Stored::RGB });
-    let mut decoder = JpegDecoder::new_with_options(ZCursor::new(&*mended), options);
-    decoder.decode_headers().map_err(|error| damaged("JPEG", error))?;
+    let mut decoder = JpegDecoder::new_with_options(ZCursor::new(bytes), options);
+    decoder.decode_headers()?;
     if decoder.output_buffer_size() != Some(pixels.len()) {
-        return Err(damaged("JPEG", "its headers disagree on the image's size"));
+        return Err(DecodeErrors::FormatStatic("its headers disagree on the image's size"));
     }
-    decoder.decode_into(pixels).map_err(|error| match error {
-        DecodeErrors::ExhaustedData => truncated("JPEG"),
-        _ if !had_end => truncated("JPEG"),
-        other => damaged("JPEG", other),
-    })
+    decoder.decode_into(pixels)
 }
 
-/// The file without stray bytes and with an end marker, and whether it had that marker.
-fn mend(bytes: &[u8]) -> Result<(Cow<'_, [u8]>, bool)> {
-    let segments: Vec<Segment<'_>> = segments(bytes).collect();
-    let had_end = segments.last().is_some_and(|last| last.marker == END_OF_IMAGE);
-    if !has_all_scans(&segments, had_end) {
-        return Err(truncated("JPEG"));
-    }
+/// The file without stray bytes, with `filler` after its last scan, and with an end marker.
+fn mend<'a>(bytes: &'a [u8], segments: &[Segment<'_>], filler: &[u8]) -> Cow<'a, [u8]> {
+    let has_end = segments.last().is_some_and(|last| last.marker == END_OF_IMAGE);
     let unbroken_end = segments
         .iter()
         .try_fold(2, |end, segment| (segment.span.start == end).then_some(segment.span.end));
-    if let Some(end) = unbroken_end.filter(|_| had_end) {
-        return Ok((bytes[..end].into(), true));
+    if let Some(end) = unbroken_end.filter(|_| has_end && filler.is_empty()) {
+        return bytes[..end].into();
     }
+    let last_scan =
+        segments.iter().rposition(|segment| segment.marker == START_OF_SCAN).unwrap_or(0);
     let mut mended = bytes[..2].to_vec();
-    segments.iter().for_each(|segment| mended.extend_from_slice(&bytes[segment.span.clone()]));
-    if !had_end {
-        mended.extend([0xFF, END_OF_IMAGE]);
-    }
-    Ok((mended.into(), had_end))
+    segments[..=last_scan]
+        .iter()
+        .for_each(|segment| mended.extend_from_slice(&bytes[segment.span.clone()]));
+    // What is left of a marker would swallow the filler.
+    while mended.pop_if(|byte| *byte == 0xFF).is_some() {}
+    mended.extend(filler.iter().chain(&[0xFF, END_OF_IMAGE]));
+    mended.into()
 }
 
 /// Whether every component has been sent. An encoder may leave out fine detail, but then it writes
 /// an end marker; without one, every bit of every coefficient must be there.
-fn has_all_scans(segments: &[Segment<'_>], had_end: bool) -> bool {
+fn has_all_scans(segments: &[Segment<'_>], every_bit: bool) -> bool {
     let Some(frame) = segments.iter().find(|segment| segment.is_frame()) else { return false };
-    let progressive = frame.marker == 0xC2;
     frame.body.iter().skip(6).step_by(3).all(|component| {
         let mut complete = [false; 64];
         for scan in segments.iter().filter(|segment| segment.marker == START_OF_SCAN) {
@@ -131,7 +160,7 @@ fn has_all_scans(segments: &[Segment<'_>], had_end: bool) -> bool {
             if !selectors.iter().step_by(2).any(|selector| selector == component) {
                 continue;
             }
-            if had_end || !progressive {
+            if !every_bit {
                 return true;
             }
             if approximation & 0x0F == 0 {

@@ -1,0 +1,53 @@
+use dali_core::ndarray::{Array, arr0, arr1, s};
+
+use super::*;
+
+#[test]
+fn every_type_and_rank_goes_to_and_from_ndarray() {
+    for &dtype in DType::ALL {
+        assert_eq!(dtype.name().parse::<DType>().unwrap(), dtype);
+        for shape in [&[][..], &[0, 3], &[5], &[2, 1, 3, 2, 1, 2, 2]] {
+            with_element!(dtype, T => {
+                let values = (0..shape.iter().product()).map(|at: usize| <T as Element>::from_f64(at as f64));
+                let array = Array::from_iter(values).into_shape_with_order(shape).unwrap();
+                let tensor = Tensor::from_array(&array).unwrap();
+                assert_eq!((tensor.dtype(), tensor.view::<T>().unwrap()), (dtype, array.view()));
+            });
+        }
+    }
+}
+
+#[test]
+fn strided_reversed_and_transposed_arrays_are_copied_in_order() {
+    let array = Array::from_iter(0..12).into_shape_with_order((3, 4)).unwrap();
+    let values = |view| Tensor::from_array(&view).unwrap().as_slice::<i32>().unwrap().to_vec();
+    assert_eq!(values(array.slice(s![..;2, ..;-2])), [3, 1, 11, 9]);
+    assert_eq!(values(array.t())[..4], [0, 4, 8, 1]);
+}
+
+#[test]
+fn a_batch_may_be_ragged_but_not_mixed() {
+    let ragged = Batch::from_arrays(&[arr1(&[1u8]), arr1(&[2, 3])]).unwrap();
+    assert_eq!(ragged.uniform_shape(), None);
+    assert_mentions(ragged.to_array::<u8>(), &["ragged", "sample 1"]);
+    assert_mentions(ragged[0].view::<i8>(), &["uint8", "int8"]);
+    assert_mentions(ragged.clone().with_layout("HW"), &["HW", "has 1"]);
+    assert_mentions(
+        Batch::new([ragged[0].clone(), Tensor::from_array(&arr0(1u8)).unwrap()]),
+        &["sample 1", "rank"],
+    );
+    assert_mentions(Batch::new([]), &["at least one"]);
+    assert_mentions(Tensor::new(&[usize::MAX, 2], &[0u8; 2]), &["do not make"]);
+}
+
+#[test]
+fn outputs_of_one_shape_are_one_block() {
+    let graph = Graph::new();
+    let source = numbers(&graph, 3);
+    let outputs = [source.apply(Add::new()), source.apply(Reverse::new()), source];
+    let batches = graph.pipeline(outputs).batch_size(3).build().unwrap().run().unwrap().unwrap();
+    assert_eq!(
+        batches.each_ref().map(|batch| batch.view::<i32>().unwrap().to_slice().unwrap()),
+        [[1, 2, 3], [2, 1, 0], [0, 1, 2]]
+    );
+}

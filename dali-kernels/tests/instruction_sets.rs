@@ -1,0 +1,186 @@
+//! Every instruction set of this machine must give the same bits. The operators' tests compare the
+//! selected one with references.
+
+use dali_core::{DType, Element, Limits, Tensor, with_element};
+use dali_kernels::convolve::Convolution;
+use dali_kernels::normalize::{Channel, CropAxis, Normalization};
+use dali_kernels::resample::{AxisMap, Resampling, Window};
+use dali_kernels::{Cpu, Grid, Isa, ViewMut};
+use rand::rngs::Xoshiro256PlusPlus as Random;
+use rand::{RngExt, SeedableRng};
+
+const TYPES: [DType; 6] = [DType::U8, DType::U8, DType::F32, DType::I16, DType::I32, DType::F64];
+
+fn cases(count: u64) -> impl Iterator<Item = (u64, Random)> {
+    (0..count).map(|seed| (seed, Random::seed_from_u64(seed)))
+}
+
+fn pick<T: Copy>(random: &mut Random, choices: &[T]) -> T {
+    choices[random.random_range(..choices.len())]
+}
+
+fn data(random: &mut Random, dtype: DType, len: usize) -> Tensor {
+    with_element!(dtype, T => {
+        let values: Vec<T> = (0..len).map(|_| <T as Element>::from_f64(random.random_range(-20.0..280.0))).collect();
+        Tensor::new(&[len], &values).unwrap()
+    })
+}
+
+fn grid(random: &mut Random) -> Grid {
+    let size = [pick(random, &[1, 1, 3]), random.random_range(1..40), random.random_range(1..150)];
+    Grid { volumes: random.random_range(1..3), size, channels: random.random_range(1..6) }
+}
+
+/// Runs `kernel` on each set, into an output that starts with other junk each time.
+fn assert_all_agree(seed: u64, dtype: DType, len: usize, kernel: impl Fn(&Cpu, ViewMut<'_>)) {
+    let run = |(place, &isa): (usize, &Isa)| {
+        let mut words = vec![(place as u64 & 1) * 0x0101_0101_0101_0101; len];
+        let bytes = &mut bytemuck::cast_slice_mut(&mut words)[..len * dtype.size()];
+        kernel(&Cpu { isa, limits: Limits::default() }, ViewMut { dtype, bytes });
+        (isa.name(), bytes.to_vec())
+    };
+    let sets = Isa::available();
+    let results: Vec<_> = sets.iter().chain(&sets[..1]).enumerate().map(run).collect();
+    for (name, bytes) in &results[1..] {
+        assert!(*bytes == results[0].1, "seed {seed}: {name} differs from {}", results[0].0);
+    }
+}
+
+#[test]
+#[cfg(target_arch = "x86_64")]
+fn the_machine_s_sets_are_found() {
+    let names: Vec<&str> = Isa::available().iter().map(|isa| isa.name()).collect();
+    assert_eq!(
+        names.contains(&"avx2"),
+        is_x86_feature_detected!("avx2") && is_x86_feature_detected!("fma")
+    );
+    assert_eq!(
+        names.contains(&"avx512"),
+        is_x86_feature_detected!("avx512vbmi2") && is_x86_feature_detected!("gfni")
+    );
+}
+
+#[test]
+fn convolution() {
+    for (seed, mut random) in cases(60) {
+        let (grid, from) = (grid(&mut random), pick(&mut random, &TYPES));
+        let mut window = |_| {
+            (0..pick(&mut random, &[1, 3, 7])).map(|_| random.random_range(-0.3..0.8)).collect()
+        };
+        let convolution = Convolution {
+            grid,
+            terms: (0..=seed % 2).map(|_| std::array::from_fn(&mut window)).collect(),
+        };
+        let input = data(&mut random, from, grid.volumes * grid.volume_len());
+        let to = pick(&mut random, &[from, DType::F32]);
+        assert_all_agree(seed, to, input.len(), |cpu, output| {
+            convolution.run(cpu, (&input).into(), output).unwrap()
+        });
+    }
+}
+
+#[test]
+fn resampling() {
+    for (seed, mut random) in cases(80) {
+        let (grid, from) = (grid(&mut random), pick(&mut random, &TYPES));
+        let axes = grid.size.map(|extent| {
+            let len = random.random_range(1..=2 * extent);
+            let [start, end] = [(); 2].map(|()| random.random_range(-1.0..extent as f64 + 1.0));
+            let (step, window) = (
+                (end - start) / len as f64,
+                pick(&mut random, &[Window::Nearest, Window::Triangle, Window::Lanczos3]),
+            );
+            AxisMap { len, start, step, window, stretch: step.abs().max(1.0) }
+        });
+        let resampling = Resampling { input: grid, axes };
+        let input = data(&mut random, from, grid.volumes * grid.volume_len());
+        let (to, len) = (
+            pick(&mut random, &[from, DType::F32]),
+            grid.volumes * resampling.output().volume_len(),
+        );
+        assert_all_agree(seed, to, len, |cpu, output| {
+            resampling.run(cpu, (&input).into(), output).unwrap()
+        });
+    }
+}
+
+#[test]
+fn normalization() {
+    for (seed, mut random) in cases(300) {
+        let (height, width, channels) =
+            (random.random_range(1..5), random.random_range(1..70), random.random_range(1..6));
+        let (len, padded) = (random.random_range(1..=width), channels + seed as usize % 2);
+        let whole = |len, input_len, input_stride| CropAxis {
+            len,
+            start: 0,
+            flip: false,
+            input_len,
+            input_stride,
+        };
+        let x = CropAxis {
+            start: random.random_range(0..=width - len) as i64,
+            flip: random.random(),
+            ..whole(len, width, channels)
+        };
+        let mut axes = vec![whole(height, height, width * channels), x];
+        let channel_axis = random.random_range(0..3);
+        axes.insert(channel_axis, whole(padded, channels, 1));
+        let channel = |_| Channel {
+            mean: random.random_range(0.0..99.0),
+            factor: random.random(),
+            shift: 0.5,
+            fill: 7.0,
+        };
+        let normalization = Normalization {
+            axes: axes.into(),
+            channel_axis: Some(channel_axis),
+            channels: (0..padded).map(channel).collect(),
+        };
+        let (from, to) =
+            (pick(&mut random, &TYPES), pick(&mut random, &[DType::F32, DType::F16, DType::U8]));
+        let input = data(&mut random, from, height * width * channels);
+        assert_all_agree(seed, to, height * len * padded, |cpu, output| {
+            normalization.run(cpu, (&input).into(), output).unwrap()
+        });
+    }
+}
+
+#[test]
+fn casts() {
+    let mut random = Random::seed_from_u64(0);
+    let special = [
+        f32::NAN,
+        f32::INFINITY,
+        f32::NEG_INFINITY,
+        3e9,
+        -3e9,
+        0.5,
+        0.5f32.next_down(),
+        -0.5,
+        254.5,
+        -0.0,
+    ];
+    let inputs = DType::ALL.iter().map(|&dtype| data(&mut random, dtype, 1100));
+    for input in inputs.chain([Tensor::new(&[200], &special.repeat(20)).unwrap()]) {
+        for &to in DType::ALL {
+            assert_all_agree(0, to, input.len(), |cpu, output| {
+                dali_kernels::cast::cast(cpu.isa, (&input).into(), output)
+            });
+        }
+    }
+}
+
+#[test]
+fn joins() {
+    for (seed, mut random) in cases(200) {
+        let rounds = random.random_range(1..200);
+        let runs: Vec<usize> = (0..=seed % 4).map(|_| random.random_range(0..20)).collect();
+        let inputs: Vec<Tensor> =
+            runs.iter().map(|run| data(&mut random, DType::U8, rounds * run)).collect();
+        let inputs: Vec<&[u8]> = inputs.iter().map(Tensor::bytes).collect();
+        let len = rounds * runs.iter().sum::<usize>();
+        assert_all_agree(seed, DType::U8, len, |cpu, output| {
+            dali_kernels::join::join(cpu.isa, &inputs, rounds, output.bytes)
+        });
+    }
+}

@@ -1,0 +1,194 @@
+//! What must hold for every operator.
+
+use std::collections::BTreeSet;
+
+use dali_ops::Op;
+use dali_test_utils::compare_eager_with_pipeline;
+
+use super::*;
+
+type AnyOp = Op<Vec<Node>>;
+
+const SAMPLES: usize = 5;
+
+/// At least one use of each operator, with its inputs.
+pub fn uses(seed: u64) -> Vec<(AnyOp, Vec<Batch>)> {
+    fn using(operator: impl IntoOp, inputs: &[&Batch]) -> (AnyOp, Vec<Batch>) {
+        (operator.with_all_outputs(), inputs.iter().copied().cloned().collect())
+    }
+    let ragged = |shape: &[usize], layout| {
+        random_batch(seed).samples(SAMPLES).shape(shape.iter().map(|&most| 1..=most)).layout(layout)
+    };
+    let images = &ragged(&[], "HWC").shape([8..=50, 8..=50, 3..=3]).make::<u8>();
+    let volumes = &ragged(&[2, 6, 9, 9, 2], "FDHWC").make::<f32>();
+    let masks = &ragged(&[20, 20], "HW").values(0..=6).make::<i32>();
+    let names = [
+        "jpeg_baseline_420.jpg",
+        "png_rgba.png",
+        "jpeg_exif_6.jpg",
+        "jpeg_grey.jpg",
+        "jpeg_progressive_444.jpg",
+    ];
+    let files = &Batch::new(names.map(|name| file(name)[0].clone())).unwrap();
+    let normalize = CropMirrorNormalize::new().mirror(true).mean(0.4).std(0.3).pad_output(true);
+    vec![
+        using(BatchPermutation::new().no_fixed_points(true), &[]),
+        using(Cast::new().dtype(DType::F16), &[volumes]),
+        using(Cat::new().axis_name('C'), &[images, images]),
+        using(CoinFlip::new().probability(0.3).seed(4), &[masks]),
+        using(normalize.clone().crop([8, 7]), &[images]),
+        using(
+            normalize
+                .crop([8, 7])
+                .out_of_bounds_policy(OutOfBounds::Pad)
+                .output_layout("CFDHW")
+                .dtype(DType::I8),
+            &[volumes],
+        ),
+        using(DecodeImage::new().output_type(ColorSpace::Bgr), &[files]),
+        using(DecodeImageRandomCrop::new(), &[files]),
+        using(FileReader::new().file_root(image_path("")).random_shuffle(true), &[]),
+        using(GaussianBlur::new().sigma([0.7, 1.9]), &[images]),
+        using(GaussianBlur::new().window_size(5), &[volumes]),
+        using(Laplacian::new().window_size(5).scale(0.1).dtype(DType::F32), &[images]),
+        using(Laplacian::new().normalized_kernel(true), &[volumes]),
+        using(
+            OneHot::new().num_classes(6).ignore_index(6).axis(0).axis_name('C').off_value(0.1),
+            &[masks],
+        ),
+        using(PermuteBatch::new().indices([4, 4, 0, 1, 2]), &[images]),
+        using(RandomResizedCrop::new().size([12, 20]), &[images]),
+        using(
+            Resize::new().resize_shorter(17.3).interp_type(Interp::Lanczos3).save_attrs(true),
+            &[images],
+        ),
+        using(Resize::new().size([4, 11, -5]).min_filter(Interp::Gaussian), &[volumes]),
+        using(Resize::new().size(9).interp_type(Interp::Nearest), &[masks]),
+        using(Stack::new().axis(-1).axis_name('C'), &[masks, masks, masks]),
+        using(Uniform::new().range([0.1, 7.0]).shape([2, 3]), &[]),
+    ]
+}
+
+#[test]
+fn eager_pipeline_reloaded_and_threaded_runs_are_identical() {
+    let covered: BTreeSet<String> =
+        uses(0).iter().map(|(operator, _)| operator.name().into()).collect();
+    assert_eq!(covered, registry().schemas().map(|schema| schema.name.into()).collect());
+    for (operator, inputs) in (0..4).flat_map(uses) {
+        compare_eager_with_pipeline(operator, &inputs).reloaded(registry()).assert();
+    }
+}
+
+#[test]
+fn odd_samples_give_a_result_or_a_plain_error() {
+    let shapes: [(&[usize], &str); 9] = [
+        (&[], ""),
+        (&[0], ""),
+        (&[1], "C"),
+        (&[1, 1], "HW"),
+        (&[0, 48, 3], "HWC"),
+        (&[1, 1, 1], "HWC"),
+        (&[3, 3, 0], "HWC"),
+        (&[0, 2, 2, 2, 1], "FDHWC"),
+        (&[1; 7], ""),
+    ];
+    let mut results = 0;
+    for (operator, inputs) in uses(0).into_iter().filter(|(_, inputs)| !inputs.is_empty()) {
+        for ((shape, layout), &dtype) in
+            shapes.iter().flat_map(|shape| DType::ALL.iter().map(move |dtype| (shape, dtype)))
+        {
+            let odd = random_batch(1)
+                .samples(SAMPLES)
+                .shape(shape.iter().map(|&extent| extent..=extent))
+                .layout(layout)
+                .make_as(dtype);
+            match operator.run_with(&mut Generator::new(0), &vec![odd; inputs.len()][..]) {
+                Ok(_) => results += 1,
+                Err(error) => assert!(
+                    error.kind() != ErrorKind::Panic && error.sample().is_some(),
+                    "{dtype}{shape:?}: {error}"
+                ),
+            }
+        }
+    }
+    assert!(results > 500, "{results}");
+}
+
+#[test]
+fn no_numeric_argument_takes_nan_unless_it_is_a_value_to_store() {
+    for schema in registry().schemas() {
+        for argument in schema.arguments.iter().filter(|argument| {
+            argument.kind.starts_with("number") && !argument.name.contains("_value")
+        }) {
+            let (operator, name) = (schema.name, argument.name);
+            let inputs = vec!["x"; *schema.inputs.start()];
+            let text = format!(
+                r#"{{"version": 1, "batch_size": 1, "outputs": ["y"], "nodes": [{{"op": "external_source", "outputs": ["x"]}},
+                   {{"op": "{operator}", "inputs": {inputs:?}, "outputs": ["y"], "args": {{"{name}": "NaN"}}}}]}}"#
+            );
+            let built = PipelineFile::from_json(&text).unwrap().wire(&registry()).unwrap().build();
+            assert_mentions(built, &[operator, &format!("`{name}` must be a finite number")]);
+        }
+    }
+}
+
+fn filters() -> [AnyOp; 4] {
+    [
+        GaussianBlur::new().sigma(1.2).with_all_outputs(),
+        Laplacian::new().window_size(5).scale(0.1).with_all_outputs(),
+        Resize::new().resize_x(700).resize_y(411).with_all_outputs(),
+        Resize::new().resize_x(90).resize_y(1300).interp_type(Interp::Cubic).with_all_outputs(),
+    ]
+}
+
+#[test]
+fn a_sequence_gives_what_its_frames_give() {
+    let clips = random_batch(2)
+        .samples(2)
+        .shape([2..=3, 5..=40, 5..=40, 3..=3])
+        .layout("FHWC")
+        .make::<u8>();
+    let normalize = CropMirrorNormalize::new()
+        .crop([5, 4])
+        .mirror(true)
+        .std(2)
+        .dtype(DType::U8)
+        .output_layout("");
+    for operator in filters().into_iter().chain([normalize.with_all_outputs()]) {
+        assert_eq!(
+            frames(&operator.run(&clips).unwrap()[0]),
+            operator.run(&frames(&clips)).unwrap()[0]
+        );
+    }
+}
+
+#[test]
+fn a_huge_sample_is_the_same_when_threads_share_it() {
+    let huge = random_batch(3)
+        .samples(1)
+        .shape([3..=3, 1001..=1001, 1000..=1000, 3..=3])
+        .layout("FHWC")
+        .make::<u8>();
+    for operator in filters() {
+        let run = |threads| {
+            rayon::ThreadPoolBuilder::new()
+                .num_threads(threads)
+                .build()
+                .unwrap()
+                .install(|| operator.run(&huge).unwrap())
+        };
+        assert!(run(1) == run(3), "{}", operator.name());
+    }
+}
+
+#[test]
+fn every_operator_and_argument_is_documented() {
+    for schema in registry().schemas() {
+        assert!(schema.doc.contains("```"), "{} has no example", schema.name);
+        assert!(
+            schema.arguments.iter().all(|argument| argument.doc.ends_with('.')),
+            "{}",
+            schema.name
+        );
+    }
+}
