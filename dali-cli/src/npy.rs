@@ -16,10 +16,11 @@ pub fn load(path: &Path) -> Result<Tensor> {
 }
 
 pub fn save(path: &Path, tensor: &Tensor) -> Result<()> {
+    let bytes = tensor.bytes()?;
     let write = || {
         let mut file = std::fs::File::create(path)?;
         file.write_all(&header(tensor)?)?;
-        file.write_all(tensor.bytes())
+        file.write_all(bytes)
     };
     write().map_err(|error| Error::io("write", path, error))
 }

@@ -7,10 +7,13 @@ use std::sync::{Arc, LazyLock};
 use rayon::prelude::*;
 
 use crate::arguments::Binding;
+use crate::cuda::{Queue, Staging};
 use crate::data::Pool;
 use crate::error::Site;
 use crate::executor::check_batch_size;
-use crate::operator::{Allocator, Body, DenseOutput, ErasedOp, OpenReader, Tensors, make_dense};
+use crate::operator::{
+    Allocator, Body, DenseOutput, ErasedOp, GpuCall, OnGpu, OpenReader, Tensors, make_dense,
+};
 use crate::random::{Position, StreamKey};
 use crate::{Batch, Error, IntoOp, Limits, Origin, Ports, Result, Sample, Tensor, WholeBatch};
 
@@ -68,7 +71,8 @@ impl EagerInputs for &[Batch] {
 type Batches<O> = <<O as IntoOp>::Outputs as Ports>::Batches;
 
 /// Calls that run an operator at once, on rayon's current pool. They give the same bits as a
-/// pipeline. Per-sample arguments are batches.
+/// pipeline. Per-sample arguments are batches. If an input is on a GPU, the operator runs there, and
+/// the call returns when the outputs are written.
 pub trait Eager: IntoOp + Clone {
     /// Runs the operator on `inputs`.
     fn run(&self, inputs: impl EagerInputs) -> Result<Batches<Self>> {
@@ -143,14 +147,41 @@ fn call_erased(
     let at_site = |error: Error| error.at_site(&site);
     op.validate(inputs.len(), outputs).map_err(at_site)?;
     let size = common_size(inputs, size).map_err(at_site)?;
+    let device = inputs.iter().find_map(Batch::device);
+    if let Some(device) = device.filter(|_| op.body.on_gpu() == OnGpu::Uploads) {
+        let inputs = inputs.iter().map(Batch::cpu).collect::<Result<Vec<_>>>().map_err(at_site)?;
+        let outputs = call_erased(op, &inputs, outputs, generator, Some(size))?;
+        return outputs.iter().map(|output| output.to_device(device).map_err(at_site)).collect();
+    }
     let arguments = argument_batches(op, size).map_err(at_site)?;
     let (key, first) = generator.map(|generator| generator.advance(op, size)).unzip();
     let position = |index: usize| Position { epoch: 0, index: first.unwrap_or(0) + index as u64 };
 
     let input_is_uniform = inputs.first().is_some_and(|input| input.uniform_shape().is_some());
 
-    match &op.body {
-        Body::PerSample(kernel) => {
+    let mut queue = device.map(Queue::on).transpose().map_err(at_site)?;
+
+    match (&op.body, &mut queue) {
+        (body, Some(_)) if body.on_gpu() == OnGpu::Refuses => Err(at_site(OnGpu::refusal())),
+        (Body::PerSample(kernel), Some(queue)) => {
+            let upload = |input: &Batch| queue.upload(input.clone(), Staging::None, false);
+            let inputs = &inputs.iter().map(upload).collect::<Result<Vec<_>>>().map_err(at_site)?;
+            let (positions, limits) =
+                (&(0..size).map(position).collect::<Vec<_>>(), &Limits::for_eager_calls());
+            let allocator = Allocator { pool: &POOL, pinned: None, limits, dense: &[], index: 0 };
+            let call = GpuCall {
+                site: &site,
+                inputs,
+                arguments: &arguments,
+                key,
+                positions,
+                allocator,
+                delivered: &vec![true; outputs],
+            };
+            let outputs = kernel.process_on_gpu(&call, queue)?;
+            queue.finish().map(|()| outputs)
+        }
+        (Body::PerSample(kernel), None) => {
             for_each_sample(&site, size, outputs, &Limits::for_eager_calls(), |allocator| {
                 let index = allocator.index;
                 let read: Vec<&Tensor> =
@@ -173,13 +204,21 @@ fn call_erased(
                 )
             })
         }
-        Body::WholeBatch(operator) => {
+        (Body::WholeBatch(operator), queue) => {
             let batch = WholeBatch { inputs, arguments: &arguments, size, key, first: position(0) };
             let outputs = batch.supervise(&site, &**operator)?;
-            outputs.into_iter().map(|output| make_dense(output, &POOL).map_err(at_site)).collect()
+            let mut densify = |output| match queue {
+                Some(queue) => {
+                    queue.make_output(output).and_then(|output| queue.finish().map(|()| output))
+                }
+                None => make_dense(output, &POOL),
+            };
+            outputs.into_iter().map(|output| densify(output).map_err(at_site)).collect()
         }
-        Body::Reader(_) => Err(at_site(Error::graph("a reader is an iterator; call `batches`"))),
-        Body::External(_) => {
+        (Body::Reader(_), _) => {
+            Err(at_site(Error::graph("a reader is an iterator; call `batches`")))
+        }
+        (Body::External(_) | Body::Copy, _) => {
             Err(at_site(Error::graph("an external source runs only in a pipeline")))
         }
     }
@@ -224,12 +263,16 @@ fn for_each_sample(
 ) -> Result<Vec<Batch>> {
     POOL.age();
     let dense: Vec<_> = (0..outputs).map(|_| Some(DenseOutput::new(size))).collect();
-    let run = |index| work(Allocator { pool: &POOL, limits, dense: &dense, index });
+    let run = |index| work(Allocator { pool: &POOL, pinned: None, limits, dense: &dense, index });
     let mut columns = vec![Vec::with_capacity(size); outputs];
     for tensors in (0..size).into_par_iter().map(run).collect::<Vec<_>>() {
         columns.iter_mut().zip(tensors?).for_each(|(column, tensor)| column.push(tensor));
     }
-    let gather = |column| make_dense(Batch::new(column)?, &POOL);
+    let gather = |column| match Batch::new(column)? {
+        // A closure may have done its own work on a GPU.
+        batch if batch.device().is_some() => Ok(batch),
+        batch => make_dense(batch, &POOL),
+    };
     columns.into_iter().map(|column| gather(column).map_err(|error| error.at_site(site))).collect()
 }
 

@@ -2,17 +2,20 @@
 //! depend on `dali-ops`, which re-exports it.
 
 mod arguments;
+mod cuda;
 mod data;
 mod eager;
 mod error;
 mod executor;
 mod graph;
 mod limits;
+mod memory;
 mod operator;
 mod random;
 mod spelling;
 
 pub use arguments::{Arg, IntoArg, Rule, Seed};
+pub use cuda::Device;
 pub use data::{Batch, DType, Element, Layout, Origin, Tensor, TensorMut};
 pub use eager::{Eager, EagerInputs, Generator, ReaderBatches};
 pub use error::{Error, ErrorKind, Result};
@@ -23,6 +26,9 @@ pub use graph::{
 };
 pub use half::f16;
 pub use limits::Limits;
+pub use memory::{
+    Buffer, BufferRequest, DeviceAllocator, MemoryKind, MemoryPool, MemoryPools, PoolStatistics,
+};
 pub use ndarray;
 pub use operator::{
     ArgumentSchema, BatchOperator, Dataset, Declaration, IntoOp, Op, Operator, Plan, Reader,
@@ -33,7 +39,9 @@ pub use random::Random;
 /// What the other crates of dali-rs need. Not part of the API.
 #[doc(hidden)]
 pub mod __internal {
+    pub use crate::cuda::{Kernel, Queue, kernels_in_use, time_copy, time_launches};
     pub use crate::data::past_half_ties;
+    pub use crate::operator::{GpuBatch, OnGpu};
 }
 
 /// What the crate's macros expand to. Not part of the API.
@@ -43,4 +51,9 @@ pub mod __macro_support {
     pub use crate::operator::{describe_argument, describe_operator, erase};
     pub use crate::spelling::unknown_name;
     pub use serde_json::Value as Json;
+}
+
+/// Locks a mutex. User code never runs with one held except under `catch_panic`.
+fn lock<T>(mutex: &std::sync::Mutex<T>) -> std::sync::MutexGuard<'_, T> {
+    mutex.lock().unwrap_or_else(std::sync::PoisonError::into_inner)
 }

@@ -6,6 +6,7 @@
 pub mod cast;
 pub mod convolve;
 mod filter;
+mod gpu;
 pub mod join;
 pub mod normalize;
 pub mod one_hot;

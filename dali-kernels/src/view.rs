@@ -59,9 +59,11 @@ impl ViewMut<'_> {
     }
 }
 
-impl<'a> From<&'a Tensor> for View<'a> {
-    fn from(tensor: &'a Tensor) -> Self {
-        Self { dtype: tensor.dtype(), bytes: tensor.bytes() }
+impl<'a> TryFrom<&'a Tensor> for View<'a> {
+    type Error = dali_core::Error;
+
+    fn try_from(tensor: &'a Tensor) -> Result<Self> {
+        Ok(Self { dtype: tensor.dtype(), bytes: tensor.bytes()? })
     }
 }
 
@@ -96,5 +98,18 @@ impl Grid {
     /// The elements in a volume.
     pub fn volume_len(&self) -> usize {
         self.size[0] * self.plane_len()
+    }
+
+    pub(crate) fn len(&self) -> usize {
+        self.volumes * self.volume_len()
+    }
+
+    pub(crate) fn shape(&self) -> [usize; 5] {
+        [self.volumes, self.size[0], self.size[1], self.size[2], self.channels]
+    }
+
+    /// The elements between neighbours along depth, height or width.
+    pub(crate) fn stride(&self, axis: usize) -> usize {
+        [self.plane_len(), self.row_len(), self.channels][axis]
     }
 }

@@ -74,7 +74,7 @@ fn convolution() {
         let input = data(&mut random, from, grid.volumes * grid.volume_len());
         let to = pick(&mut random, &[from, DType::F32]);
         assert_all_agree(seed, to, input.len(), |cpu, output| {
-            convolution.run(cpu, (&input).into(), output).unwrap()
+            convolution.run(cpu, (&input).try_into().unwrap(), output).unwrap()
         });
     }
 }
@@ -99,7 +99,7 @@ fn resampling() {
             grid.volumes * resampling.output().volume_len(),
         );
         assert_all_agree(seed, to, len, |cpu, output| {
-            resampling.run(cpu, (&input).into(), output).unwrap()
+            resampling.run(cpu, (&input).try_into().unwrap(), output).unwrap()
         });
     }
 }
@@ -140,7 +140,7 @@ fn normalization() {
             (pick(&mut random, &TYPES), pick(&mut random, &[DType::F32, DType::F16, DType::U8]));
         let input = data(&mut random, from, height * width * channels);
         assert_all_agree(seed, to, height * len * padded, |cpu, output| {
-            normalization.run(cpu, (&input).into(), output).unwrap()
+            normalization.run(cpu, (&input).try_into().unwrap(), output).unwrap()
         });
     }
 }
@@ -164,7 +164,7 @@ fn casts() {
     for input in inputs.chain([Tensor::new(&[200], &special.repeat(20)).unwrap()]) {
         for &to in DType::ALL {
             assert_all_agree(0, to, input.len(), |cpu, output| {
-                dali_kernels::cast::cast(cpu.isa, (&input).into(), output)
+                dali_kernels::cast::cast(cpu.isa, (&input).try_into().unwrap(), output)
             });
         }
     }
@@ -177,7 +177,8 @@ fn joins() {
         let runs: Vec<usize> = (0..=seed % 4).map(|_| random.random_range(0..20)).collect();
         let inputs: Vec<Tensor> =
             runs.iter().map(|run| data(&mut random, DType::U8, rounds * run)).collect();
-        let inputs: Vec<&[u8]> = inputs.iter().map(Tensor::bytes).collect();
+        let inputs: Vec<&[u8]> =
+            inputs.iter().map(|input: &Tensor| input.bytes().unwrap()).collect();
         let len = rounds * runs.iter().sum::<usize>();
         assert_all_agree(seed, DType::U8, len, |cpu, output| {
             dali_kernels::join::join(cpu.isa, &inputs, rounds, output.bytes)

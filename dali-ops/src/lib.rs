@@ -25,10 +25,11 @@ mod random;
 mod readers;
 
 pub use dali_core::{
-    Arg, ArgumentSchema, Batch, BatchInfo, BatchOperator, DType, Dataset, Declaration, Eager,
-    EagerInputs, Element, Epoch, Error, ErrorKind, ExternalSource, Generator, Graph, IntoArg,
-    IntoOp, LastBatch, Layout, Limits, Node, Op, Operator, Origin, Pipeline, PipelineBuilder,
-    PipelineFile, Plan, Ports, Random, Reader, ReaderBatches, Registry, Result, Rule, Sample,
+    Arg, ArgumentSchema, Batch, BatchInfo, BatchOperator, Buffer, BufferRequest, DType, Dataset,
+    Declaration, Device, DeviceAllocator, Eager, EagerInputs, Element, Epoch, Error, ErrorKind,
+    ExternalSource, Generator, Graph, IntoArg, IntoOp, LastBatch, Layout, Limits, MemoryKind,
+    MemoryPool, MemoryPools, Node, Op, Operator, Origin, Pipeline, PipelineBuilder, PipelineFile,
+    Plan, PoolStatistics, Ports, Random, Reader, ReaderBatches, Registry, Result, Rule, Sample,
     SampleInfo, Schema, Seed, SourceBatch, SourceSample, Tensor, TensorMut, WholeBatch, choices,
     declare, f16, map_samples, ndarray, with_element,
 };
@@ -51,7 +52,7 @@ macro_rules! operators {
         pub mod prelude {
             pub use crate::{$($($operator,)+)+};
             pub use crate::{
-                Batch, ColorSpace, DType, Eager, Error, ErrorKind, ExternalSource, Generator, Graph, Interp, IntoOp,
+                Batch, ColorSpace, DType, Device, Eager, Error, ErrorKind, ExternalSource, Generator, Graph, Interp, IntoOp,
                 LastBatch, Node, OutOfBounds, Pipeline, PipelineFile, ResizeMode, Result, Rounding, Tensor, map_samples,
                 registry,
             };

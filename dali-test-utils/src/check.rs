@@ -5,6 +5,7 @@ use std::path::PathBuf;
 
 use dali_core::{DType, Tensor, with_element};
 
+use crate::samples::values_of;
 use crate::{Samples, images};
 
 /// Starts a comparison of `actual` with `expected`. End it with [`assert`](BatchCheck::assert) or
@@ -159,7 +160,7 @@ impl BatchCheck {
         } else {
             0.0
         });
-        let (got, wanted) = (actual.to_f64_vec(), expected.to_f64_vec());
+        let (got, wanted) = (values_of(actual), values_of(expected));
         let is_near = |at: usize| {
             self.relative > 0.0
                 && approx::relative_eq!(
@@ -219,7 +220,7 @@ pub(crate) fn errors(actual: &Tensor, expected: &Tensor) -> Vec<f64> {
         error if error.is_nan() => f64::INFINITY,
         error => error,
     };
-    actual.to_f64_vec().into_iter().zip(expected.to_f64_vec()).map(error).collect()
+    values_of(actual).into_iter().zip(values_of(expected)).map(error).collect()
 }
 
 /// Exact values: `f64` would merge neighbouring 64-bit integers.
@@ -232,7 +233,7 @@ fn integers(tensor: &Tensor) -> Option<Vec<i128>> {
             Some(tensor.as_slice::<u64>().ok()?.iter().map(|&value| value.into()).collect())
         }
         dtype => (!dtype.is_float())
-            .then(|| tensor.to_f64_vec().into_iter().map(|value| value as i128).collect()),
+            .then(|| values_of(tensor).into_iter().map(|value| value as i128).collect()),
     }
 }
 

@@ -14,7 +14,7 @@ const SEED: u64 = 0;
 /// Starts a check that `operator` gives the same bits eagerly as in pipelines of 1 and of 4 threads.
 ///
 /// The pipelines fill their buffers with junk first, so an output that is not written in full
-/// fails. Arguments must be constants.
+/// fails. Arguments must be constants. With inputs on a GPU, all of it runs there.
 pub fn compare_eager_with_pipeline(operator: impl Eager, inputs: &[Batch]) -> Comparison {
     Comparison::new(operator, inputs)
 }
@@ -29,7 +29,7 @@ pub struct Comparison {
 }
 
 impl Comparison {
-    fn new(operator: impl Eager, inputs: &[Batch]) -> Self {
+    pub(crate) fn new(operator: impl Eager, inputs: &[Batch]) -> Self {
         let batch_size = inputs.first().map_or(8, |input| input.len());
         Self {
             operator: operator.with_all_outputs(),
@@ -77,7 +77,7 @@ impl Comparison {
         Ok(())
     }
 
-    fn run_eagerly(&self) -> dali_core::Result<Vec<Batch>> {
+    pub(crate) fn run_eagerly(&self) -> dali_core::Result<Vec<Batch>> {
         let mut generator = Generator::new(SEED);
         if !self.inputs.is_empty() {
             return self.operator.run_with(&mut generator, &self.inputs[..]);
@@ -90,15 +90,22 @@ impl Comparison {
         }
     }
 
-    fn wire(&self) -> PipelineBuilder<Vec<Node>> {
+    pub(crate) fn wire(&self) -> PipelineBuilder<Vec<Node>> {
         let graph = Graph::new();
-        let inputs = (0..self.inputs.len())
-            .map(|place| graph.source(ExternalSource::fed(&input_name(place))));
+        let inputs = (0..self.inputs.len()).map(|place| {
+            let input = graph.source(ExternalSource::fed(&input_name(place)));
+            if self.inputs[place].device().is_some() { input.gpu() } else { input }
+        });
         let outputs = graph.apply(self.operator.clone(), inputs);
-        graph.pipeline(outputs).batch_size(self.batch_size).seed(SEED)
+        let builder = graph.pipeline(outputs).batch_size(self.batch_size).seed(SEED);
+        self.inputs
+            .iter()
+            .find_map(Batch::device)
+            .into_iter()
+            .fold(builder, PipelineBuilder::device)
     }
 
-    fn run(&self, builder: PipelineBuilder<Vec<Node>>) -> dali_core::Result<Vec<Batch>> {
+    pub(crate) fn run(&self, builder: PipelineBuilder<Vec<Node>>) -> dali_core::Result<Vec<Batch>> {
         let mut pipeline = builder.prefetch(1).poison_buffers(true).build()?;
         for (place, input) in self.inputs.iter().enumerate() {
             pipeline.feed_input(&input_name(place), input.clone())?;

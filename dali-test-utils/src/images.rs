@@ -7,11 +7,11 @@ use std::path::Path;
 use dali_core::{DType, Tensor};
 
 use crate::check::errors;
+use crate::samples::values_of;
 
 /// Writes the three pictures of a sample, and says what became of them.
 pub(crate) fn save(folder: &Path, index: usize, actual: &Tensor, expected: &Tensor) -> String {
-    let (got, wanted, errors) =
-        (actual.to_f64_vec(), expected.to_f64_vec(), errors(actual, expected));
+    let (got, wanted, errors) = (values_of(actual), values_of(expected), errors(actual, expected));
     let value_range = if actual.dtype() == DType::U8 {
         (0.0, 255.0)
     } else {

@@ -10,6 +10,7 @@
 
 mod check;
 mod compare;
+mod devices;
 mod images;
 #[cfg(feature = "opencv")]
 pub mod opencv;
@@ -19,5 +20,6 @@ mod samples;
 
 pub use check::{BatchCheck, Mismatch, check_batch};
 pub use compare::{Comparison, compare_eager_with_pipeline};
+pub use devices::{DeviceComparison, compare_cpu_with_gpu};
 pub use random::{RandomBatch, random_batch};
 pub use samples::Samples;

@@ -85,7 +85,7 @@ fn to_mat(image: &Tensor) -> Result<Mat> {
     let mut mat =
         Mat::new_rows_cols_with_default(height as i32, width as i32, kind, Scalar::all(0.0))
             .map_err(Error::user)?;
-    mat.data_bytes_mut().map_err(Error::user)?.copy_from_slice(image.bytes());
+    mat.data_bytes_mut().map_err(Error::user)?.copy_from_slice(image.bytes()?);
     Ok(mat)
 }
 

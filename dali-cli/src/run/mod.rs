@@ -6,7 +6,7 @@ mod output;
 use std::path::PathBuf;
 
 use clap::{Args, value_parser};
-use dali_ops::{Error, PipelineFile, Result, registry};
+use dali_ops::{Device, Error, PipelineFile, Result, registry};
 
 use crate::progress::Progress;
 use feeds::Feed;
@@ -28,6 +28,9 @@ pub struct Options {
     /// Use N worker threads [default: one for each core]
     #[arg(long, value_name = "N", value_parser = value_parser!(u16).range(1..=1024))]
     threads: Option<u16>,
+    /// Run the nodes that are placed on a GPU on the one with this number [default: 0]
+    #[arg(long, value_name = "N")]
+    device: Option<usize>,
     /// Write each sample to DIR/OUTPUT/000000.npy, and a summary to DIR/outputs.json
     #[arg(long, value_name = "DIR")]
     out: Option<PathBuf>,
@@ -39,6 +42,9 @@ pub fn main(options: &Options) -> Result<String> {
         .continuous(options.iterations.is_some());
     if let Some(threads) = options.threads {
         builder = builder.threads(threads.into());
+    }
+    if let Some(ordinal) = options.device {
+        builder = builder.device(Device::new(ordinal)?);
     }
     let (builder, feed_sizes) = feeds::attach(builder, &options.feed)?;
     let mut pipeline = builder.build()?;

@@ -44,7 +44,7 @@ impl OutputFolder {
 
     pub fn write(&mut self, batches: &[Batch]) -> Result<()> {
         for output in &mut self.outputs {
-            let batch = &batches[output.place];
+            let batch = &batches[output.place].cpu()?;
             output.kind.get_or_insert((batch.dtype(), batch.layout()));
             for sample in batch {
                 npy::save(

@@ -1,5 +1,7 @@
 //! The `dali` command, run as a user runs it.
 
+#[cfg(feature = "gpu-tests")]
+mod gpu;
 mod npy_files;
 mod run;
 

@@ -76,7 +76,10 @@ impl<T: Value> Arg<T> {
                 tensor.header
             )));
         }
-        let value = T::from_numbers(&tensor.to_f64_vec()).map_err(wrong)?;
+        let value = T::from_numbers(
+            &tensor.to_f64_vec().map_err(|error| error.prefixed(format!("`{}`", self.name)))?,
+        )
+        .map_err(wrong)?;
         value.check(self.name, self.rule)?;
         Ok(value)
     }

@@ -54,11 +54,11 @@ impl Batch {
         let Some((&count, shape)) = whole.shape().split_first() else {
             return Err(Error::input("an array of rank 0 has no axis that counts samples"));
         };
-        let len = whole.bytes().len() / count.max(1);
+        let (region, len) = (whole.data.host()?, whole.header.byte_len() / count.max(1));
         Self::new((0..count).map(|index| Tensor {
             header: Header::new(T::DTYPE, shape, Layout::NONE),
             origin: Default::default(),
-            region: whole.region.part(index * len, len),
+            data: region.part(index * len, len).into(),
         }))
     }
 
@@ -68,7 +68,7 @@ impl Batch {
     /// return every batch of one shape that way; for others there is [`Batch::to_array`].
     pub fn view<T: Element>(&self) -> Result<ArrayViewD<'_, T>> {
         let shape = self.stacked_shape::<T>()?;
-        let bytes = self.dense_bytes();
+        let bytes = self.dense_bytes()?;
         let bytes = bytes.ok_or_else(|| {
             Error::input("the samples are not in one block; `to_array` copies them")
         })?;

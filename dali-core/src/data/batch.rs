@@ -29,6 +29,12 @@ impl Batch {
             );
             return Err(Error::input(message).at_sample(odd).at_path(sample.origin.path.as_ref()));
         }
+        if let Some(odd) = samples.iter().position(|sample| sample.device() != first.device()) {
+            return Err(Error::input(
+                "the samples of a batch must be all on the host or all on one GPU",
+            )
+            .at_sample(odd));
+        }
         Ok(Self { samples })
     }
 
@@ -71,12 +77,17 @@ impl Batch {
         self.iter().map(Tensor::item).collect()
     }
 
+    /// Whether the samples lie end to end in one block.
+    pub(crate) fn is_dense(&self) -> bool {
+        self.iter().all(Tensor::is_empty)
+            || self.windows(2).all(|pair| pair[0].data.adjoins(&pair[1].data))
+    }
+
     /// All samples as one slice, if they lie end to end in memory.
-    pub(crate) fn dense_bytes(&self) -> Option<&[u8]> {
-        if self.iter().all(Tensor::is_empty) {
-            return Some(self[0].bytes());
-        }
-        Region::adjoining(self.iter().map(|sample| &sample.region))
+    pub(crate) fn dense_bytes(&self) -> Result<Option<&[u8]>> {
+        let first = self[0].bytes()?;
+        let regions = self.iter().filter_map(|sample| sample.data.host().ok());
+        Ok(if self.iter().all(Tensor::is_empty) { Some(first) } else { Region::adjoining(regions) })
     }
 }
 

@@ -1,4 +1,4 @@
-//! Byte ranges of shared buffers. All of the crate's `unsafe` is here.
+//! Byte ranges of shared buffers on the host.
 //!
 //! The invariant: a byte belongs to at most one `RegionMut`, and a `Region` covers only bytes
 //! whose `RegionMut` has been frozen. So nothing is ever read and written at once.
@@ -9,7 +9,7 @@ use std::sync::atomic::{AtomicBool, Ordering};
 use std::sync::{Arc, Weak};
 
 use super::Pool;
-use crate::{Error, ErrorKind, Result};
+use crate::{Element, Error, ErrorKind, Result};
 
 /// A cache line, and the widest vector.
 const ALIGNMENT: usize = 64;
@@ -33,10 +33,17 @@ impl Storage {
     }
 }
 
-/// Storage taken apart into a pointer, so that regions can borrow pieces of it independently.
+/// Memory taken apart into a pointer, so that regions can borrow pieces of it independently.
 struct Buffer {
-    bytes: NonNull<[u8]>,
-    home: Weak<Pool>,
+    start: *mut u8,
+    owner: Owner,
+}
+
+enum Owner {
+    /// A leaked `Storage`, and the pool that it goes back to.
+    Heap(NonNull<[u8]>, Weak<Pool>),
+    /// Keeps memory from elsewhere alive.
+    Other { _keeper: Arc<dyn Send + Sync>, pinned: bool },
 }
 
 // SAFETY: the buffer owns its bytes, and the module's invariant rules out data races on them.
@@ -46,17 +53,22 @@ unsafe impl Sync for Buffer {}
 
 impl Buffer {
     fn at(&self, offset: usize) -> *mut u8 {
-        let base = self.bytes.as_ptr().cast::<u8>();
-        base.wrapping_add(base.addr().wrapping_neg() % ALIGNMENT + offset)
+        self.start.wrapping_add(offset)
+    }
+
+    fn into_region(self, len: usize) -> Region {
+        Region { buffer: Arc::new(self), offset: 0, len }
     }
 }
 
 impl Drop for Buffer {
     fn drop(&mut self) {
-        // SAFETY: the pointer came from `Box::leak`, and the last region is gone.
-        let storage = Storage(unsafe { Box::from_raw(self.bytes.as_ptr()) });
-        if let Some(pool) = self.home.upgrade() {
-            pool.recycle(storage);
+        if let Owner::Heap(bytes, home) = &self.owner {
+            // SAFETY: the pointer came from `Box::leak`, and the last region is gone.
+            let storage = Storage(unsafe { Box::from_raw(bytes.as_ptr()) });
+            if let Some(pool) = home.upgrade() {
+                pool.recycle(storage);
+            }
         }
     }
 }
@@ -70,6 +82,26 @@ pub(crate) struct Region {
 }
 
 impl Region {
+    /// The elements of `owner`. It is never moved or changed again, so the borrow of them can last.
+    pub fn shared<T: Element>(owner: impl AsRef<[T]> + Send + Sync + 'static) -> Self {
+        let keeper = Arc::new(owner);
+        let bytes: &[u8] = bytemuck::cast_slice((*keeper).as_ref());
+        let (start, len) = (bytes.as_ptr().cast_mut(), bytes.len());
+        Buffer { start, owner: Owner::Other { _keeper: keeper, pinned: false } }.into_region(len)
+    }
+
+    pub fn address(&self) -> u64 {
+        self.buffer.at(self.offset).expose_provenance() as u64
+    }
+
+    pub fn is_pinned(&self) -> bool {
+        matches!(self.buffer.owner, Owner::Other { pinned: true, .. })
+    }
+
+    pub fn adjoins(&self, next: &Self) -> bool {
+        Arc::ptr_eq(&self.buffer, &next.buffer) && self.offset + self.len == next.offset
+    }
+
     pub fn bytes(&self) -> &[u8] {
         // SAFETY: the range is inside the buffer, initialised, and frozen.
         unsafe { std::slice::from_raw_parts(self.buffer.at(self.offset), self.len) }
@@ -99,8 +131,31 @@ impl RegionMut {
     /// The first `len` bytes of `storage`, which goes back to `home` after its last use.
     pub(super) fn new(storage: Storage, len: usize, home: Weak<Pool>) -> Self {
         assert!(len <= storage.capacity());
-        let buffer = Arc::new(Buffer { bytes: NonNull::from(Box::leak(storage.0)), home });
-        Self(Region { buffer, offset: 0, len })
+        let bytes = NonNull::from(Box::leak(storage.0));
+        let base = bytes.as_ptr().cast::<u8>();
+        let start = base.wrapping_add(base.addr().wrapping_neg() % ALIGNMENT);
+        Self(Buffer { start, owner: Owner::Heap(bytes, home) }.into_region(len))
+    }
+
+    /// # Safety
+    /// The `len` bytes at `start` are initialised, and ours alone for as long as `keeper` lives.
+    pub unsafe fn pinned(start: *mut u8, len: usize, keeper: impl Send + Sync + 'static) -> Self {
+        Self(
+            Buffer { start, owner: Owner::Other { _keeper: Arc::new(keeper), pinned: true } }
+                .into_region(len),
+        )
+    }
+
+    pub fn bytes(&self) -> &[u8] {
+        self.0.bytes()
+    }
+
+    pub fn address(&self) -> u64 {
+        self.0.address()
+    }
+
+    pub fn is_pinned(&self) -> bool {
+        self.0.is_pinned()
     }
 
     /// Zeroed bytes that belong to no pool.

@@ -5,13 +5,15 @@ mod batch;
 mod dtype;
 mod layout;
 mod memory;
+mod place;
 mod pool;
+mod sharing;
 mod tensor;
 
 pub use batch::Batch;
 pub use dtype::{DType, Element, past_half_ties};
 pub use layout::Layout;
 pub(crate) use memory::{Block, RegionMut};
-pub(crate) use pool::Pool;
+pub(crate) use pool::{POISON, Pool};
 pub(crate) use tensor::Header;
 pub use tensor::{Origin, Tensor, TensorMut};

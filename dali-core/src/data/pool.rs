@@ -10,7 +10,7 @@ use crate::Result;
 const SMALLEST_POOLED: usize = 4096;
 /// A buffer that nobody wanted for this many batches is freed.
 const IDLE_BATCHES: u64 = 64;
-const POISON: u8 = 0xA5;
+pub(crate) const POISON: u8 = 0xA5;
 
 /// Idle buffers by size class. The last one in is the first one out, while it is still in cache.
 pub(crate) struct Pool {
@@ -39,17 +39,22 @@ impl Pool {
 
     /// `len` bytes of unspecified content.
     pub fn allocate(self: &Arc<Self>, len: usize) -> Result<RegionMut> {
-        let mut region = if len < SMALLEST_POOLED {
+        let region = if len < SMALLEST_POOLED {
             RegionMut::zeroed(len)?
         } else {
             let capacity = size_class(len);
             let storage = self.reuse(capacity).map_or_else(|| Storage::zeroed(capacity), Ok)?;
             RegionMut::new(storage, len, Arc::downgrade(self))
         };
+        Ok(self.poisoned(region))
+    }
+
+    /// `region`, filled with junk if this pool does that.
+    pub fn poisoned(&self, mut region: RegionMut) -> RegionMut {
         if self.poison {
             region.bytes_mut().fill(POISON);
         }
-        Ok(region)
+        region
     }
 
     /// Counts a batch, and frees the buffers that have been idle too long.

@@ -6,7 +6,8 @@ use std::sync::Arc;
 
 use smallvec::SmallVec;
 
-use super::memory::{Region, RegionMut};
+use super::memory::RegionMut;
+use super::place::Data;
 use crate::{DType, Element, Error, Layout, Result, with_element};
 
 /// Where a sample came from. Operators pass it on to their outputs.
@@ -47,6 +48,21 @@ impl Header {
         Self { dtype, shape: SmallVec::from_slice(shape), layout }
     }
 
+    /// A header with no layout, if `len` bytes fill its shape exactly.
+    pub fn checked(dtype: DType, shape: &[usize], len: usize) -> Result<Self> {
+        let header = Self::new(dtype, shape, Layout::NONE);
+        let bound =
+            shape.iter().try_fold(dtype.size(), |bytes, &extent| bytes.checked_mul(extent.max(1)));
+        if bound.is_some_and(|bound| isize::try_from(bound).is_ok()) && header.byte_len() == len {
+            return Ok(header);
+        }
+        Err(Error::input(format!("{} values do not make a tensor of {header}", len / dtype.size())))
+    }
+
+    pub fn byte_len(&self) -> usize {
+        self.shape.iter().product::<usize>() * self.dtype.size()
+    }
+
     pub fn expect<T: Element>(&self) -> Result<()> {
         if self.dtype == T::DTYPE {
             return Ok(());
@@ -62,14 +78,16 @@ impl fmt::Display for Header {
     }
 }
 
-/// One sample: a dense, row-major, immutable array of any rank. Cloning shares the data.
+/// One sample: a dense, row-major, immutable array of any rank, on the host or on a GPU. Cloning
+/// shares the data.
 ///
-/// Tensors are equal when type, shape, layout and bytes are, so NaN equals the same NaN.
+/// Tensors are equal when type, shape, layout and bytes are, wherever they are. So NaN equals the
+/// same NaN.
 #[derive(Clone)]
 pub struct Tensor {
     pub(crate) header: Header,
     pub(crate) origin: Origin,
-    pub(super) region: Region,
+    pub(crate) data: Data,
 }
 
 impl Tensor {
@@ -80,18 +98,7 @@ impl Tensor {
 
     /// Copies elements in the machine's byte order into a tensor of `shape`.
     pub fn from_bytes(dtype: DType, shape: &[usize], bytes: &[u8]) -> Result<Self> {
-        let header = Header::new(dtype, shape, Layout::NONE);
-        let bound =
-            shape.iter().try_fold(dtype.size(), |bytes, &extent| bytes.checked_mul(extent.max(1)));
-        let needed = bound
-            .filter(|&bound| isize::try_from(bound).is_ok())
-            .map(|n| if shape.contains(&0) { 0 } else { n });
-        if needed != Some(bytes.len()) {
-            return Err(Error::input(format!(
-                "{} values do not make a tensor of {header}",
-                bytes.len() / dtype.size()
-            )));
-        }
+        let header = Header::checked(dtype, shape, bytes.len())?;
         let mut tensor = TensorMut::new(header, RegionMut::zeroed(bytes.len())?);
         tensor.bytes_mut().copy_from_slice(bytes);
         if dtype == DType::Bool {
@@ -140,12 +147,12 @@ impl Tensor {
 
     /// The number of elements.
     pub fn len(&self) -> usize {
-        self.bytes().len() / self.dtype().size()
+        self.shape().iter().product()
     }
 
     /// Whether an axis has extent 0.
     pub fn is_empty(&self) -> bool {
-        self.bytes().is_empty()
+        self.shape().contains(&0)
     }
 
     /// Where the sample came from.
@@ -153,15 +160,15 @@ impl Tensor {
         &self.origin
     }
 
-    /// The elements as bytes, aligned for their type.
-    pub fn bytes(&self) -> &[u8] {
-        self.region.bytes()
+    /// The elements as bytes, aligned for their type, or an error if they are on a GPU.
+    pub fn bytes(&self) -> Result<&[u8]> {
+        Ok(self.data.host()?.bytes())
     }
 
     /// The elements, or an error if they are not of type `T`.
     pub fn as_slice<T: Element>(&self) -> Result<&[T]> {
         self.header.expect::<T>()?;
-        elements(self.bytes())
+        elements(self.bytes()?)
     }
 
     /// The only element, or an error if there are more, or none, or it is not of type `T`.
@@ -175,19 +182,18 @@ impl Tensor {
     }
 
     /// The elements of any type, converted as by [`Element::to_f64`].
-    pub fn to_f64_vec(&self) -> Vec<f64> {
-        if self.dtype() == DType::Bool {
-            return self.bytes().iter().map(|&byte| f64::from(byte != 0)).collect();
-        }
-        with_element!(self.dtype(), T => {
-            bytemuck::checked::cast_slice::<u8, T>(self.bytes()).iter().map(|value| Element::to_f64(*value)).collect()
-        })
+    pub fn to_f64_vec(&self) -> Result<Vec<f64>> {
+        with_element!(self.dtype(), T => Ok(self.as_slice::<T>()?.iter().map(|value| Element::to_f64(*value)).collect()))
     }
 
     /// This sample, copied into `region`.
-    pub(crate) fn copied_into(&self, mut region: RegionMut) -> Self {
-        region.bytes_mut().copy_from_slice(self.bytes());
-        Self { header: self.header.clone(), origin: self.origin.clone(), region: region.freeze() }
+    pub(crate) fn copied_into(&self, mut region: RegionMut) -> Result<Self> {
+        region.bytes_mut().copy_from_slice(self.bytes()?);
+        Ok(Self {
+            header: self.header.clone(),
+            origin: self.origin.clone(),
+            data: region.freeze().into(),
+        })
     }
 }
 
@@ -201,15 +207,18 @@ fn not_a_bool() -> Error {
 
 impl PartialEq for Tensor {
     fn eq(&self, other: &Self) -> bool {
-        self.header == other.header && self.bytes() == other.bytes()
+        let same_bytes = || Ok::<_, Error>(self.cpu()?.bytes()? == other.cpu()?.bytes()?);
+        self.header == other.header && same_bytes().unwrap_or(false)
     }
 }
 
 impl fmt::Debug for Tensor {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
         write!(f, "Tensor({}", self.header)?;
-        if self.len() <= 16 {
-            write!(f, " {:?}", self.to_f64_vec())?;
+        match self.device() {
+            Some(device) => write!(f, " on {device}")?,
+            None if self.len() <= 16 => write!(f, " {:?}", self.to_f64_vec().unwrap_or_default())?,
+            None => {}
         }
         f.write_str(")")
     }
@@ -254,7 +263,7 @@ impl TensorMut {
 
     /// Ends the writing.
     pub fn freeze(self) -> Tensor {
-        Tensor { header: self.header, origin: Origin::default(), region: self.region.freeze() }
+        Tensor { header: self.header, origin: Origin::default(), data: self.region.freeze().into() }
     }
 }
 

@@ -2,14 +2,19 @@
 
 use std::collections::BTreeMap;
 use std::marker::PhantomData;
+use std::sync::Arc;
 
 use serde::{Deserialize, Serialize};
 
 use super::program::Program;
+use crate::cuda::Resources;
 use crate::graph::{NodeDef, Port};
 use crate::operator::Body;
 use crate::spelling::unknown_name;
-use crate::{Error, ExternalSource, Limits, Pipeline, PipelineFile, Ports, Result};
+use crate::{
+    Device, DeviceAllocator, Error, ExternalSource, Limits, MemoryKind, MemoryPool, MemoryPools,
+    Pipeline, PipelineFile, Ports, Result,
+};
 
 const MAX_BATCH_SIZE: usize = 1 << 20;
 const MAX_THREADS: usize = 1024;
@@ -39,6 +44,33 @@ pub(crate) struct Settings {
     pub limits: Limits,
     pub continuous: bool,
     pub poison_buffers: bool,
+    pub device: Option<Device>,
+    pub pools: MemoryPools,
+    pub allocator: Option<Arc<dyn DeviceAllocator>>,
+}
+
+impl Settings {
+    /// The GPU's pools. The device is the one given, or that of a pool, or GPU 0.
+    pub fn gpu_resources(&self) -> Result<Resources> {
+        let MemoryPools { device: pool, pinned } = self.pools.clone();
+        let of_pools = pool.as_ref().or(pinned.as_ref()).map(MemoryPool::device);
+        let device = self.device.or(of_pools).map_or_else(|| Device::new(0), Ok)?;
+        let (pool, pinned) = (
+            pool.unwrap_or_else(|| device.default_pool()),
+            pinned.unwrap_or_else(|| device.default_pinned_pool()),
+        );
+        if pool.device() != device || pinned.kind() != MemoryKind::Pinned {
+            let misfit = if pool.device() != device { pool } else { pinned };
+            return Err(Error::argument(format!("a pipeline on {device} cannot use {misfit}")));
+        }
+        Ok(Resources {
+            pool,
+            pinned,
+            allocator: self.allocator.clone(),
+            limits: self.limits,
+            poison: self.poison_buffers,
+        })
+    }
 }
 
 /// A graph with chosen outputs, and the settings to run it with.
@@ -61,6 +93,9 @@ impl<P: Ports> PipelineBuilder<P> {
             limits: Limits::default(),
             continuous: false,
             poison_buffers: false,
+            device: None,
+            pools: MemoryPools::new(),
+            allocator: None,
         };
         Self { nodes, outputs, settings, ports: PhantomData }
     }
@@ -98,6 +133,25 @@ impl<P: Ports> PipelineBuilder<P> {
     /// Changes the limits on sample and window sizes.
     pub fn limits(mut self, limits: Limits) -> Self {
         self.settings.limits = limits;
+        self
+    }
+
+    /// The GPU for the nodes that run on one. Default: that of the pools, or GPU 0.
+    pub fn device(mut self, device: Device) -> Self {
+        self.settings.device = Some(device);
+        self
+    }
+
+    /// Takes device or pinned memory from `pool`, and not from the GPU's default pool of that kind.
+    /// A batch that does not fit in it is an error.
+    pub fn memory_pool(mut self, pool: MemoryPool) -> Self {
+        self.settings.pools = self.settings.pools.with(pool);
+        self
+    }
+
+    /// Takes the memory of outputs on the GPU from `allocator`.
+    pub fn allocator(mut self, allocator: Arc<dyn DeviceAllocator>) -> Self {
+        self.settings.allocator = Some(allocator);
         self
     }
 

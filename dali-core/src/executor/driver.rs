@@ -7,16 +7,16 @@ use std::sync::{Arc, Condvar, Mutex, PoisonError};
 
 use rayon::ThreadPool;
 
-use super::job::Job;
-use super::lock;
+use super::job::{Finished, Job};
 use super::program::Program;
 use super::sources::Sources;
+use crate::lock;
 use crate::{Batch, Result};
 
 /// A batch that has been started. Dropping it cancels the work.
 pub(super) struct Pending {
     /// The consumer takes this to wait on it. The entry stays in the queue meanwhile.
-    pub result: Option<Receiver<Result<Vec<Batch>>>>,
+    pub result: Option<Receiver<Result<Finished>>>,
     /// The epoch of its last sample, if it has any.
     pub epoch: Option<u64>,
     cancelled: Arc<AtomicBool>,
@@ -71,7 +71,7 @@ pub(super) fn drive(shared: &Shared, program: &Arc<Program>, mut sources: Source
         drop(state);
 
         program.pool.age();
-        let drawn = sources.draw(fed, program.value_count);
+        let drawn = sources.draw(fed, program.fates.len());
 
         let mut state = lock(&shared.state);
         let Some(workers) = &state.workers else { return };

@@ -8,9 +8,9 @@ use std::thread::{self, JoinHandle};
 use std::time::Duration;
 
 use super::driver::{Shared, State, drive};
-use super::lock;
 use super::program::Program;
 use super::sources::{Inlet, Sources};
+use crate::lock;
 use crate::spelling::unknown_name;
 use crate::{Batch, Error, ErrorKind, Node, Ports, Result, SourceBatch};
 
@@ -114,7 +114,8 @@ impl<P: Ports> Pipeline<P> {
         let receiver = pending.result.take();
         drop(state);
 
-        let result = receiver.and_then(|receiver| receiver.recv().ok());
+        let result =
+            receiver.and_then(|receiver| receiver.recv().ok()).map(|result| result?.deliver());
         let mut state = lock(&self.shared.state);
         state.queue.pop_front();
         state.feeds.iter_mut().for_each(|feed| _ = feed.pop_front());

@@ -6,10 +6,12 @@ use std::sync::Arc;
 use std::sync::atomic::AtomicBool;
 
 use super::builder::Settings;
+use super::placement::Placed;
 use super::sources::Sources;
+use crate::cuda::{Resources, check_compiler};
 use crate::data::Pool;
 use crate::error::Site;
-use crate::graph::{NodeDef, Port, output_names};
+use crate::graph::{NodeDef, Place, Port, output_names};
 use crate::operator::{Body, OpenReader, SampleKernel};
 use crate::random::StreamKey;
 use crate::{BatchOperator, Error, Result};
@@ -35,42 +37,71 @@ pub(super) enum SampleAction {
     Read(OpenReader, usize),
 }
 
+pub(super) enum BatchAction {
+    Compute(Arc<dyn BatchOperator>),
+    Launch(Arc<dyn SampleKernel>),
+    Copy(Place),
+}
+
 /// Whole-batch steps, then steps that each sample goes through on its own.
 #[derive(Default)]
 pub(super) struct Stage {
-    pub barrier: Vec<Step<Arc<dyn BatchOperator>>>,
+    pub barrier: Vec<Step<BatchAction>>,
     /// Values of which the per-sample steps must know whether they have one shape.
     pub surveyed: Vec<ValueId>,
     pub per_sample: Vec<Step<SampleAction>>,
+}
+
+/// What becomes of a value, which decides the memory that it is written to.
+#[derive(Default)]
+pub(super) struct Fate {
+    pub delivered: bool,
+    pub uploaded: bool,
+    /// Whether the last batch was ragged, so that a dense block for the next would likely be waste.
+    pub was_ragged: AtomicBool,
 }
 
 pub(super) struct Output {
     pub value: ValueId,
     pub name: String,
     pub site: Site,
-    /// Whether the last batch was ragged, so that a dense block for the next would likely be waste.
-    pub was_ragged: AtomicBool,
 }
 
 pub(super) struct Program {
     pub stages: Vec<Stage>,
-    pub value_count: usize,
+    /// One for each value.
+    pub fates: Vec<Fate>,
     pub outputs: Vec<Output>,
     pub settings: Settings,
     pub pool: Arc<Pool>,
+    /// `None` if no node is on the GPU.
+    pub gpu: Option<Resources>,
+}
+
+/// A node's first value, and when it runs: its stage, and whether in the per-sample half of that.
+#[derive(Clone, Copy, Default)]
+struct Slot {
+    first_value: ValueId,
+    time: (usize, bool),
 }
 
 impl Program {
     pub fn compile(
-        nodes: &[NodeDef],
+        original: &[NodeDef],
         outputs: &[Port],
         settings: Settings,
     ) -> Result<(Self, Sources)> {
         if outputs.is_empty() {
             return Err(Error::graph("a pipeline needs at least one output"));
         }
-        let names = output_names(nodes)?;
-        let needed = needed_nodes(nodes, outputs);
+        let mut named = original.to_vec();
+        for (node, names) in named.iter_mut().zip(output_names(original)?) {
+            node.names = names.into_iter().map(Some).collect();
+        }
+        let placed = Placed::new(&named);
+        let (nodes, ports) =
+            (&placed.nodes, outputs.iter().map(|&port| placed.port(port)).collect::<Vec<_>>());
+        let needed = needed_nodes(nodes, &ports);
         let live = || nodes.iter().enumerate().filter(|&(index, _)| needed[index]);
         for (_, node) in live() {
             let verdict = node
@@ -80,90 +111,107 @@ impl Program {
             verdict.map_err(|error| error.at_site(&node.site))?;
         }
 
-        let keys = stream_keys(nodes, settings.seed);
-        let mut sources = Sources::new(&settings);
-        let mut stages = vec![Stage::default()];
-        let mut first_value = vec![0; nodes.len()];
-        // For each node: its stage, and whether it runs in the per-sample half of it.
-        let mut placed = vec![(0, false); nodes.len()];
-        let mut value_count = 0;
-        for (index, node) in live() {
-            first_value[index] = value_count;
-            let writes = value_count..value_count + node.names.len();
-            value_count = writes.end;
-            let reads: Vec<ValueId> =
-                node.reads().map(|port| first_value[port.node] + port.output).collect();
-            let (stage, after_samples) =
-                node.reads().map(|port| placed[port.node]).max().unwrap_or_default();
-            let key = keys[index];
-            let at_node = |error: Error| error.at_site(&node.site);
-            match &node.op.body {
-                Body::External(external) => {
-                    sources
-                        .add_external(external, &node.site, &names[index], writes)
-                        .map_err(at_node)?;
-                }
-                Body::Reader(reader) => {
-                    let reader = OpenReader::new(&**reader, key).map_err(at_node)?;
-                    let place = sources.add_reader(reader.clone()).map_err(at_node)?;
-                    placed[index] = (stage, true);
-                    stages[stage].per_sample.push(Step::new(
-                        SampleAction::Read(reader, place),
-                        node,
-                        key,
-                        reads,
-                        writes,
-                    ));
-                }
-                Body::PerSample(kernel) => {
-                    let stage = stage + usize::from(after_samples && kernel.surveys_input());
-                    stages.resize_with(stages.len().max(stage + 1), Stage::default);
-                    stages[stage].surveyed.extend(reads.first().filter(|_| kernel.surveys_input()));
-                    placed[index] = (stage, true);
-                    stages[stage].per_sample.push(Step::new(
-                        SampleAction::Compute(kernel.clone()),
-                        node,
-                        key,
-                        reads,
-                        writes,
-                    ));
-                }
-                Body::WholeBatch(operator) => {
-                    let stage = stage + usize::from(after_samples);
-                    stages.resize_with(stages.len().max(stage + 1), Stage::default);
-                    placed[index] = (stage, false);
-                    stages[stage].barrier.push(Step::new(
-                        operator.clone(),
-                        node,
-                        key,
-                        reads,
-                        writes,
-                    ));
-                }
-            }
-        }
-        for (index, node) in nodes.iter().enumerate() {
-            if !needed[index] && matches!(node.op.body, Body::External(_)) {
-                sources.unused_names.extend_from_slice(&names[index]);
-            }
-        }
-
-        let output = |port: &Port| Output {
-            value: first_value[port.node] + port.output,
-            name: names[port.node][port.output].clone(),
-            site: nodes[port.node].site.clone(),
-            was_ragged: AtomicBool::new(false),
-        };
-        let outputs = outputs.iter().map(output).collect();
+        let (keys, mut sources) = (stream_keys(nodes, settings.seed), Sources::new(&settings));
         let pool = Pool::new(usize::MAX, settings.poison_buffers);
-        let mut program = Self { stages, value_count, outputs, settings, pool };
+        let mut program = Self {
+            stages: Vec::new(),
+            fates: Vec::new(),
+            outputs: Vec::new(),
+            settings,
+            pool,
+            gpu: None,
+        };
+        let mut slots = vec![Slot::default(); nodes.len()];
+        for (index, node) in live() {
+            slots[index] = program
+                .add(node, keys[index], &slots, &mut sources)
+                .map_err(|error| error.at_site(&node.site))?;
+        }
+        for (node, _) in nodes
+            .iter()
+            .zip(&needed)
+            .filter(|&(node, needed)| !needed && matches!(node.op.body, Body::External(_)))
+        {
+            sources.unused_names.extend(node.names.iter().flatten().cloned());
+        }
+        for (output, port) in outputs.iter().zip(ports) {
+            let (value, node) = (slots[port.node].first_value + port.output, &named[output.node]);
+            program.fates[value].delivered = true;
+            let name = node.names[output.output].clone().unwrap_or_default();
+            program.outputs.push(Output { value, name, site: node.site.clone() });
+        }
         program.schedule_frees();
         Ok((program, sources))
     }
 
+    /// Puts a node into the earliest stage that has its inputs.
+    fn add(
+        &mut self,
+        node: &NodeDef,
+        key: StreamKey,
+        slots: &[Slot],
+        sources: &mut Sources,
+    ) -> Result<Slot> {
+        let writes = self.fates.len()..self.fates.len() + node.names.len();
+        self.fates.resize_with(writes.end, Fate::default);
+        let reads: Vec<ValueId> =
+            node.reads().map(|port| slots[port.node].first_value + port.output).collect();
+        let (stage, after_samples) =
+            node.reads().map(|port| slots[port.node].time).max().unwrap_or_default();
+        let (first_value, next_stage) = (writes.start, stage + usize::from(after_samples));
+        let place = node.place.unwrap_or(Place::Cpu);
+        if place == Place::Gpu && self.gpu.is_none() {
+            self.gpu = Some(self.settings.gpu_resources()?);
+        }
+
+        let action = match &node.op.body {
+            Body::External(external) => {
+                sources.add_external(
+                    external,
+                    &node.site,
+                    node.names.first().cloned().flatten().unwrap_or_default(),
+                    writes,
+                )?;
+                return Ok(Slot { first_value, time: (0, false) });
+            }
+            Body::Reader(reader) => {
+                let reader = OpenReader::new(&**reader, key)?;
+                let action = SampleAction::Read(reader.clone(), sources.add_reader(reader)?);
+                self.stage(0).per_sample.push(Step::new(action, node, key, reads, writes));
+                return Ok(Slot { first_value, time: (0, true) });
+            }
+            Body::PerSample(kernel) if place == Place::Cpu => {
+                let stage = if kernel.surveys_input() { next_stage } else { stage };
+                self.stage(stage).surveyed.extend(reads.first().filter(|_| kernel.surveys_input()));
+                self.stage(stage).per_sample.push(Step::new(
+                    SampleAction::Compute(kernel.clone()),
+                    node,
+                    key,
+                    reads,
+                    writes,
+                ));
+                return Ok(Slot { first_value, time: (stage, true) });
+            }
+            Body::PerSample(kernel) => {
+                check_compiler().map(|()| BatchAction::Launch(kernel.clone()))?
+            }
+            Body::WholeBatch(operator) => BatchAction::Compute(operator.clone()),
+            Body::Copy => {
+                self.fates[reads[0]].uploaded |= place == Place::Gpu;
+                BatchAction::Copy(place)
+            }
+        };
+        self.stage(next_stage).barrier.push(Step::new(action, node, key, reads, writes));
+        Ok(Slot { first_value, time: (next_stage, false) })
+    }
+
+    fn stage(&mut self, index: usize) -> &mut Stage {
+        self.stages.resize_with(self.stages.len().max(index + 1), Stage::default);
+        &mut self.stages[index]
+    }
+
     fn schedule_frees(&mut self) {
-        let mut needed_later = vec![false; self.value_count];
-        self.outputs.iter().for_each(|output| needed_later[output.value] = true);
+        let mut needed_later: Vec<bool> = self.fates.iter().map(|fate| fate.delivered).collect();
         for stage in self.stages.iter_mut().rev() {
             stage
                 .per_sample

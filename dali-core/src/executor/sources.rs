@@ -137,16 +137,11 @@ impl Sources {
         &mut self,
         external: &External,
         site: &Site,
-        names: &[String],
+        name: String,
         writes: Range<ValueId>,
     ) -> Result<()> {
         external.expected.check(writes.len())?;
-        let inlet = Inlet {
-            site: site.clone(),
-            name: names[0].clone(),
-            expected: external.expected.clone(),
-            writes,
-        };
+        let inlet = Inlet { site: site.clone(), name, expected: external.expected.clone(), writes };
         match catch_panic(|| external.take_callback())? {
             Some(callback) => {
                 self.callbacks.push(CallbackSource { inlet, callback, next: Position::default() })

@@ -6,14 +6,14 @@ use std::path::Path;
 use serde::{Deserialize, Serialize};
 use serde_json::{Map, Value as Json, json};
 
-use super::{EXTERNAL_SOURCE, Expectations, NodeDef, Port, output_names};
+use super::{COPY, EXTERNAL_SOURCE, Expectations, NodeDef, Place, Port, output_names};
 use crate::arguments::Value;
 use crate::error::Site;
 use crate::operator::{Body, ErasedOp};
 use crate::spelling::unknown_name;
 use crate::{
-    DType, Error, ErrorKind, ExternalSource, Graph, IntoOp, LastBatch, Limits, Node,
-    PipelineBuilder, Registry, Result,
+    DType, Error, ExternalSource, Graph, IntoOp, LastBatch, Limits, Node, PipelineBuilder,
+    Registry, Result,
 };
 
 const VERSION: u64 = 1;
@@ -105,8 +105,9 @@ impl PipelineFile {
             let outputs = node
                 .wire(&graph, registry, &named, &place)
                 .map_err(|error| error.at_site(&site))?;
+            let device = node.place().map_err(|error| error.at_site(&site))?;
             for (name, output) in node.outputs.iter().zip(outputs) {
-                if named.insert(name.as_str(), output.named(name)).is_some() {
+                if named.insert(name.as_str(), output.named(name).placed(device)).is_some() {
                     return Err(Error::graph(format!(
                         "the name `{name}` is already another output's"
                     ))
@@ -156,9 +157,19 @@ impl FileNode {
         named: &BTreeMap<&str, Node>,
         place: &str,
     ) -> Result<Vec<Node>> {
-        check_device(self.device.as_deref())?;
         let lookup = |name: &str| find(named, "input (an output of an earlier node)", name);
         let inputs = self.inputs.iter().map(|name| lookup(name)).collect::<Result<Vec<_>>>()?;
+        if self.op == COPY {
+            let unknown = self
+                .args
+                .keys()
+                .next()
+                .map(|name| Error::argument(unknown_name("argument", name, [])));
+            return unknown.map_or_else(
+                || Ok(graph.add(ErasedOp::copy(), &inputs, self.outputs.len(), place.into())),
+                Err,
+            );
+        }
         if self.op != EXTERNAL_SOURCE {
             let op = registry.constructor(&self.op)?(&self.args, &lookup)?;
             return Ok(graph.add(op, &inputs, self.outputs.len(), place.into()));
@@ -179,6 +190,16 @@ impl FileNode {
             .map(source)
             .flat_map(|op| graph.add(op, &inputs, 1, place.into()))
             .collect())
+    }
+
+    fn place(&self) -> Result<Option<Place>> {
+        match self.device.as_deref() {
+            None => Ok(None),
+            Some("cpu") => Ok(Some(Place::Cpu)),
+            // DALI's name for a decoder whose output is on the GPU.
+            Some("gpu" | "mixed") => Ok(Some(Place::Gpu)),
+            Some(other) => Err(Error::argument(unknown_name("device", other, ["cpu", "gpu"]))),
+        }
     }
 
     fn expectations(&self) -> Result<Expectations> {
@@ -213,6 +234,8 @@ impl FileNode {
     ) -> Result<Vec<Self>> {
         node.fault.clone().map_or(Ok(()), Err)?;
         let op = node.op.name.clone();
+        let device =
+            node.place.map(|place| if place == Place::Gpu { "gpu" } else { "cpu" }.to_owned());
         if let Body::External(external) = &node.op.body {
             let expected = &external.expected;
             let source = |(output, name): (usize, &String)| {
@@ -228,9 +251,10 @@ impl FileNode {
                     .map(|(key, json)| (key.into(), json));
                 Self {
                     op: op.clone(),
+                    device: device.clone(),
+                    inputs: Vec::new(),
                     outputs: vec![name.clone()],
                     args: args.collect(),
-                    ..Self::default()
                 }
             };
             return Ok(outputs.iter().enumerate().map(source).collect());
@@ -242,7 +266,7 @@ impl FileNode {
                 .map(|&(argument, port)| (argument.into(), json!({ "input": name(port) }))),
         );
         let inputs = node.inputs.iter().copied().map(name).collect();
-        Ok(vec![Self { op, device: None, inputs, outputs: outputs.to_vec(), args }])
+        Ok(vec![Self { op, device, inputs, outputs: outputs.to_vec(), args }])
     }
 }
 
@@ -260,17 +284,6 @@ fn check_version(version: u64) -> Result<()> {
     Err(Error::graph(format!(
         "unknown pipeline file version {version}; this program reads version {VERSION}"
     )))
-}
-
-fn check_device(device: Option<&str>) -> Result<()> {
-    match device {
-        None | Some("cpu") => Ok(()),
-        Some("gpu") => Err(Error::new(
-            ErrorKind::Device,
-            "`device` is gpu, but this version has no GPU back end",
-        )),
-        Some(other) => Err(Error::argument(unknown_name("device", other, ["cpu", "gpu"]))),
-    }
 }
 
 /// serde's message, with the nearest name in place of its list when a name is unknown.

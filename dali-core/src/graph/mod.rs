@@ -9,5 +9,5 @@ pub use external::{BatchInfo, ExternalSource, SampleInfo, SourceBatch, SourceSam
 pub(crate) use external::{Callback, EXTERNAL_SOURCE, Expectations, External};
 pub use file::PipelineFile;
 pub use ports::Ports;
+pub(crate) use wiring::{COPY, NodeDef, Place, Port, output_names};
 pub use wiring::{Graph, Node};
-pub(crate) use wiring::{NodeDef, Port, output_names};

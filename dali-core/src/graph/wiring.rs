@@ -9,10 +9,19 @@ use std::sync::{Arc, Mutex, MutexGuard, PoisonError};
 use crate::arguments::Binding;
 use crate::error::Site;
 use crate::operator::{Body, ErasedOp};
-use crate::{Error, IntoOp, PipelineBuilder, Ports, Result};
+use crate::{Error, IntoOp, Op, PipelineBuilder, Ports, Result, Tensor, map_samples};
+
+pub(crate) const COPY: &str = "copy";
+
+/// Where a node runs.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
+pub(crate) enum Place {
+    Cpu,
+    Gpu,
+}
 
 /// One output of one node.
-#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
 pub(crate) struct Port {
     pub node: usize,
     pub output: usize,
@@ -27,6 +36,8 @@ pub(crate) struct NodeDef {
     pub arguments: Vec<(&'static str, Port)>,
     /// One entry for each output that the user took.
     pub names: Vec<Option<String>>,
+    /// `None` for where its inputs are.
+    pub place: Option<Place>,
     /// A mistake made in wiring it.
     pub fault: Option<Error>,
 }
@@ -79,6 +90,14 @@ impl Graph {
         ))
     }
 
+    /// Adds a node whose every sample is `value`. They share its memory.
+    #[track_caller]
+    pub fn constant(&self, value: Tensor) -> Node {
+        let on_gpu = value.device().is_some();
+        let node = self.source(map_samples("constant", move |_| Ok(value.clone())));
+        if on_gpu { node.gpu() } else { node }
+    }
+
     /// Starts a pipeline that computes `outputs`: one node, an array or a `Vec`.
     /// Nodes that the outputs do not need are left out.
     pub fn pipeline<P: Ports>(&self, outputs: P) -> PipelineBuilder<P> {
@@ -113,7 +132,7 @@ impl Graph {
         }
         let (inputs, arguments) = (inputs.unwrap_or_default(), arguments.unwrap_or_default());
         let mut nodes = self.lock();
-        nodes.push(NodeDef { op, site, inputs, arguments, names, fault });
+        nodes.push(NodeDef { op, site, inputs, arguments, names, place: None, fault });
         (0..outputs)
             .map(|output| Node {
                 graph: self.clone(),
@@ -141,6 +160,23 @@ impl Node {
     #[track_caller]
     pub fn apply<O: IntoOp>(&self, operator: O) -> O::Outputs {
         self.graph.apply(operator, [self])
+    }
+
+    /// This node's data on the GPU. Operators that read it run there, and so on down the graph.
+    #[track_caller]
+    pub fn gpu(&self) -> Self {
+        self.apply(Op::<Node>::new(ErasedOp::copy())).placed(Some(Place::Gpu))
+    }
+
+    /// This node's data on the host.
+    #[track_caller]
+    pub fn cpu(&self) -> Self {
+        self.apply(Op::<Node>::new(ErasedOp::copy())).placed(Some(Place::Cpu))
+    }
+
+    pub(crate) fn placed(self, place: Option<Place>) -> Self {
+        self.graph.lock()[self.port.node].place = place;
+        self
     }
 
     /// Names the node in pipeline files and among a pipeline's outputs.

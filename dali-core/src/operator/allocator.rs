@@ -5,7 +5,7 @@ use std::sync::{Arc, OnceLock};
 use rayon::prelude::*;
 
 use crate::data::{Block, Header, Pool, RegionMut};
-use crate::{Batch, Limits, Result, Tensor, TensorMut};
+use crate::{Batch, Limits, MemoryPool, Result, Tensor, TensorMut};
 
 /// Below this many bytes, sharing a copy between threads costs more than it saves.
 const PARALLEL_COPY_BYTES: usize = 1 << 20;
@@ -24,10 +24,11 @@ impl DenseOutput {
         Self { block: OnceLock::new(), samples }
     }
 
-    fn slot(&self, pool: &Arc<Pool>, index: usize, len: usize) -> Option<RegionMut> {
-        let allocate =
-            || Some(Block::new(pool.allocate(len.checked_mul(self.samples)?).ok()?, self.samples));
-        self.block.get_or_init(allocate).as_ref()?.take(index, len)
+    fn slot(&self, allocator: &Allocator<'_>, len: usize) -> Option<RegionMut> {
+        let allocate = || {
+            Some(Block::new(allocator.region(len.checked_mul(self.samples)?).ok()?, self.samples))
+        };
+        self.block.get_or_init(allocate).as_ref()?.take(allocator.index, len)
     }
 }
 
@@ -35,6 +36,8 @@ impl DenseOutput {
 #[derive(Clone, Copy)]
 pub(crate) struct Allocator<'a> {
     pub pool: &'a Arc<Pool>,
+    /// Takes the place of `pool` for outputs that will be uploaded.
+    pub pinned: Option<&'a MemoryPool>,
     pub limits: &'a Limits,
     /// For each output of the operator, its block if it should be dense.
     pub dense: &'a [Option<DenseOutput>],
@@ -47,17 +50,24 @@ impl Allocator<'_> {
         header.layout.check_rank(header.shape.len())?;
         let len = self.limits.sample_bytes(header.dtype, &header.shape)?;
         let dense = self.dense.get(output).and_then(Option::as_ref);
-        let slot = dense.and_then(|dense| dense.slot(self.pool, self.index, len));
-        Ok(TensorMut::new(header, slot.map_or_else(|| self.pool.allocate(len), Ok)?))
+        let slot = dense.and_then(|dense| dense.slot(self, len));
+        Ok(TensorMut::new(header, slot.map_or_else(|| self.region(len), Ok)?))
+    }
+
+    fn region(&self, len: usize) -> Result<RegionMut> {
+        match self.pinned {
+            Some(pinned) => Ok(self.pool.poisoned(pinned.host_region(len)?)),
+            None => self.pool.allocate(len),
+        }
     }
 }
 
 /// Copies samples of one shape into one block, unless they are in one already.
 pub(crate) fn make_dense(batch: Batch, pool: &Arc<Pool>) -> Result<Batch> {
-    if batch.uniform_shape().is_none() || batch.dense_bytes().is_some() {
+    if batch.uniform_shape().is_none() || batch.is_dense() {
         return Ok(batch);
     }
-    let len = batch[0].bytes().len();
+    let len = batch[0].header.byte_len();
     let block = Block::new(pool.allocate(len.saturating_mul(batch.len()))?, batch.len());
     let copy = |(index, sample): (usize, &Tensor)| {
         sample.copied_into(block.take(index, len).expect("a new block"))
@@ -68,6 +78,6 @@ pub(crate) fn make_dense(batch: Batch, pool: &Arc<Pool>) -> Result<Batch> {
             .enumerate()
             .with_min_len(PARALLEL_COPY_BYTES / len)
             .map(copy)
-            .collect::<Vec<_>>(),
+            .collect::<Result<Vec<_>>>()?,
     )
 }

@@ -5,10 +5,10 @@ use std::sync::Arc;
 
 use serde_json::{Map, Value as Json};
 
-use super::SampleKernel;
+use super::{OnGpu, SampleKernel};
 use crate::arguments::Binding;
 use crate::error::catch_panic;
-use crate::graph::External;
+use crate::graph::{COPY, External};
 use crate::{BatchOperator, Declaration, Error, Node, Operator, Ports, Reader, Result};
 
 /// Anything that can be a node of a graph: a declared operator, a closure, or an external source.
@@ -69,6 +69,19 @@ pub(crate) enum Body {
     WholeBatch(Arc<dyn BatchOperator>),
     Reader(Arc<dyn Reader>),
     External(External),
+    /// Moves its input to its own place.
+    Copy,
+}
+
+impl Body {
+    pub fn on_gpu(&self) -> OnGpu {
+        match self {
+            Self::PerSample(kernel) => kernel.on_gpu(),
+            Self::WholeBatch(operator) => operator.on_gpu(),
+            Self::Reader(_) | Self::External(_) => OnGpu::Uploads,
+            Self::Copy => OnGpu::Runs,
+        }
+    }
 }
 
 #[derive(Clone)]
@@ -93,6 +106,10 @@ impl ErasedOp {
             declaration: None,
             verdict: Ok(()),
         }
+    }
+
+    pub fn copy() -> Self {
+        Self::undeclared(COPY, Body::Copy, 1)
     }
 
     fn declared<T: Declaration>(
@@ -125,6 +142,7 @@ impl ErasedOp {
         let allowed = match (&self.declaration, &self.body) {
             (Some(declaration), _) => declaration.schema().inputs.clone(),
             (None, Body::External(_)) => 0..=0,
+            (None, Body::Copy) => 1..=1,
             (None, _) => 0..=usize::MAX,
         };
         if !allowed.contains(&inputs) {
@@ -154,6 +172,9 @@ impl ErasedOp {
 
     /// The constant arguments that differ from a new operator's, as a pipeline file has them.
     pub fn constants(&self) -> Result<Map<String, Json>> {
+        if matches!(self.body, Body::Copy) {
+            return Ok(Map::new());
+        }
         let declaration = self.declaration.as_ref().ok_or_else(|| {
             Error::graph(
                 "a pipeline file cannot hold a closure; use `declare!` and register the operator",

@@ -2,7 +2,9 @@
 
 use smallvec::SmallVec;
 
-use super::Allocator;
+use super::{Allocator, GpuBatch, GpuCall, OnGpu};
+use crate::Batch;
+use crate::cuda::Queue;
 use crate::data::Header;
 use crate::error::{Site, catch_panic};
 use crate::random::{Position, StreamKey};
@@ -44,12 +46,21 @@ pub trait Operator: Declaration {
         sample: &Sample<'_>,
         outputs: &mut [TensorMut],
     ) -> Result<()>;
+
+    #[doc(hidden)]
+    const ON_GPU: OnGpu = OnGpu::Refuses;
+
+    /// Queues kernels that write every element of the outputs of a whole batch.
+    #[doc(hidden)]
+    fn launch(&self, _queue: &mut Queue, _batch: GpuBatch<'_, Self::Details>) -> Result<()> {
+        Err(OnGpu::refusal())
+    }
 }
 
 /// The outputs that an operator will write for one sample, and its own notes on how.
 pub struct Plan<D> {
-    details: D,
-    outputs: SmallVec<[Header; 2]>,
+    pub(super) details: D,
+    pub(super) outputs: SmallVec<[Header; 2]>,
 }
 
 impl<D> Plan<D> {
@@ -62,6 +73,14 @@ impl<D> Plan<D> {
     pub fn output(mut self, dtype: DType, shape: &[usize], layout: Layout) -> Self {
         self.outputs.push(Header::new(dtype, shape, layout));
         self
+    }
+
+    /// This plan, if its outputs are within `limits`.
+    pub(super) fn within(self, limits: &Limits) -> Result<Self> {
+        self.outputs
+            .iter()
+            .try_for_each(|header| limits.sample_bytes(header.dtype, &header.shape).map(drop))?;
+        Ok(self)
     }
 }
 
@@ -151,12 +170,28 @@ pub(super) fn stream(key: Option<StreamKey>, position: Position) -> Result<Rando
 pub(crate) trait SampleKernel: Send + Sync {
     fn process(&self, sample: &Sample<'_>) -> Result<Tensors>;
 
+    fn on_gpu(&self) -> OnGpu {
+        OnGpu::Refuses
+    }
+
+    fn process_on_gpu(&self, _call: &GpuCall<'_>, _queue: &mut Queue) -> Result<Vec<Batch>> {
+        Err(OnGpu::refusal())
+    }
+
     fn surveys_input(&self) -> bool {
         false
     }
 }
 
 impl<T: Operator> SampleKernel for T {
+    fn on_gpu(&self) -> OnGpu {
+        T::ON_GPU
+    }
+
+    fn process_on_gpu(&self, call: &GpuCall<'_>, queue: &mut Queue) -> Result<Vec<Batch>> {
+        call.run(self, queue)
+    }
+
     fn surveys_input(&self) -> bool {
         Operator::surveys_input(self)
     }

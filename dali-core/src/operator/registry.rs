@@ -52,7 +52,7 @@ impl Registry {
             .entries
             .keys()
             .copied()
-            .chain([crate::graph::EXTERNAL_SOURCE])
+            .chain([crate::graph::EXTERNAL_SOURCE, crate::graph::COPY])
             .filter(|&known| known != name);
         self.entries
             .get(name)

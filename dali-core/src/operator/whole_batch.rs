@@ -1,5 +1,6 @@
 //! Operators that need all samples of a batch at once.
 
+use super::OnGpu;
 use super::per_sample::stream;
 use crate::error::{Site, catch_panic};
 use crate::random::{Position, StreamKey};
@@ -15,6 +16,12 @@ pub trait BatchOperator: Declaration {
 
     /// Returns the outputs, each with as many samples as the batch has.
     fn execute(&self, batch: &WholeBatch<'_>) -> Result<Vec<Batch>>;
+
+    /// An operator that `Runs` gets device data that may not be written yet, and only rearranges it.
+    #[doc(hidden)]
+    fn on_gpu(&self) -> OnGpu {
+        OnGpu::Refuses
+    }
 }
 
 /// What a [`BatchOperator`] sees: its inputs, argument values and random numbers.

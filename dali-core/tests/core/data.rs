@@ -26,6 +26,38 @@ fn strided_reversed_and_transposed_arrays_are_copied_in_order() {
 }
 
 #[test]
+fn shared_data_keeps_its_address_and_copied_data_does_not() {
+    for (&dtype, shape) in DType::ALL.iter().flat_map(|dtype| [(dtype, &[][..]), (dtype, &[2, 3])])
+    {
+        with_element!(dtype, T => {
+            let array = Array::from_elem(shape, <T as Element>::from_f64(1.0)).into_shared();
+            let buffer: std::sync::Arc<[T]> = array.iter().copied().collect();
+            let shared = Tensor::share_array(array.clone()).unwrap();
+            let graph = Graph::new();
+            let constant = graph.pipeline(graph.constant(shared.clone())).build().unwrap().run().unwrap().unwrap();
+            assert_eq!([shared.address(), constant[0].address()], [array.as_ptr() as u64; 2]);
+            assert_eq!(Tensor::share(shape, buffer.clone()).unwrap().address(), buffer.as_ptr() as u64);
+            for copy in [shared.copy(), Tensor::from_array(&array), Tensor::new(shape, &buffer)].map(Result::unwrap) {
+                assert!(copy == shared && ![shared.address(), buffer.as_ptr() as u64].contains(&copy.address()));
+            }
+        });
+    }
+}
+
+#[test]
+fn only_a_row_major_array_is_shared_and_it_never_changes() {
+    let mut array = Array::from_iter(0..6).into_shape_with_order((2, 3)).unwrap().into_shared();
+    assert_mentions(
+        Tensor::share_array(array.clone().reversed_axes()),
+        &["Fortran order", "`from_array`"],
+    );
+    assert_mentions(Tensor::share_array(array.clone().slice_move(s![.., ..;2])), &["strided"]);
+    let shared = Tensor::share_array(array.clone()).unwrap();
+    array.fill(9);
+    assert_eq!(shared.as_slice::<i32>().unwrap(), [0, 1, 2, 3, 4, 5]);
+}
+
+#[test]
 fn a_batch_may_be_ragged_but_not_mixed() {
     let ragged = Batch::from_arrays(&[arr1(&[1u8]), arr1(&[2, 3])]).unwrap();
     assert_eq!(ragged.uniform_shape(), None);

@@ -1,5 +1,7 @@
 //! Conversion between element types. Halves round away from zero, and values saturate.
 
+mod gpu;
+
 use dali_core::__internal::past_half_ties;
 use dali_core::{DType, Element, f16, with_element};
 use half::slice::HalfFloatSliceExt;
@@ -7,6 +9,7 @@ use half::slice::HalfFloatSliceExt;
 use crate::filter::{Sink, Source, copy_row};
 use crate::simd::{Real, dispatch};
 use crate::{Isa, View, ViewMut};
+pub use gpu::launch;
 
 /// Elements converted at a time, so that they stay in the first-level cache.
 const CHUNK: usize = 1024;

@@ -1,10 +1,12 @@
 //! Sums of separable convolutions, with a border that reflects without repeating the edge.
 
 mod cpu;
+mod gpu;
 
 use dali_core::Result;
 
 use crate::{Cpu, Grid, View, ViewMut, filter};
+pub use gpu::launch;
 
 /// One separable convolution: a window of odd length along depth, height and width.
 pub type Term = [Vec<f64>; 3];

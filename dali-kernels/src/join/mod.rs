@@ -1,10 +1,13 @@
 //! Joining samples along an axis.
 
+mod gpu;
+
 use fearless_simd::prelude::*;
 use smallvec::SmallVec;
 
 use crate::Isa;
 use crate::simd::{Lanes, dispatch};
+pub use gpu::launch;
 
 /// With fewer rounds than this, making the shuffles costs more than they save.
 const MIN_SHUFFLED_ROUNDS: usize = 64;

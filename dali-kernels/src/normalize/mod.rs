@@ -1,6 +1,7 @@
 //! Cropping, flipping, padding, reordering of axes and normalising, in one pass.
 
 mod gather;
+mod gpu;
 mod shuffle;
 
 use dali_core::{DType, Result};
@@ -8,6 +9,7 @@ use smallvec::SmallVec;
 
 use crate::simd::Real;
 use crate::{Cpu, View, ViewMut};
+pub use gpu::launch;
 
 /// One axis of the output, and where it lies in the input.
 #[derive(Clone, Copy, Debug)]

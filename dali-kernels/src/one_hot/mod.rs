@@ -1,9 +1,12 @@
 //! One-hot encoding.
 
+mod gpu;
+
 use bytemuck::Pod;
-use dali_core::{Element, with_element};
+use dali_core::{DType, Element, with_element};
 
 use crate::{View, ViewMut};
+pub use gpu::launch;
 
 /// The encoding of one sample, whose output is `[outer, classes, inner]` for labels `[outer, inner]`.
 #[derive(Clone, Copy, Debug)]
@@ -32,11 +35,7 @@ pub struct BadLabel {
 impl OneHot {
     /// Encodes `labels` into `output`, or stops at the first bad one.
     pub fn run(&self, labels: View<'_>, output: ViewMut<'_>) -> Result<(), BadLabel> {
-        let (mut on, mut off) = ([0; 8], [0; 8]);
-        with_element!(output.dtype, T => {
-            on[..size_of::<T>()].copy_from_slice(bytemuck::bytes_of(&<T as Element>::from_f64(self.on)));
-            off[..size_of::<T>()].copy_from_slice(bytemuck::bytes_of(&<T as Element>::from_f64(self.off)));
-        });
+        let (on, off) = (stored(self.on, output.dtype), stored(self.off, output.dtype));
         match output.dtype.size() {
             1 => self.scatter::<u8>(labels, on, off, output.bytes),
             2 => self.scatter::<u16>(labels, on, off, output.bytes),
@@ -77,4 +76,13 @@ impl OneHot {
             labels.iter().enumerate().try_for_each(|(index, &label)| mark(index, Element::to_f64(label)))
         })
     }
+}
+
+/// The bytes of `value` as a `dtype`, then zeros.
+fn stored(value: f64, dtype: DType) -> [u8; 8] {
+    let mut bytes = [0; 8];
+    with_element!(dtype, T => {
+        bytes[..size_of::<T>()].copy_from_slice(bytemuck::bytes_of(&<T as Element>::from_f64(value)));
+    });
+    bytes
 }

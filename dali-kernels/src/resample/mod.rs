@@ -2,12 +2,14 @@
 
 mod across;
 mod cpu;
+mod gpu;
 mod nearest;
 mod weights;
 
-use dali_core::Result;
+use dali_core::{Limits, Result};
 
 use crate::{Cpu, Grid, View, ViewMut, filter};
+pub use gpu::{launch, write_attributes};
 use weights::Weights;
 
 /// The shape of a resampling filter.
@@ -93,9 +95,12 @@ impl Resampling {
         if self.is_nearest() && input.dtype == output.dtype {
             return nearest::pick(self, cpu, input, output);
         }
-        let weights =
-            |axis: usize| Weights::new(&self.axes[axis], self.input.size[axis], &cpu.limits);
-        let weights = [weights(0)?, weights(1)?, weights(2)?];
+        let weights = self.weights(&cpu.limits)?;
         filter::run(&cpu::Weighted { resampling: self, weights }, cpu, input, output)
+    }
+
+    fn weights(&self, limits: &Limits) -> Result<[Weights; 3]> {
+        let along = |axis: usize| Weights::new(&self.axes[axis], self.input.size[axis], limits);
+        Ok([along(0)?, along(1)?, along(2)?])
     }
 }

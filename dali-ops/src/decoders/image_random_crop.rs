@@ -1,3 +1,4 @@
+use dali_core::__internal::OnGpu;
 use dali_core::{Node, Operator, Plan, Result, Sample, TensorMut, declare};
 
 use super::{decoder_arguments, encoded_bytes};
@@ -47,4 +48,6 @@ impl Operator for DecodeImageRandomCrop {
     ) -> Result<()> {
         decoding.run(encoded_bytes(sample)?, sample, outputs[0].bytes_mut())
     }
+
+    const ON_GPU: OnGpu = OnGpu::Uploads;
 }

@@ -30,5 +30,5 @@ fn encoded_bytes<'a>(sample: &Sample<'a>) -> Result<&'a [u8]> {
             "expected a file's bytes, as uint8 of rank 1, but the sample is {dtype}{shape:?}"
         )));
     }
-    Ok(input.bytes())
+    input.bytes()
 }

@@ -1,3 +1,4 @@
+use dali_core::__internal::{GpuBatch, OnGpu, Queue};
 use dali_core::{DType, Error, Node, Operator, Plan, Result, Sample, TensorMut, declare};
 use dali_kernels::Isa;
 
@@ -40,9 +41,15 @@ impl Operator for Cast {
     fn execute(&self, (): (), sample: &Sample<'_>, outputs: &mut [TensorMut]) -> Result<()> {
         dali_kernels::cast::cast(
             Isa::selected()?,
-            sample.input(0).into(),
+            sample.input(0).try_into()?,
             (&mut outputs[0]).into(),
         );
         Ok(())
+    }
+
+    const ON_GPU: OnGpu = OnGpu::Runs;
+
+    fn launch(&self, queue: &mut Queue, batch: GpuBatch<'_, ()>) -> Result<()> {
+        dali_kernels::cast::launch(queue, &batch.inputs[0], &batch.outputs[0])
     }
 }

@@ -43,7 +43,8 @@ pub(super) fn check_shapes(inputs: &[&Tensor], free: Option<usize>) -> Result<()
 
 /// Joins the inputs, each of which is `rounds` runs.
 pub(super) fn join(rounds: usize, sample: &Sample<'_>, output: &mut TensorMut) -> Result<()> {
-    let inputs: SmallVec<[&[u8]; 4]> = sample.inputs().iter().map(|input| input.bytes()).collect();
+    let inputs: SmallVec<[&[u8]; 4]> =
+        sample.inputs().iter().map(|input| input.bytes()).collect::<Result<_>>()?;
     dali_kernels::join::join(Isa::selected()?, &inputs, rounds, output.bytes_mut());
     Ok(())
 }

@@ -1,5 +1,6 @@
+use dali_core::__internal::{GpuBatch, OnGpu, Queue};
 use dali_core::{
-    DType, Error, Layout, Node, Operator, Plan, Result, Rule, Sample, TensorMut, declare,
+    DType, Error, Layout, Node, Operator, Plan, Result, Rule, Sample, Tensor, TensorMut, declare,
 };
 use dali_kernels::one_hot::{self, BadLabel};
 use smallvec::SmallVec;
@@ -115,7 +116,15 @@ impl Operator for OneHot {
     ) -> Result<()> {
         let labels = sample.input(0);
         encoding
-            .run(labels.into(), (&mut outputs[0]).into())
+            .run(labels.try_into()?, (&mut outputs[0]).into())
             .map_err(|bad| Self::refuse(bad, labels.len(), encoding.classes))
+    }
+
+    const ON_GPU: OnGpu = OnGpu::Runs;
+
+    fn launch(&self, queue: &mut Queue, batch: GpuBatch<'_, Self::Details>) -> Result<()> {
+        let classes = self.classes()?;
+        let refuse = move |bad, labels: &Tensor| Self::refuse(bad, labels.len(), classes);
+        one_hot::launch(queue, &batch.details, &batch.inputs[0], &batch.outputs[0], refuse)
     }
 }

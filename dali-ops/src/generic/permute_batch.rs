@@ -1,3 +1,4 @@
+use dali_core::__internal::OnGpu;
 use dali_core::{Arg, Batch, BatchOperator, Error, Node, Result, Rule, WholeBatch, declare};
 
 declare! {
@@ -19,6 +20,10 @@ declare! {
 impl BatchOperator for PermuteBatch {
     fn check(&self) -> Result<()> {
         if self.indices.is_set() { Ok(()) } else { Err(Error::argument("`indices` is required")) }
+    }
+
+    fn on_gpu(&self) -> OnGpu {
+        OnGpu::Runs
     }
 
     fn execute(&self, batch: &WholeBatch<'_>) -> Result<Vec<Batch>> {

@@ -1,3 +1,4 @@
+use dali_core::__internal::{GpuBatch, OnGpu, Queue};
 use dali_core::{Node, Operator, Plan, Result, Sample, TensorMut, declare};
 use smallvec::SmallVec;
 
@@ -39,5 +40,11 @@ impl Operator for Stack {
 
     fn execute(&self, rounds: usize, sample: &Sample<'_>, outputs: &mut [TensorMut]) -> Result<()> {
         join(rounds, sample, &mut outputs[0])
+    }
+
+    const ON_GPU: OnGpu = OnGpu::Runs;
+
+    fn launch(&self, queue: &mut Queue, batch: GpuBatch<'_, usize>) -> Result<()> {
+        dali_kernels::join::launch(queue, &batch.details, batch.inputs, &batch.outputs[0])
     }
 }

@@ -1,3 +1,4 @@
+use dali_core::__internal::{GpuBatch, OnGpu, Queue};
 use dali_core::{
     Arg, DType, Error, Layout, Node, Operator, Plan, Result, Rule, Sample, Tensor, TensorMut,
     declare,
@@ -107,9 +108,15 @@ impl Operator for CropMirrorNormalize {
     ) -> Result<()> {
         normalization.run(
             &Cpu::new(sample.limits())?,
-            sample.input(0).into(),
+            sample.input(0).try_into()?,
             (&mut outputs[0]).into(),
         )
+    }
+
+    const ON_GPU: OnGpu = OnGpu::Runs;
+
+    fn launch(&self, queue: &mut Queue, batch: GpuBatch<'_, Normalization>) -> Result<()> {
+        dali_kernels::normalize::launch(queue, &batch.details, &batch.inputs[0], &batch.outputs[0])
     }
 }
 

@@ -1,3 +1,4 @@
+use dali_core::__internal::{GpuBatch, OnGpu, Queue};
 use dali_core::{
     Arg, DType, Error, ErrorKind, Limits, Node, Operator, Plan, Result, Rule, Sample, TensorMut,
     declare,
@@ -69,9 +70,15 @@ impl Operator for GaussianBlur {
     ) -> Result<()> {
         convolution.run(
             &Cpu::new(sample.limits())?,
-            sample.input(0).into(),
+            sample.input(0).try_into()?,
             (&mut outputs[0]).into(),
         )
+    }
+
+    const ON_GPU: OnGpu = OnGpu::Runs;
+
+    fn launch(&self, queue: &mut Queue, batch: GpuBatch<'_, Convolution>) -> Result<()> {
+        dali_kernels::convolve::launch(queue, &batch.details, &batch.inputs[0], &batch.outputs[0])
     }
 }
 

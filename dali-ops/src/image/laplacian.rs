@@ -1,3 +1,4 @@
+use dali_core::__internal::{GpuBatch, OnGpu, Queue};
 use dali_core::{
     Arg, DType, Error, Node, Operator, Plan, Result, Rule, Sample, TensorMut, declare,
 };
@@ -96,9 +97,15 @@ impl Operator for Laplacian {
     ) -> Result<()> {
         convolution.run(
             &Cpu::new(sample.limits())?,
-            sample.input(0).into(),
+            sample.input(0).try_into()?,
             (&mut outputs[0]).into(),
         )
+    }
+
+    const ON_GPU: OnGpu = OnGpu::Runs;
+
+    fn launch(&self, queue: &mut Queue, batch: GpuBatch<'_, Convolution>) -> Result<()> {
+        dali_kernels::convolve::launch(queue, &batch.details, &batch.inputs[0], &batch.outputs[0])
     }
 }
 

@@ -1,3 +1,4 @@
+use dali_core::__internal::{GpuBatch, OnGpu, Queue};
 use dali_core::{Error, Node, Operator, Plan, Result, Rule, Sample, TensorMut, declare};
 use dali_kernels::Cpu;
 use dali_kernels::resample::Resampling;
@@ -67,8 +68,14 @@ impl Operator for RandomResizedCrop {
     ) -> Result<()> {
         resampling.run(
             &Cpu::new(sample.limits())?,
-            sample.input(0).into(),
+            sample.input(0).try_into()?,
             (&mut outputs[0]).into(),
         )
+    }
+
+    const ON_GPU: OnGpu = OnGpu::Runs;
+
+    fn launch(&self, queue: &mut Queue, batch: GpuBatch<'_, Resampling>) -> Result<()> {
+        dali_kernels::resample::launch(queue, &batch.details, &batch.inputs[0], &batch.outputs[0])
     }
 }

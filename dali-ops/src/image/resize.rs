@@ -1,3 +1,4 @@
+use dali_core::__internal::{GpuBatch, OnGpu, Queue};
 use dali_core::{
     Arg, DType, Error, Layout, Node, Operator, Plan, Result, Rule, Sample, TensorMut, declare,
 };
@@ -128,23 +129,38 @@ impl Operator for Resize {
         outputs: &mut [TensorMut],
     ) -> Result<()> {
         if let Some(attributes) = outputs.get_mut(1) {
-            for (saved, &extent) in attributes
-                .as_mut_slice::<i32>()?
-                .iter_mut()
-                .rev()
-                .zip(resampling.input.size.iter().rev())
-            {
-                *saved = extent.try_into().map_err(|_| {
-                    Error::input(format!("`save_attrs` cannot hold {extent} in int32"))
-                })?;
-            }
+            let saved = attributes.as_mut_slice::<i32>()?;
+            saved.copy_from_slice(&input_extents(&resampling, saved.len())?);
         }
         resampling.run(
             &Cpu::new(sample.limits())?,
-            sample.input(0).into(),
+            sample.input(0).try_into()?,
             (&mut outputs[0]).into(),
         )
     }
+
+    const ON_GPU: OnGpu = OnGpu::Runs;
+
+    fn launch(&self, queue: &mut Queue, batch: GpuBatch<'_, Resampling>) -> Result<()> {
+        if let Some(attributes) = batch.outputs.get(1) {
+            let saved = |(index, plan): (usize, &Resampling)| {
+                input_extents(plan, attributes[0].len()).map_err(|error| error.at_sample(index))
+            };
+            let saved = batch.details.iter().enumerate().map(saved).collect::<Result<Vec<_>>>()?;
+            dali_kernels::resample::write_attributes(queue, &saved.concat(), attributes)?;
+        }
+        dali_kernels::resample::launch(queue, &batch.details, &batch.inputs[0], &batch.outputs[0])
+    }
+}
+
+/// What `save_attrs` saves.
+fn input_extents(resampling: &Resampling, axes: usize) -> Result<Vec<i32>> {
+    let narrow = |&extent: &usize| {
+        extent
+            .try_into()
+            .map_err(|_| Error::input(format!("`save_attrs` cannot hold {extent} in int32")))
+    };
+    resampling.input.size[3 - axes..].iter().map(narrow).collect()
 }
 
 impl Resize {

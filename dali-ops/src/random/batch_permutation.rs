@@ -1,3 +1,4 @@
+use dali_core::__internal::OnGpu;
 use dali_core::{Batch, BatchOperator, Node, Result, Seed, WholeBatch, declare};
 
 declare! {
@@ -20,6 +21,10 @@ declare! {
 }
 
 impl BatchOperator for BatchPermutation {
+    fn on_gpu(&self) -> OnGpu {
+        OnGpu::Uploads
+    }
+
     fn execute(&self, batch: &WholeBatch<'_>) -> Result<Vec<Batch>> {
         let (size, mut random) = (batch.size(), batch.random()?);
         let must_move = self.no_fixed_points && size > 1;

@@ -1,3 +1,4 @@
+use dali_core::__internal::OnGpu;
 use dali_core::{Arg, DType, Node, Operator, Plan, Result, Rule, Sample, Seed, TensorMut, declare};
 
 use super::{fill, plan_draws};
@@ -42,4 +43,6 @@ impl Operator for CoinFlip {
         let mut random = sample.random()?;
         fill(&mut outputs[0], || f64::from(random.unit() < probability))
     }
+
+    const ON_GPU: OnGpu = OnGpu::Uploads;
 }

@@ -1,3 +1,4 @@
+use dali_core::__internal::OnGpu;
 use dali_core::{
     Arg, DType, Element, Error, Node, Operator, Plan, Result, Rule, Sample, Seed, TensorMut,
     declare, with_element,
@@ -93,4 +94,6 @@ impl Operator for Uniform {
             }),
         }
     }
+
+    const ON_GPU: OnGpu = OnGpu::Uploads;
 }

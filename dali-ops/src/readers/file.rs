@@ -27,7 +27,7 @@ declare! {
     /// let reader = FileReader::new().files(["Cargo.toml", "src/lib.rs"]).labels([7, 9]);
     /// for batch in reader.batches(2)? {
     ///     let [files, labels] = batch?;
-    ///     assert!(files[0].bytes().starts_with(b"[package]"));
+    ///     assert!(files[0].bytes()?.starts_with(b"[package]"));
     ///     assert_eq!(labels.to_scalars::<i32>()?, [7, 9]);
     /// }
     /// # Ok::<(), Error>(())

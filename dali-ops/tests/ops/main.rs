@@ -3,6 +3,8 @@
 mod convolution;
 mod decoders;
 mod generic;
+#[cfg(feature = "gpu-tests")]
+mod gpu;
 mod normalize;
 #[cfg(feature = "opencv-tests")]
 mod opencv;

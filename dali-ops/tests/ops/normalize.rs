@@ -102,7 +102,7 @@ fn an_empty_image_stays_empty_or_is_all_padding() {
         .fill_values(7)
         .run(&empty)
         .unwrap();
-    assert_eq!(padded[0].to_f64_vec(), [7.0; 6]);
+    assert_eq!(padded[0].to_f64_vec().unwrap(), [7.0; 6]);
 }
 
 #[test]

@@ -92,7 +92,7 @@ fn decoding_matches() {
         "png_rgb16.png",
     ] {
         let decoded = DecodeImage::new().output_type(ColorSpace::Bgr).run(&file(name)).unwrap();
-        check_batch(&decoded, &[opencv::decode_bgr(file(name)[0].bytes()).unwrap()])
+        check_batch(&decoded, &[opencv::decode_bgr(file(name)[0].bytes().unwrap()).unwrap()])
             .max_error(1)
             .result()
             .expect(name);

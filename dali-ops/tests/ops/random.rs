@@ -7,7 +7,7 @@ fn draws(operator: impl Eager<Outputs = Node>, count: usize) -> Vec<f64> {
         .generate(&mut Generator::new(5), count)
         .unwrap()
         .iter()
-        .flat_map(Tensor::to_f64_vec)
+        .flat_map(|sample| sample.to_f64_vec().unwrap())
         .collect()
 }
 

@@ -21,7 +21,7 @@ fn reader(root: &TempDir) -> FileReader {
 /// Each sample as "label name".
 fn listing(reader: FileReader) -> Vec<String> {
     let line = |(file, label): (Tensor, Tensor)| {
-        format!("{} {}", label.item::<i32>().unwrap(), file.bytes().escape_ascii())
+        format!("{} {}", label.item::<i32>().unwrap(), file.bytes().unwrap().escape_ascii())
     };
     reader
         .batches(2)

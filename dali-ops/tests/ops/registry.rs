@@ -79,8 +79,7 @@ fn eager_pipeline_reloaded_and_threaded_runs_are_identical() {
     }
 }
 
-#[test]
-fn odd_samples_give_a_result_or_a_plain_error() {
+pub fn odd_batches(dtypes: &[DType]) -> Vec<Batch> {
     let shapes: [(&[usize], &str); 9] = [
         (&[], ""),
         (&[0], ""),
@@ -92,21 +91,27 @@ fn odd_samples_give_a_result_or_a_plain_error() {
         (&[0, 2, 2, 2, 1], "FDHWC"),
         (&[1; 7], ""),
     ];
+    let of_shape = |(shape, layout): (&[usize], &str)| {
+        let odd = random_batch(1)
+            .samples(SAMPLES)
+            .shape(shape.iter().map(|&extent| extent..=extent))
+            .layout(layout);
+        dtypes.iter().map(move |&dtype| odd.make_as(dtype))
+    };
+    shapes.into_iter().flat_map(of_shape).collect()
+}
+
+#[test]
+fn odd_samples_give_a_result_or_a_plain_error() {
     let mut results = 0;
     for (operator, inputs) in uses(0).into_iter().filter(|(_, inputs)| !inputs.is_empty()) {
-        for ((shape, layout), &dtype) in
-            shapes.iter().flat_map(|shape| DType::ALL.iter().map(move |dtype| (shape, dtype)))
-        {
-            let odd = random_batch(1)
-                .samples(SAMPLES)
-                .shape(shape.iter().map(|&extent| extent..=extent))
-                .layout(layout)
-                .make_as(dtype);
+        for odd in odd_batches(DType::ALL) {
+            let first = odd[0].clone();
             match operator.run_with(&mut Generator::new(0), &vec![odd; inputs.len()][..]) {
                 Ok(_) => results += 1,
                 Err(error) => assert!(
                     error.kind() != ErrorKind::Panic && error.sample().is_some(),
-                    "{dtype}{shape:?}: {error}"
+                    "{first:?}: {error}"
                 ),
             }
         }

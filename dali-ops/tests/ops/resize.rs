@@ -152,7 +152,8 @@ fn every_way_to_give_a_size() {
 #[test]
 fn fractional_sizes_stretch_the_region_and_negative_ones_flip() {
     let ramp = sample(&[1, 8], "HW", &[0.5f32, 1.5, 2.5, 3.5, 4.5, 5.5, 6.5, 7.5]);
-    let centres = |resize: Resize| resize.antialias(false).run(&ramp).unwrap()[0].to_f64_vec();
+    let centres =
+        |resize: Resize| resize.antialias(false).run(&ramp).unwrap()[0].to_f64_vec().unwrap();
     assert_eq!(centres(Resize::new().size([1.0, 3.2])), [1.5, 4.0, 6.5]);
     assert_eq!(centres(Resize::new().size([1.0, 2.25]).subpixel_scale(false)), [2.0, 6.0]);
     assert_eq!(centres(Resize::new().size([1, -2])), [6.0, 2.0]);
@@ -192,7 +193,8 @@ fn random_resized_crop_is_a_resize_of_a_whole_pixel_window() {
             .unwrap()
     };
     for (enlarged, cropped) in crop(Interp::Nearest, 100).iter().zip(crop(Interp::Cubic, 16)) {
-        let (first, last) = (&enlarged.bytes()[..2], &enlarged.bytes()[enlarged.len() - 2..]);
+        let (first, last) =
+            (&enlarged.bytes().unwrap()[..2], &enlarged.bytes().unwrap()[enlarged.len() - 2..]);
         let resize = Resize::new()
             .roi_start([0, 1].map(|axis| u32::from(first[axis])))
             .roi_end([0, 1].map(|axis| u32::from(last[axis]) + 1));

@@ -9,12 +9,13 @@ mod resampling;
 use dali_core::{Batch, Tensor};
 use ndarray::{ArrayD, Axis};
 
+use crate::samples::values_of;
 pub use convolution::{correlate, correlate_axis, gaussian_filter, laplace, laplacian};
 pub use resampling::{Filter, resample_axis, resize_like_pillow};
 
 /// A sample of any type as an `f64` array.
 pub fn to_array(sample: &Tensor) -> ArrayD<f64> {
-    ArrayD::from_shape_vec(sample.shape(), sample.to_f64_vec())
+    ArrayD::from_shape_vec(sample.shape(), values_of(sample))
         .expect("a tensor has as many elements as its shape")
 }
 

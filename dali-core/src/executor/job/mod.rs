@@ -3,23 +3,41 @@
 //! No worker waits for another: each claims samples until there are none, and the last to finish
 //! a stage starts the next. The others move on to the next batch meanwhile.
 
+mod batchwise;
+
 use std::sync::atomic::{AtomicBool, AtomicUsize, Ordering};
 use std::sync::mpsc::SyncSender;
 use std::sync::{Arc, Mutex};
 
 use smallvec::SmallVec;
 
-use super::lock;
-use super::program::{Program, SampleAction, Step, ValueId};
+use super::program::{Fate, Program, SampleAction, Step, ValueId};
 use super::sources::Row;
+use crate::cuda::Queue;
 use crate::error::catch_panic;
-use crate::operator::{Allocator, DenseOutput, make_dense};
-use crate::{Batch, BatchOperator, Error, Origin, Result, Sample, Tensor, WholeBatch};
+use crate::lock;
+use crate::operator::{Allocator, DenseOutput};
+use crate::{Batch, Error, Origin, Result, Sample, Tensor};
+
+/// A batch whose work on the CPU is done, and whose work on the GPU is queued.
+pub(super) struct Finished {
+    batches: Vec<Batch>,
+    queue: Option<Queue>,
+}
+
+impl Finished {
+    /// Waits for the GPU, and reports what its kernels found wrong.
+    pub fn deliver(self) -> Result<Vec<Batch>> {
+        self.queue.map_or(Ok(()), |mut queue| queue.finish()).map(|()| self.batches)
+    }
+}
 
 pub(super) struct Job {
+    /// The batch's own stream, once it has used the GPU.
+    queue: Mutex<Option<Queue>>,
     program: Arc<Program>,
     rows: Vec<Mutex<Row>>,
-    /// For each value, its block if it is an output.
+    /// For each value, its block if it is delivered or uploaded.
     dense: Vec<Option<DenseOutput>>,
     /// For each surveyed value, whether its samples have one shape.
     uniform: Vec<AtomicBool>,
@@ -29,7 +47,7 @@ pub(super) struct Job {
     first_failed: AtomicUsize,
     error: Mutex<Option<Error>>,
     cancelled: Arc<AtomicBool>,
-    result: SyncSender<Result<Vec<Batch>>>,
+    result: SyncSender<Result<Finished>>,
 }
 
 impl Job {
@@ -37,15 +55,18 @@ impl Job {
         program: Arc<Program>,
         rows: Vec<Row>,
         cancelled: Arc<AtomicBool>,
-        result: SyncSender<Result<Vec<Batch>>>,
+        result: SyncSender<Result<Finished>>,
     ) -> Self {
-        let mut dense: Vec<_> = (0..program.value_count).map(|_| None).collect();
-        for output in
-            program.outputs.iter().filter(|output| !output.was_ragged.load(Ordering::Relaxed))
-        {
-            dense[output.value] = Some(DenseOutput::new(rows.len()));
-        }
+        let wants_block = |fate: &Fate| {
+            (fate.delivered || fate.uploaded) && !fate.was_ragged.load(Ordering::Relaxed)
+        };
+        let dense: Vec<_> = program
+            .fates
+            .iter()
+            .map(|fate| wants_block(fate).then(|| DenseOutput::new(rows.len())))
+            .collect();
         Self {
+            queue: Mutex::new(None),
             uniform: dense.iter().map(|_| AtomicBool::new(false)).collect(),
             program,
             rows: rows.into_iter().map(Mutex::new).collect(),
@@ -138,8 +159,10 @@ impl Job {
                 step.reads.iter().map(|&value| row.value(value)).collect();
             let (inputs, arguments) = read.split_at(step.input_count);
             let (pool, limits) = (&self.program.pool, &self.program.settings.limits);
+            let uploaded = self.program.fates[step.writes.clone()].iter().any(|fate| fate.uploaded);
+            let pinned = self.program.gpu.as_ref().filter(|_| uploaded).map(|gpu| &gpu.pinned);
             let allocator =
-                Allocator { pool, limits, dense: &self.dense[step.writes.clone()], index };
+                Allocator { pool, pinned, limits, dense: &self.dense[step.writes.clone()], index };
             let input_is_uniform = step
                 .reads
                 .first()
@@ -172,44 +195,6 @@ impl Job {
             .for_each(|(value, tensor)| row.values[value] = Some(tensor));
         step.frees.iter().for_each(|&value| row.values[value] = None);
         Ok(())
-    }
-
-    fn run_whole_batch(&self, step: &Step<Arc<dyn BatchOperator>>) -> Result<()> {
-        let read: Result<Vec<Batch>> = step.reads.iter().map(|&value| self.gather(value)).collect();
-        let read = read.map_err(|error| error.at_site(&step.site))?;
-        let (inputs, arguments) = read.split_at(step.input_count);
-        let first = lock(&self.rows[0]).position;
-        let batch =
-            WholeBatch { inputs, arguments, size: self.rows.len(), key: Some(step.key), first };
-        for (value, output) in step.writes.clone().zip(batch.supervise(&step.site, &*step.action)?)
-        {
-            for (row, mut tensor) in self.rows.iter().zip(output) {
-                let mut row = lock(row);
-                if inputs.is_empty() {
-                    tensor.origin =
-                        Origin { path: None, index: row.position.index, padding: row.padding };
-                }
-                row.values[value] = Some(tensor);
-            }
-        }
-        for row in &self.rows {
-            let mut row = lock(row);
-            step.frees.iter().for_each(|&value| row.values[value] = None);
-        }
-        Ok(())
-    }
-
-    fn collect_outputs(&self) -> Result<Vec<Batch>> {
-        let collect = |output: &super::program::Output| {
-            let batch = self.gather(output.value)?;
-            output.was_ragged.store(batch.uniform_shape().is_none(), Ordering::Relaxed);
-            make_dense(batch, &self.program.pool)
-        };
-        self.program
-            .outputs
-            .iter()
-            .map(|output| collect(output).map_err(|error| error.at_site(&output.site)))
-            .collect()
     }
 
     fn survey(&self, value: ValueId) {

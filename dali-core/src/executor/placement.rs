@@ -1,0 +1,88 @@
+//! Decides where each node runs, and puts in the copies that this takes.
+
+use std::collections::HashMap;
+
+use crate::Error;
+use crate::graph::{NodeDef, Place, Port};
+use crate::operator::{Body, ErasedOp, OnGpu};
+
+/// The same graph, in which every node has a place and data moves only in `copy` nodes.
+pub(super) struct Placed {
+    pub nodes: Vec<NodeDef>,
+    /// For each output of each original node, where it is now.
+    ports: Vec<Vec<Port>>,
+    copies: HashMap<(Port, Place), Port>,
+}
+
+impl Placed {
+    pub fn new(original: &[NodeDef]) -> Self {
+        let mut placed = Self { nodes: Vec::new(), ports: Vec::new(), copies: HashMap::new() };
+        original.iter().cloned().for_each(|node| placed.add(node));
+        placed
+    }
+
+    pub fn port(&self, original: Port) -> Port {
+        self.ports[original.node][original.output]
+    }
+
+    fn add(&mut self, mut node: NodeDef) {
+        node.inputs
+            .iter_mut()
+            .chain(node.arguments.iter_mut().map(|(_, port)| port))
+            .for_each(|port| *port = self.port(*port));
+        let follows_inputs = if node.inputs.iter().any(|&port| self.is_on_gpu(port)) {
+            Place::Gpu
+        } else {
+            Place::Cpu
+        };
+        let (wanted, ability) = (node.place.unwrap_or(follows_inputs), node.op.body.on_gpu());
+        let uploads = wanted == Place::Gpu && ability == OnGpu::Uploads;
+        let place = if uploads { Place::Cpu } else { wanted };
+
+        if let Some((name, _)) = node.arguments.iter().find(|&&(_, port)| self.is_on_gpu(port)) {
+            node.fault.get_or_insert(Error::in_argument(
+                name,
+                "is on the GPU, but arguments stay on the CPU; move it with `cpu()`".into(),
+            ));
+        }
+        if place == Place::Gpu && ability == OnGpu::Refuses {
+            node.fault.get_or_insert(OnGpu::refusal());
+        }
+        if !matches!(node.op.body, Body::Copy) {
+            for input in 0..node.inputs.len() {
+                if self.is_on_gpu(node.inputs[input]) != (place == Place::Gpu) {
+                    node.inputs[input] = self.copy(node.inputs[input], place, &node);
+                }
+            }
+        }
+        node.place = Some(place);
+        let index = self.nodes.len();
+        self.nodes.push(node.clone());
+        let ports = (0..node.names.len()).map(|output| Port { node: index, output });
+        let ports = ports
+            .map(|port| if uploads { self.copy(port, Place::Gpu, &node) } else { port })
+            .collect();
+        self.ports.push(ports);
+    }
+
+    fn is_on_gpu(&self, port: Port) -> bool {
+        self.nodes[port.node].place == Some(Place::Gpu)
+    }
+
+    /// `port` in another place. The copy is made once, and its errors name the `cause`.
+    fn copy(&mut self, port: Port, place: Place, cause: &NodeDef) -> Port {
+        *self.copies.entry((port, place)).or_insert_with(|| {
+            let (op, site) = (ErasedOp::copy(), cause.site.clone());
+            self.nodes.push(NodeDef {
+                op,
+                site,
+                inputs: vec![port],
+                arguments: Vec::new(),
+                names: vec![None],
+                place: Some(place),
+                fault: None,
+            });
+            Port { node: self.nodes.len() - 1, output: 0 }
+        })
+    }
+}

@@ -1,0 +1,76 @@
+//! Byte ranges of shared blocks of device memory.
+
+use std::any::Any;
+use std::sync::{Arc, Mutex};
+
+use crate::cuda::driver::Stream;
+use crate::{Device, lock};
+
+struct DeviceBlock {
+    device: Device,
+    /// The user's streams that may still be reading the block.
+    readers: Mutex<Vec<Stream>>,
+    /// Frees the memory when it is dropped.
+    owner: Box<dyn Any + Send + Sync>,
+}
+
+impl Drop for DeviceBlock {
+    fn drop(&mut self) {
+        for &stream in lock(&self.readers).iter() {
+            _ = self.device.context().and_then(|context| context.wait_for_stream(stream));
+        }
+    }
+}
+
+#[derive(Clone)]
+pub(crate) struct DeviceRegion {
+    block: Arc<DeviceBlock>,
+    address: u64,
+    len: usize,
+}
+
+impl DeviceRegion {
+    pub fn new(device: Device, address: u64, len: usize, owner: impl Any + Send + Sync) -> Self {
+        Self {
+            block: Arc::new(DeviceBlock {
+                device,
+                readers: Mutex::default(),
+                owner: Box::new(owner),
+            }),
+            address,
+            len,
+        }
+    }
+
+    pub fn device(&self) -> Device {
+        self.block.device
+    }
+
+    pub fn address(&self) -> u64 {
+        self.address
+    }
+
+    pub fn len(&self) -> usize {
+        self.len
+    }
+
+    pub fn part(&self, start: usize, len: usize) -> Self {
+        assert!(start <= self.len && len <= self.len - start);
+        Self { block: self.block.clone(), address: self.address + start as u64, len }
+    }
+
+    pub fn adjoins(&self, next: &Self) -> bool {
+        Arc::ptr_eq(&self.block, &next.block) && self.address + self.len as u64 == next.address
+    }
+
+    pub fn is_owned_by<T: Any>(&self) -> bool {
+        self.block.owner.is::<T>()
+    }
+
+    pub fn keep_for(&self, stream: Stream) {
+        let mut readers = lock(&self.block.readers);
+        if !readers.iter().any(|known| known.raw() == stream.raw()) {
+            readers.push(stream);
+        }
+    }
+}

@@ -1,0 +1,92 @@
+// The twelve element types, and their conversions to and from the two that kernels compute in.
+
+typedef float f32;
+typedef double f64;
+struct f16 { u16 bits; };
+struct b8 { u8 byte; };
+
+template <class R, class T> DEVICE R to_real(T value) { return (R)value; }
+template <class R> DEVICE R to_real(b8 value) { return value.byte != 0; }
+
+// The byte becomes the low bits of 2^23. That spares the conversion unit, which is slow.
+template <class R> DEVICE R to_real(u8 value) { return __uint_as_float(0x4B000000 | value) - 8388608.0f; }
+
+template <class R> DEVICE R to_real(f16 value) {
+  f32 single;
+  asm("cvt.f32.f16 %0, %1;" : "=f"(single) : "h"(value.bits));
+  return single;
+}
+
+// With 0.5 itself, the largest number below a half would round up.
+DEVICE f32 plus_half(f32 value) { return value + copysignf(0.49999997f, value); }
+DEVICE f64 plus_half(f64 value) { return value + copysign(0.49999999999999994, value); }
+
+// Halves round away from zero, integers saturate, and NaN becomes integer 0.
+template <class T>
+struct Rounded {
+  template <class R> static DEVICE T of(R value) {
+    constexpr bool is_signed = (T)-1 < (T)1;
+    constexpr T low = is_signed ? (T)(1ull << (8 * sizeof(T) - 1)) : 0, high = (T)~low;
+    const R moved = plus_half(value);
+    return moved >= (R)high ? high : moved > (R)low ? (T)moved : moved == moved ? low : 0;
+  }
+};
+
+template <> struct Rounded<f32> { template <class R> static DEVICE f32 of(R value) { return (f32)value; } };
+template <> struct Rounded<f64> { template <class R> static DEVICE f64 of(R value) { return value; } };
+
+template <> struct Rounded<b8> {
+  template <class R> static DEVICE b8 of(R value) { return {!(value > (R)-0.5 && value < (R)0.5)}; }
+};
+
+template <> struct Rounded<f16> {
+  template <class R> static DEVICE f16 of(R value) {
+    // With the last bit of a finite number set, the rounding meets no tie.
+    const u32 bits = __float_as_uint((f32)value);
+    const f32 untied = __uint_as_float(bits | ((bits & 0x7F800000) != 0x7F800000));
+    f16 half;
+    asm("cvt.rn.f16.f32 %0, %1;" : "=h"(half.bits) : "f"(untied));
+    return half;
+  }
+};
+
+template <class T, class R> DEVICE T from_real(R value) { return Rounded<T>::of(value); }
+
+DEVICE f32 fused(f32 value, f32 factor, f32 addend) { return fmaf(value, factor, addend); }
+DEVICE f64 fused(f64 value, f64 factor, f64 addend) { return fma(value, factor, addend); }
+
+// The place of an element among N axes, outermost first. Stepping it costs no division.
+template <int N>
+struct Odometer {
+  u64 at[N];
+
+  // The extent of the outermost axis is not read.
+  DEVICE Odometer(u64 index, const u64 *extents) {
+#pragma unroll
+    for (int axis = N - 1; axis > 0; axis--) {
+      const u64 outer = index / extents[axis];
+      at[axis] = index - outer * extents[axis];
+      index = outer;
+    }
+    at[0] = index;
+  }
+
+  DEVICE void step(const u64 *extents) {
+    bool carry = true;
+#pragma unroll
+    for (int axis = N - 1; axis > 0; axis--) {
+      at[axis] += carry;
+      carry = at[axis] == extents[axis];
+      if (carry) at[axis] = 0;
+    }
+    at[0] += carry;
+  }
+};
+
+// The first of the N elements that this thread has in one of its block's STEPS.
+template <int N>
+DEVICE u64 first_element(u32 block, int step) {
+  return (((u64)block * STEPS + step) * THREADS + threadIdx.x) * N;
+}
+
+enum { WARP = 32, WARPS = THREADS / WARP };
