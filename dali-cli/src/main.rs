@@ -1,9 +1,13 @@
 //! The `dali` command.
 
+mod check;
 mod contact_sheet;
 mod demo;
+mod explain;
+mod feeds;
 mod npy;
 mod ops;
+mod preview;
 mod progress;
 mod run;
 
@@ -25,6 +29,12 @@ struct Cli {
 enum Command {
     /// Run a pipeline file
     Run(run::Options),
+    /// Decode every image of a data set, and report its classes, sizes, and ignored and bad files
+    Check(check::Options),
+    /// Print a pipeline file's graph as it will run
+    Explain(explain::Options),
+    /// Draw the first images that a pipeline file makes
+    Preview(preview::Options),
     /// List the operators, or describe one
     Ops(ops::Options),
     /// Time a training pipeline on a folder of images, and draw what it does to them
@@ -34,6 +44,9 @@ enum Command {
 fn main() -> ExitCode {
     let report = match Cli::parse().command {
         Command::Run(options) => run::main(&options),
+        Command::Check(options) => check::main(&options),
+        Command::Explain(options) => explain::main(&options),
+        Command::Preview(options) => preview::main(&options),
         Command::Ops(options) => ops::main(&options),
         Command::Demo(options) => demo::main(&options),
     };

@@ -26,12 +26,26 @@ pub fn main(options: &Options) -> Result<String> {
     let registry = registry();
     let schemas: Vec<&Schema> = registry.schemas().collect();
     Ok(match options.name.as_deref() {
-        Some("external_source") => EXTERNAL_SOURCE.into(),
-        Some(name) => describe(registry.schema(name)?),
+        Some(name) => match BUILT_IN.iter().find(|(known, ..)| *known == name) {
+            Some((_, _, description)) => (*description).into(),
+            None => describe(registry.schema(name)?),
+        },
         None if options.markdown => reference(&schemas),
         None => list(&schemas),
     })
 }
+
+/// The nodes that belong to the graph itself: name, summary and description.
+const BUILT_IN: [(&str, &str, &str); 2] = [
+    ("external_source", "Takes data from the program, or from `dali run --feed`.", EXTERNAL_SOURCE),
+    ("copy", "Moves its input to the node's device.", COPY),
+];
+
+const COPY: &str = "\
+copy (Rust: Node::gpu and Node::cpu)
+
+Moves its input to the node's `device`. Where it is already there, it is passed on.
+";
 
 const EXTERNAL_SOURCE: &str = "\
 external_source (Rust: ExternalSource)
@@ -50,10 +64,7 @@ Arguments:
 fn list(schemas: &[&Schema]) -> String {
     let mut rows: Vec<(&str, String)> =
         schemas.iter().map(|schema| (schema.name, summary(schema))).collect();
-    rows.push((
-        "external_source",
-        "Takes data from the program, or from `dali run --feed`.".into(),
-    ));
+    rows.extend(BUILT_IN.map(|(name, summary, _)| (name, summary.into())));
     rows.sort();
     let width = rows.iter().map(|(name, _)| name.len()).max().unwrap_or(0);
     rows.iter().map(|(name, summary)| format!("{name:width$}  {summary}\n")).collect()

@@ -93,7 +93,7 @@ pub trait Eager: IntoOp + Clone {
         call(self, Vec::new(), Some(generator), Some(batch_size))
     }
 
-    /// Opens a reader, and iterates over its first epoch. The last batch may be short. A shuffled
+    /// Opens a reader, and iterates over its shard of the first epoch. The last batch may be short. A shuffled
     /// order is that of a pipeline with the reader's `seed`, or with seed 0 if it has none.
     fn batches(&self, batch_size: usize) -> Result<ReaderBatches<Self::Outputs>> {
         let op = self.clone().into_op().erased;
@@ -105,10 +105,11 @@ pub trait Eager: IntoOp + Clone {
             };
             op.validate(0, Self::Outputs::COUNT.unwrap_or(op.outputs))?;
             let (key, _) = Generator::new(0).advance(&op, 0);
-            Ok((OpenReader::new(&**reader, key)?, key))
+            Ok((OpenReader::new(&**reader, key, &Limits::for_eager_calls())?, key))
         };
         let (reader, key) = open().map_err(|error| error.at_site(&site))?;
-        let (order, limits) = (reader.order(0), Limits::for_eager_calls());
+        let (order, limits) =
+            (reader.order(0)[reader.shard().places()].to_vec(), Limits::for_eager_calls());
         Ok(ReaderBatches {
             reader,
             site,
@@ -299,7 +300,8 @@ impl<P: Ports> Iterator for ReaderBatches<P> {
         self.next += records.len();
         let batches =
             for_each_sample(&self.site, records.len(), self.outputs, &self.limits, |allocator| {
-                let position = Position { epoch: 0, index: (first + allocator.index) as u64 };
+                let index = self.reader.shard().places().start + first + allocator.index;
+                let position = Position { epoch: 0, index: index as u64 };
                 let sample = Sample {
                     inputs: &[],
                     arguments: &[],

@@ -24,8 +24,12 @@ pub enum ErrorKind {
     Io,
     /// Encoded data is damaged or in an unknown format.
     Decode,
-    /// The work is past one of the [`Limits`](crate::Limits), or memory ran out.
+    /// The work is past one of the [`Limits`](crate::Limits).
     Limit,
+    /// Memory ran out, or a pool is full.
+    Memory,
+    /// A checkpoint is damaged, or is one of another pipeline.
+    Checkpoint,
     /// The device that was asked for is not available.
     Device,
     /// An external source has not been fed.
@@ -52,7 +56,7 @@ struct Details {
 }
 
 /// An operator, and the line of code or the node of a file that wired it.
-#[derive(Clone, Debug)]
+#[derive(Clone, Debug, PartialEq, Eq, Hash)]
 pub(crate) struct Site {
     pub operator: String,
     pub place: Option<String>,
@@ -135,6 +139,10 @@ impl Error {
         Self::new(ErrorKind::Graph, message)
     }
 
+    pub(crate) fn site(&self) -> Option<&Site> {
+        self.0.site.as_ref()
+    }
+
     pub(crate) fn at_site(self, site: &Site) -> Self {
         // An error from a nested pipeline or eager call keeps its own context inside the message.
         let mut error = if self.0.site.is_some() { self.nested() } else { self };
@@ -154,6 +162,11 @@ impl Error {
 
     pub(crate) fn prefixed(mut self, prefix: impl fmt::Display) -> Self {
         self.0.message = format!("{prefix}: {}", self.0.message);
+        self
+    }
+
+    pub(crate) fn suffixed(mut self, suffix: impl fmt::Display) -> Self {
+        self.0.message = format!("{}; {suffix}", self.0.message);
         self
     }
 
@@ -178,14 +191,20 @@ pub(crate) fn catch_panic<T>(work: impl FnOnce() -> Result<T>) -> Result<T> {
     })
 }
 
+impl fmt::Display for Site {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        match &self.place {
+            Some(place) => write!(f, "{} ({place})", self.operator),
+            None => f.write_str(&self.operator),
+        }
+    }
+}
+
 impl fmt::Display for Error {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
         let Details { message, site, batch, sample, path, .. } = &*self.0;
         let mut context = Vec::new();
-        context.extend(site.as_ref().map(|site| match &site.place {
-            Some(place) => format!("{} ({place})", site.operator),
-            None => site.operator.clone(),
-        }));
+        context.extend(site.as_ref().map(Site::to_string));
         context.extend(batch.map(|(epoch, batch)| match epoch {
             0 => format!("batch {batch}"),
             _ => format!("epoch {epoch}, batch {batch}"),

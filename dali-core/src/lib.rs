@@ -7,6 +7,7 @@ mod data;
 mod eager;
 mod error;
 mod executor;
+mod files;
 mod graph;
 mod limits;
 mod memory;
@@ -19,7 +20,9 @@ pub use cuda::Device;
 pub use data::{Batch, DType, Element, Layout, Origin, Tensor, TensorMut};
 pub use eager::{Eager, EagerInputs, Generator, ReaderBatches};
 pub use error::{Error, ErrorKind, Result};
-pub use executor::{Epoch, LastBatch, Pipeline, PipelineBuilder};
+pub use executor::{
+    Checkpoint, Epoch, LastBatch, Pipeline, PipelineBuilder, Statistics, StepStatistics,
+};
 pub use graph::{
     BatchInfo, ExternalSource, Graph, Node, PipelineFile, Ports, SampleInfo, SourceBatch,
     SourceSample,
@@ -32,7 +35,7 @@ pub use memory::{
 pub use ndarray;
 pub use operator::{
     ArgumentSchema, BatchOperator, Dataset, Declaration, IntoOp, Op, Operator, Plan, Reader,
-    Registry, Sample, Schema, WholeBatch, map_samples,
+    Registry, Sample, Sampling, Schema, WholeBatch, map_samples,
 };
 pub use random::Random;
 
@@ -41,6 +44,7 @@ pub use random::Random;
 pub mod __internal {
     pub use crate::cuda::{Kernel, Queue, kernels_in_use, time_copy, time_launches};
     pub use crate::data::past_half_ties;
+    pub use crate::files::read_text;
     pub use crate::operator::{GpuBatch, OnGpu};
 }
 

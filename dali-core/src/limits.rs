@@ -22,9 +22,12 @@ pub struct Limits {
     pub max_pixels: u64,
     /// The widest convolution window. Default: 4,095.
     pub max_window: u64,
+    /// The most nodes in a graph. Default: 10,000.
+    pub max_nodes: u64,
 }
 
-const DEFAULT: Limits = Limits { max_sample_bytes: 4 << 30, max_pixels: 1 << 28, max_window: 4095 };
+const DEFAULT: Limits =
+    Limits { max_sample_bytes: 4 << 30, max_pixels: 1 << 28, max_window: 4095, max_nodes: 10_000 };
 
 thread_local!(static EAGER: Cell<Limits> = const { Cell::new(DEFAULT) });
 
@@ -66,6 +69,17 @@ impl Limits {
                 ),
             )),
         }
+    }
+
+    pub(crate) fn check_nodes(&self, count: usize) -> Result<()> {
+        if count as u64 <= self.max_nodes {
+            return Ok(());
+        }
+        let message = format!(
+            "the graph has {count} nodes, over the limit of {}; raise `max_nodes` to allow it",
+            self.max_nodes
+        );
+        Err(Error::new(ErrorKind::Limit, message))
     }
 
     pub(crate) fn for_eager_calls() -> Self {

@@ -3,7 +3,7 @@
 use std::convert::Infallible;
 
 /// Where a sample stands in the data: the coordinates of its random streams.
-#[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, PartialOrd, Ord)]
 pub(crate) struct Position {
     pub epoch: u64,
     pub index: u64,

@@ -35,7 +35,7 @@ impl<T: Element + Pod> Scratch<T> {
         });
         let buffer = idle.or_else(|| bytemuck::try_zeroed_slice_box(needed).ok());
         let buffer = buffer.ok_or_else(|| {
-            Error::new(ErrorKind::Limit, format!("out of memory for {len} bytes"))
+            Error::new(ErrorKind::Memory, format!("out of memory for {len} bytes"))
         })?;
         let start = buffer.as_ptr().addr().wrapping_neg() % ALIGNMENT;
         Ok(Self { buffer, bytes: start..start + len, element: PhantomData })

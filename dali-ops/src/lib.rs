@@ -25,13 +25,14 @@ mod random;
 mod readers;
 
 pub use dali_core::{
-    Arg, ArgumentSchema, Batch, BatchInfo, BatchOperator, Buffer, BufferRequest, DType, Dataset,
-    Declaration, Device, DeviceAllocator, Eager, EagerInputs, Element, Epoch, Error, ErrorKind,
-    ExternalSource, Generator, Graph, IntoArg, IntoOp, LastBatch, Layout, Limits, MemoryKind,
-    MemoryPool, MemoryPools, Node, Op, Operator, Origin, Pipeline, PipelineBuilder, PipelineFile,
-    Plan, PoolStatistics, Ports, Random, Reader, ReaderBatches, Registry, Result, Rule, Sample,
-    SampleInfo, Schema, Seed, SourceBatch, SourceSample, Tensor, TensorMut, WholeBatch, choices,
-    declare, f16, map_samples, ndarray, with_element,
+    Arg, ArgumentSchema, Batch, BatchInfo, BatchOperator, Buffer, BufferRequest, Checkpoint, DType,
+    Dataset, Declaration, Device, DeviceAllocator, Eager, EagerInputs, Element, Epoch, Error,
+    ErrorKind, ExternalSource, Generator, Graph, IntoArg, IntoOp, LastBatch, Layout, Limits,
+    MemoryKind, MemoryPool, MemoryPools, Node, Op, Operator, Origin, Pipeline, PipelineBuilder,
+    PipelineFile, Plan, PoolStatistics, Ports, Random, Reader, ReaderBatches, Registry, Result,
+    Rule, Sample, SampleInfo, Sampling, Schema, Seed, SourceBatch, SourceSample, Statistics,
+    StepStatistics, Tensor, TensorMut, WholeBatch, choices, declare, f16, map_samples, ndarray,
+    sampling_arguments, with_element,
 };
 
 pub use codecs::ColorSpace;
@@ -52,7 +53,7 @@ macro_rules! operators {
         pub mod prelude {
             pub use crate::{$($($operator,)+)+};
             pub use crate::{
-                Batch, ColorSpace, DType, Device, Eager, Error, ErrorKind, ExternalSource, Generator, Graph, Interp, IntoOp,
+                Batch, Checkpoint, ColorSpace, DType, Device, Eager, Error, ErrorKind, ExternalSource, Generator, Graph, Interp, IntoOp,
                 LastBatch, Node, OutOfBounds, Pipeline, PipelineFile, ResizeMode, Result, Rounding, Tensor, map_samples,
                 registry,
             };
@@ -61,7 +62,7 @@ macro_rules! operators {
 }
 
 operators! {
-    decoders::{DecodeImage, DecodeImageRandomCrop},
+    decoders::{DecodeImage, DecodeImageCrop, DecodeImageRandomCrop, DecodeImageSlice, PeekImageShape},
     generic::{Cast, Cat, OneHot, PermuteBatch, Stack},
     image::{CropMirrorNormalize, GaussianBlur, Laplacian, RandomResizedCrop, Resize},
     random::{BatchPermutation, CoinFlip, Uniform},

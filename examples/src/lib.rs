@@ -9,6 +9,10 @@ struct Readme;
 struct Guide;
 
 #[cfg(doctest)]
+#[doc = include_str!("../../docs/data.md")]
+struct Data;
+
+#[cfg(doctest)]
 #[doc = include_str!("../../docs/extending.md")]
 struct Extending;
 

@@ -1,15 +1,14 @@
 //! `dali run`.
 
-mod feeds;
 mod output;
 
 use std::path::PathBuf;
 
 use clap::{Args, value_parser};
-use dali_ops::{Device, Error, PipelineFile, Result, registry};
+use dali_ops::{Checkpoint, Device, Error, Pipeline, PipelineFile, Result, registry};
 
+use crate::feeds::{self, Feed};
 use crate::progress::Progress;
-use feeds::Feed;
 use output::OutputFolder;
 
 #[derive(Args)]
@@ -34,48 +33,103 @@ pub struct Options {
     /// Write each sample to DIR/OUTPUT/000000.npy, and a summary to DIR/outputs.json
     #[arg(long, value_name = "DIR")]
     out: Option<PathBuf>,
+    /// Start at epoch N
+    #[arg(long, value_name = "N", default_value_t = 0)]
+    start_epoch: u64,
+    /// Go on from FILE if it exists, and keep it up to date
+    #[arg(long, value_name = "FILE")]
+    checkpoint: Option<PathBuf>,
+    /// Write the checkpoint after every N batches, and at the end
+    #[arg(long, value_name = "N", default_value_t = 100, value_parser = value_parser!(u64).range(1..), requires = "checkpoint")]
+    checkpoint_every: u64,
+    /// Print each operator's time, the state of the queue, and the bottleneck
+    #[arg(long)]
+    profile: bool,
+    /// Write a trace for Perfetto to FILE
+    #[arg(long, value_name = "FILE")]
+    trace: Option<PathBuf>,
 }
 
 pub fn main(options: &Options) -> Result<String> {
+    let resumed = options
+        .checkpoint
+        .as_ref()
+        .filter(|path| path.exists())
+        .map(Checkpoint::load)
+        .transpose()?;
+    let (mut pipeline, feed_sizes) = build(options, resumed.as_ref())?;
+    let (mut batches, written) =
+        resumed.as_ref().map_or((0, 0), |at| (at.total_batches(), at.total_samples()));
+    let (epochs, total) = match options.iterations {
+        Some(all) => {
+            (0..1, all.saturating_sub(batches).saturating_mul(pipeline.batch_size() as u64))
+        }
+        None => {
+            let (count, size) =
+                (options.epochs.unwrap_or(1), epoch_size(pipeline.epoch_size(), &feed_sizes)?);
+            (
+                pipeline.current_epoch()..options.start_epoch.saturating_add(count),
+                count.saturating_mul(size as u64).saturating_sub(written),
+            )
+        }
+    };
+    let create = |path| OutputFolder::create(path, &pipeline.output_names(), written);
+    let mut folder = options.out.as_deref().map(create).transpose()?;
+    let save = |pipeline: &Pipeline| {
+        options.checkpoint.as_ref().map_or(Ok(()), |path| pipeline.checkpoint()?.save(path))
+    };
+
+    let progress = Progress::start(Some(total));
+    for epoch in epochs.clone() {
+        if epoch > epochs.start {
+            pipeline.reset();
+        }
+        while options.iterations.is_none_or(|all| batches < all)
+            && let Some(outputs) = pipeline.run()?
+        {
+            folder.as_mut().map_or(Ok(()), |folder| folder.write(&outputs))?;
+            progress.add(outputs[0].len());
+            batches += 1;
+            if batches.is_multiple_of(options.checkpoint_every) {
+                save(&pipeline)?;
+            }
+        }
+    }
+    folder.map_or(Ok(()), OutputFolder::finish)?;
+    save(&pipeline)?;
+    let (mut report, statistics) = (progress.finish("samples"), pipeline.statistics());
+    if statistics.skipped > 0 {
+        report += &format!("bad samples skipped: {}\n", statistics.skipped);
+    }
+    if options.profile {
+        report += &statistics.to_string();
+    }
+    options.trace.as_ref().map_or(Ok(()), |path| pipeline.save_trace(path))?;
+    Ok(report)
+}
+
+/// Also gives each feed's name and number of samples.
+fn build(
+    options: &Options,
+    resumed: Option<&Checkpoint>,
+) -> Result<(Pipeline, Vec<(String, usize)>)> {
     let mut builder = PipelineFile::load(&options.pipeline)?
         .wire(&registry())?
-        .continuous(options.iterations.is_some());
+        .continuous(options.iterations.is_some())
+        .start_epoch(options.start_epoch)
+        .profile(options.profile || options.trace.is_some());
     if let Some(threads) = options.threads {
         builder = builder.threads(threads.into());
     }
     if let Some(ordinal) = options.device {
         builder = builder.device(Device::new(ordinal)?);
     }
+    if let Some(checkpoint) = resumed {
+        builder = builder.resume(checkpoint);
+    }
     let (builder, feed_sizes) = feeds::attach(builder, &options.feed)?;
-    let mut pipeline = builder.build()?;
-    if let Some(name) = pipeline.input_names().first() {
-        return Err(Error::argument(format!(
-            "the external source `{name}` has no data; pass --feed {name}=DIR"
-        )));
-    }
-    let epochs = options.epochs.unwrap_or(1);
-    let total = match options.iterations {
-        Some(batches) => batches.saturating_mul(pipeline.batch_size() as u64),
-        None => epochs.saturating_mul(epoch_size(pipeline.epoch_size(), &feed_sizes)? as u64),
-    };
-    let mut folder = options
-        .out
-        .as_deref()
-        .map(|path| OutputFolder::create(path, &pipeline.output_names()))
-        .transpose()?;
-
-    let progress = Progress::start(Some(total));
-    let batches =
-        options.iterations.map_or(usize::MAX, |batches| batches.try_into().unwrap_or(usize::MAX));
-    for _ in 0..epochs {
-        for step in pipeline.epoch().take(batches) {
-            let outputs = step?;
-            folder.as_mut().map_or(Ok(()), |folder| folder.write(&outputs))?;
-            progress.add(outputs[0].len());
-        }
-    }
-    folder.map_or(Ok(()), OutputFolder::finish)?;
-    Ok(progress.finish("samples"))
+    let pipeline = builder.build()?;
+    feeds::check_all_fed(&pipeline).map(|()| (pipeline, feed_sizes))
 }
 
 /// Sources of different lengths would lose the samples past the end of the shortest.

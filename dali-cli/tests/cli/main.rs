@@ -1,7 +1,10 @@
 //! The `dali` command, run as a user runs it.
 
+mod checkpoints;
 #[cfg(feature = "gpu-tests")]
 mod gpu;
+mod inspection;
+mod limits;
 mod npy_files;
 mod run;
 
@@ -54,6 +57,24 @@ impl Bench {
         values.iter().for_each(|value| {
             self.write(&format!("{folder}/{value}.npy"), npy("|u1", false, "()", &[*value]))
         });
+    }
+
+    /// Copies test images to new names.
+    fn images(&self, copies: &[(&str, &str)]) {
+        for (name, image) in copies {
+            self.write(name, fs::read(format!("../dali-ops/tests/images/{image}")).unwrap());
+        }
+    }
+
+    /// Writes `p.json`, which decodes the files in `data` and applies one more operator.
+    fn decoding(&self, op: &str, args: Value) {
+        let nodes = json!([
+            {"op": "readers.file", "outputs": ["file", "label"], "args": {"file_root": "data", "random_shuffle": true}},
+            {"op": "decoders.image", "inputs": ["file"], "outputs": ["whole"]},
+            {"op": op, "inputs": ["whole"], "outputs": ["image"], "args": args},
+        ]);
+        let file = json!({"version": 1, "batch_size": 3, "max_bad_samples": 1, "last_batch": "pad", "nodes": nodes, "outputs": ["image", "label"]});
+        self.write("p.json", file.to_string());
     }
 
     /// The data of all the files in a folder, in name order.

@@ -25,7 +25,7 @@ fn check(function: &str, status: CUresult) -> Result<()> {
     match status {
         CUresult::CUDA_SUCCESS => Ok(()),
         CUresult::CUDA_ERROR_OUT_OF_MEMORY => {
-            Err(Error::new(ErrorKind::Limit, format!("CUDA is out of memory in {function}")))
+            Err(Error::new(ErrorKind::Memory, format!("CUDA is out of memory in {function}")))
         }
         _ => Err(device_error(format!("{function} failed with {status:?}"))),
     }

@@ -24,7 +24,7 @@ impl Storage {
             .checked_add(ALIGNMENT)
             .and_then(|len| bytemuck::try_zeroed_slice_box(len).ok());
         bytes.map(Self).ok_or_else(|| {
-            Error::new(ErrorKind::Limit, format!("out of memory for {capacity} bytes"))
+            Error::new(ErrorKind::Memory, format!("out of memory for {capacity} bytes"))
         })
     }
 

@@ -1,19 +1,22 @@
 //! A pipeline's settings.
 
 use std::collections::BTreeMap;
+use std::io::Write;
 use std::marker::PhantomData;
 use std::sync::Arc;
 
 use serde::{Deserialize, Serialize};
 
+use super::checkpoint::LARGEST_COUNT;
+use super::placement::Placed;
 use super::program::Program;
 use crate::cuda::Resources;
 use crate::graph::{NodeDef, Port};
 use crate::operator::Body;
 use crate::spelling::unknown_name;
 use crate::{
-    Device, DeviceAllocator, Error, ExternalSource, Limits, MemoryKind, MemoryPool, MemoryPools,
-    Pipeline, PipelineFile, Ports, Result,
+    Checkpoint, Device, DeviceAllocator, Error, ExternalSource, Limits, MemoryKind, MemoryPool,
+    MemoryPools, Pipeline, PipelineFile, Ports, Result,
 };
 
 const MAX_BATCH_SIZE: usize = 1 << 20;
@@ -28,9 +31,10 @@ pub enum LastBatch {
     /// It is delivered short.
     #[default]
     Partial,
-    /// It is left out.
+    /// It is left out. Every shard of a reader takes as many steps as the shortest can fill.
     Drop,
     /// Its last sample is repeated, and the repeats are marked in their [`Origin`](crate::Origin).
+    /// Every shard of a reader takes as many steps as the longest needs.
     Pad,
 }
 
@@ -42,6 +46,11 @@ pub(crate) struct Settings {
     pub prefetch: usize,
     pub last_batch: LastBatch,
     pub limits: Limits,
+    pub max_bad_samples: u64,
+    pub on_skip: Arc<dyn Fn(&Error) + Send + Sync>,
+    pub start_epoch: u64,
+    pub resume: Option<Checkpoint>,
+    pub profile: bool,
     pub continuous: bool,
     pub poison_buffers: bool,
     pub device: Option<Device>,
@@ -91,6 +100,13 @@ impl<P: Ports> PipelineBuilder<P> {
             prefetch: 2,
             last_batch: LastBatch::default(),
             limits: Limits::default(),
+            max_bad_samples: 0,
+            on_skip: Arc::new(|error| {
+                _ = writeln!(std::io::stderr(), "warning: skipped a bad sample: {error}")
+            }),
+            start_epoch: 0,
+            resume: None,
+            profile: false,
             continuous: false,
             poison_buffers: false,
             device: None,
@@ -127,6 +143,39 @@ impl<P: Ports> PipelineBuilder<P> {
     /// What becomes of a short last batch. Default: it is delivered.
     pub fn last_batch(mut self, policy: LastBatch) -> Self {
         self.settings.last_batch = policy;
+        self
+    }
+
+    /// Skips up to this many bad samples in each epoch. A skipped sample leaves every output, and
+    /// its batch fills up from the following ones. Default: 0.
+    pub fn max_bad_samples(mut self, count: u64) -> Self {
+        self.settings.max_bad_samples = count;
+        self
+    }
+
+    /// Calls `report`, on the consumer's thread, with the error of each skipped sample. Default:
+    /// a warning on standard error.
+    pub fn on_skip(mut self, report: impl Fn(&Error) + Send + Sync + 'static) -> Self {
+        self.settings.on_skip = Arc::new(report);
+        self
+    }
+
+    /// The first epoch. Default: 0.
+    pub fn start_epoch(mut self, epoch: u64) -> Self {
+        self.settings.start_epoch = epoch;
+        self
+    }
+
+    /// Goes on after the last batch that was delivered before `checkpoint`, whatever `start_epoch`
+    /// is. `build` refuses a checkpoint of other data, another graph or other settings.
+    pub fn resume(mut self, checkpoint: &Checkpoint) -> Self {
+        self.settings.resume = Some(checkpoint.clone());
+        self
+    }
+
+    /// Times each operator, for [`Pipeline::statistics`] and [`Pipeline::save_trace`]. Default: off.
+    pub fn profile(mut self, profile: bool) -> Self {
+        self.settings.profile = profile;
         self
     }
 
@@ -203,13 +252,31 @@ impl<P: Ports> PipelineBuilder<P> {
         PipelineFile::describe(self)
     }
 
+    /// The graph as it will run, one line for each node. It opens no data and needs no GPU.
+    pub fn explain(&self) -> Result<String> {
+        Ok(self.placed()?.to_text())
+    }
+
+    /// As [`explain`](Self::explain), in Graphviz's DOT language.
+    pub fn explain_dot(&self) -> Result<String> {
+        Ok(self.placed()?.to_dot())
+    }
+
+    fn placed(&self) -> Result<Placed> {
+        Placed::new(&self.nodes, &self.outputs.clone()?, &self.settings.limits)
+    }
+
     /// Validates the graph, opens its readers, and starts prefetching.
     pub fn build(self) -> Result<Pipeline<P>> {
         check_batch_size(self.settings.batch_size)?;
         check_count("threads", self.settings.threads, MAX_THREADS)?;
         check_count("prefetch", self.settings.prefetch, MAX_PREFETCH)?;
-        let (program, sources) = Program::compile(&self.nodes, &self.outputs?, self.settings)?;
-        Pipeline::start(program, sources)
+        if self.settings.start_epoch > LARGEST_COUNT {
+            return Err(Error::argument(format!("`start_epoch` must be at most {LARGEST_COUNT}")));
+        }
+        let outputs = self.outputs?;
+        let (program, sources) = Program::compile(&self.nodes, &outputs, self.settings)?;
+        Pipeline::start(program, sources, (self.nodes, outputs))
     }
 }
 

@@ -1,17 +1,24 @@
 //! Running a graph.
 //!
-//! `placement` puts nodes on the CPU or the GPU, and `program` orders them into stages.
-//! One `driver` thread draws batches from the `sources`
-//! and starts a `job` for each on the worker threads. The `pipeline` delivers them in order.
+//! `placement` puts nodes on the CPU or the GPU, and `program` orders them into stages. One `driver`
+//! thread draws samples from the `sources`, has the `batcher` cut them into batches, and starts a
+//! `job` for each on the worker threads. The `pipeline` delivers them in order.
 
+mod batcher;
 mod builder;
+mod checkpoint;
 mod driver;
+mod explain;
+mod identity;
 mod job;
 mod pipeline;
 mod placement;
+mod profile;
 mod program;
 mod sources;
 
 pub(crate) use builder::check_batch_size;
 pub use builder::{LastBatch, PipelineBuilder};
+pub use checkpoint::Checkpoint;
 pub use pipeline::{Epoch, Pipeline};
+pub use profile::{Statistics, StepStatistics};

@@ -2,26 +2,57 @@
 
 use std::collections::HashMap;
 
-use crate::Error;
-use crate::graph::{NodeDef, Place, Port};
+use crate::graph::{NodeDef, Place, Port, output_names};
 use crate::operator::{Body, ErasedOp, OnGpu};
+use crate::{Error, Limits, Result};
 
-/// The same graph, in which every node has a place and data moves only in `copy` nodes.
+/// A valid graph in which every output has a name, every node has a place, and data moves only in
+/// `copy` nodes.
 pub(super) struct Placed {
     pub nodes: Vec<NodeDef>,
+    /// For each node, whether an output depends on it.
+    pub needed: Vec<bool>,
+    /// Each of the pipeline's outputs, with its name.
+    pub outputs: Vec<(Port, String)>,
     /// For each output of each original node, where it is now.
     ports: Vec<Vec<Port>>,
     copies: HashMap<(Port, Place), Port>,
 }
 
 impl Placed {
-    pub fn new(original: &[NodeDef]) -> Self {
-        let mut placed = Self { nodes: Vec::new(), ports: Vec::new(), copies: HashMap::new() };
-        original.iter().cloned().for_each(|node| placed.add(node));
-        placed
+    pub fn new(original: &[NodeDef], outputs: &[Port], limits: &Limits) -> Result<Self> {
+        if outputs.is_empty() {
+            return Err(Error::graph("a pipeline needs at least one output"));
+        }
+        limits.check_nodes(original.len())?;
+        let (nodes, needed, ports, copies) = Default::default();
+        let (mut placed, names) =
+            (Self { nodes, needed, outputs: Vec::new(), ports, copies }, output_names(original)?);
+        for (node, names) in original.iter().zip(&names) {
+            placed
+                .add(NodeDef { names: names.iter().cloned().map(Some).collect(), ..node.clone() });
+        }
+        placed.outputs = outputs
+            .iter()
+            .map(|&port| (placed.port(port), names[port.node][port.output].clone()))
+            .collect();
+        placed.needed = needed_nodes(&placed.nodes, placed.outputs.iter().map(|&(port, _)| port));
+        for (_, node) in placed.live() {
+            let verdict = node
+                .fault
+                .clone()
+                .map_or_else(|| node.op.validate(node.inputs.len(), node.names.len()), Err);
+            verdict.map_err(|error| error.at_site(&node.site))?;
+        }
+        Ok(placed)
     }
 
-    pub fn port(&self, original: Port) -> Port {
+    /// The nodes that are needed, with their indices.
+    pub fn live(&self) -> impl Iterator<Item = (usize, &NodeDef)> {
+        self.nodes.iter().enumerate().filter(|&(index, _)| self.needed[index])
+    }
+
+    fn port(&self, original: Port) -> Port {
         self.ports[original.node][original.output]
     }
 
@@ -85,4 +116,18 @@ impl Placed {
             Port { node: self.nodes.len() - 1, output: 0 }
         })
     }
+}
+
+pub(super) fn needed_nodes(
+    nodes: &[NodeDef],
+    outputs: impl IntoIterator<Item = Port>,
+) -> Vec<bool> {
+    let mut needed = vec![false; nodes.len()];
+    outputs.into_iter().for_each(|port| needed[port.node] = true);
+    for (index, node) in nodes.iter().enumerate().rev() {
+        if needed[index] {
+            node.reads().for_each(|port| needed[port.node] = true);
+        }
+    }
+    needed
 }

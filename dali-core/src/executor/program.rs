@@ -1,20 +1,21 @@
 //! Turns a graph into stages of steps.
 
-use std::collections::HashMap;
+use std::collections::{HashMap, HashSet};
 use std::ops::Range;
 use std::sync::Arc;
 use std::sync::atomic::AtomicBool;
 
 use super::builder::Settings;
 use super::placement::Placed;
+use super::profile::{Profiler, Timer};
 use super::sources::Sources;
 use crate::cuda::{Resources, check_compiler};
 use crate::data::Pool;
 use crate::error::Site;
-use crate::graph::{NodeDef, Place, Port, output_names};
+use crate::graph::{NodeDef, Place, Port};
 use crate::operator::{Body, OpenReader, SampleKernel};
 use crate::random::StreamKey;
-use crate::{BatchOperator, Error, Result};
+use crate::{BatchOperator, DType, Error, ErrorKind, Result, Tensor};
 
 /// The index of a node's output among the values that a sample carries.
 pub(super) type ValueId = usize;
@@ -22,6 +23,7 @@ pub(super) type ValueId = usize;
 pub(super) struct Step<A> {
     pub action: A,
     pub site: Site,
+    pub timer: Timer,
     pub key: StreamKey,
     /// The inputs, then the per-sample arguments.
     pub reads: Vec<ValueId>,
@@ -52,6 +54,16 @@ pub(super) struct Stage {
     pub per_sample: Vec<Step<SampleAction>>,
 }
 
+impl Stage {
+    /// Whether a sample's results here are the same in any batch.
+    pub fn ignores_the_batch(&self) -> bool {
+        let is_batchwise =
+            |value: &ValueId| self.barrier.iter().any(|step| step.writes.contains(value));
+        self.surveyed.is_empty()
+            && !self.per_sample.iter().flat_map(|step| &step.reads).any(is_batchwise)
+    }
+}
+
 /// What becomes of a value, which decides the memory that it is written to.
 #[derive(Default)]
 pub(super) struct Fate {
@@ -76,6 +88,9 @@ pub(super) struct Program {
     pub pool: Arc<Pool>,
     /// `None` if no node is on the GPU.
     pub gpu: Option<Resources>,
+    pub profiler: Profiler,
+    /// Operators at and after a whole-batch one. Their samples may not be the sources' any more.
+    reordered: HashSet<Site>,
 }
 
 /// A node's first value, and when it runs: its stage, and whether in the per-sample half of that.
@@ -91,57 +106,59 @@ impl Program {
         outputs: &[Port],
         settings: Settings,
     ) -> Result<(Self, Sources)> {
-        if outputs.is_empty() {
-            return Err(Error::graph("a pipeline needs at least one output"));
-        }
-        let mut named = original.to_vec();
-        for (node, names) in named.iter_mut().zip(output_names(original)?) {
-            node.names = names.into_iter().map(Some).collect();
-        }
-        let placed = Placed::new(&named);
-        let (nodes, ports) =
-            (&placed.nodes, outputs.iter().map(|&port| placed.port(port)).collect::<Vec<_>>());
-        let needed = needed_nodes(nodes, &ports);
-        let live = || nodes.iter().enumerate().filter(|&(index, _)| needed[index]);
-        for (_, node) in live() {
-            let verdict = node
-                .fault
-                .clone()
-                .map_or_else(|| node.op.validate(node.inputs.len(), node.names.len()), Err);
-            verdict.map_err(|error| error.at_site(&node.site))?;
-        }
-
-        let (keys, mut sources) = (stream_keys(nodes, settings.seed), Sources::new(&settings));
-        let pool = Pool::new(usize::MAX, settings.poison_buffers);
+        let placed = Placed::new(original, outputs, &settings.limits)?;
+        let (keys, mut sources) =
+            (stream_keys(&placed.nodes, settings.seed), Sources::new(&settings));
         let mut program = Self {
             stages: Vec::new(),
             fates: Vec::new(),
             outputs: Vec::new(),
-            settings,
-            pool,
+            pool: Pool::new(usize::MAX, settings.poison_buffers),
             gpu: None,
+            profiler: Profiler::new(settings.profile),
+            reordered: HashSet::new(),
+            settings,
         };
-        let mut slots = vec![Slot::default(); nodes.len()];
-        for (index, node) in live() {
+        let (mut slots, mut reordered) =
+            (vec![Slot::default(); placed.nodes.len()], vec![false; placed.nodes.len()]);
+        for (index, node) in placed.live() {
             slots[index] = program
                 .add(node, keys[index], &slots, &mut sources)
                 .map_err(|error| error.at_site(&node.site))?;
+            reordered[index] = matches!(node.op.body, Body::WholeBatch(_))
+                || node.inputs.iter().any(|port| reordered[port.node]);
+            program.reordered.extend(reordered[index].then(|| node.site.clone()));
         }
-        for (node, _) in nodes
+        let unused = placed
+            .nodes
             .iter()
-            .zip(&needed)
-            .filter(|&(node, needed)| !needed && matches!(node.op.body, Body::External(_)))
-        {
-            sources.unused_names.extend(node.names.iter().flatten().cloned());
-        }
-        for (output, port) in outputs.iter().zip(ports) {
-            let (value, node) = (slots[port.node].first_value + port.output, &named[output.node]);
+            .zip(&placed.needed)
+            .filter(|&(node, needed)| !needed && matches!(node.op.body, Body::External(_)));
+        sources
+            .unused_names
+            .extend(unused.flat_map(|(node, _)| node.names.iter().flatten().cloned()));
+        for (port, name) in placed.outputs {
+            let value = slots[port.node].first_value + port.output;
             program.fates[value].delivered = true;
-            let name = node.names[output.output].clone().unwrap_or_default();
-            program.outputs.push(Output { value, name, site: node.site.clone() });
+            program.outputs.push(Output {
+                value,
+                name,
+                site: placed.nodes[port.node].site.clone(),
+            });
         }
+        let table = [program.settings.batch_size, program.fates.len(), size_of::<Option<Tensor>>()];
+        let fits = program.settings.limits.sample_bytes(DType::U8, &table);
+        fits.map_err(|error| error.prefixed("`batch_size` is too large for a graph of this size"))?;
         program.schedule_frees();
         Ok((program, sources))
+    }
+
+    /// Whether dropping the sample that `error` names would mend its batch.
+    pub fn can_skip(&self, error: &Error) -> bool {
+        use ErrorKind::{Argument, Decode, Input, Io, Limit, User};
+        matches!(error.kind(), Argument | Input | Io | Decode | Limit | User)
+            && error.sample().is_some()
+            && error.site().is_some_and(|site| !self.reordered.contains(site))
     }
 
     /// Puts a node into the earliest stage that has its inputs.
@@ -164,6 +181,7 @@ impl Program {
             self.gpu = Some(self.settings.gpu_resources()?);
         }
 
+        let timer = self.profiler.add(node.site.to_string());
         let action = match &node.op.body {
             Body::External(external) => {
                 sources.add_external(
@@ -175,9 +193,9 @@ impl Program {
                 return Ok(Slot { first_value, time: (0, false) });
             }
             Body::Reader(reader) => {
-                let reader = OpenReader::new(&**reader, key)?;
+                let reader = OpenReader::new(&**reader, key, &self.settings.limits)?;
                 let action = SampleAction::Read(reader.clone(), sources.add_reader(reader)?);
-                self.stage(0).per_sample.push(Step::new(action, node, key, reads, writes));
+                self.stage(0).per_sample.push(Step::new(action, node, timer, key, reads, writes));
                 return Ok(Slot { first_value, time: (0, true) });
             }
             Body::PerSample(kernel) if place == Place::Cpu => {
@@ -186,6 +204,7 @@ impl Program {
                 self.stage(stage).per_sample.push(Step::new(
                     SampleAction::Compute(kernel.clone()),
                     node,
+                    timer,
                     key,
                     reads,
                     writes,
@@ -201,7 +220,7 @@ impl Program {
                 BatchAction::Copy(place)
             }
         };
-        self.stage(next_stage).barrier.push(Step::new(action, node, key, reads, writes));
+        self.stage(next_stage).barrier.push(Step::new(action, node, timer, key, reads, writes));
         Ok(Slot { first_value, time: (next_stage, false) })
     }
 
@@ -227,6 +246,7 @@ impl<A> Step<A> {
     fn new(
         action: A,
         node: &NodeDef,
+        timer: Timer,
         key: StreamKey,
         reads: Vec<ValueId>,
         writes: Range<ValueId>,
@@ -234,6 +254,7 @@ impl<A> Step<A> {
         Self {
             action,
             site: node.site.clone(),
+            timer,
             key,
             reads,
             input_count: node.inputs.len(),
@@ -247,17 +268,6 @@ impl<A> Step<A> {
         self.frees =
             touched.filter(|&value| !std::mem::replace(&mut needed_later[value], true)).collect();
     }
-}
-
-fn needed_nodes(nodes: &[NodeDef], outputs: &[Port]) -> Vec<bool> {
-    let mut needed = vec![false; nodes.len()];
-    outputs.iter().for_each(|port| needed[port.node] = true);
-    for (index, node) in nodes.iter().enumerate().rev() {
-        if needed[index] {
-            node.reads().for_each(|port| needed[port.node] = true);
-        }
-    }
-    needed
 }
 
 /// Keys count unused nodes too, so that the choice of outputs changes no random value.

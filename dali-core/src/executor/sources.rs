@@ -1,6 +1,7 @@
-//! Decides which samples make up each batch, and calls the user's sources.
+//! Draws the next samples from the readers and from the user's sources.
 
 use std::ops::Range;
+use std::sync::{Arc, OnceLock};
 
 use smallvec::SmallVec;
 
@@ -8,18 +9,35 @@ use super::builder::Settings;
 use super::program::ValueId;
 use crate::error::{Site, catch_panic};
 use crate::graph::{Callback, Expectations, External};
-use crate::operator::OpenReader;
+use crate::operator::{OpenReader, Shard};
 use crate::random::Position;
-use crate::{Batch, BatchInfo, Error, LastBatch, Result, SampleInfo, Tensor};
+use crate::{Batch, BatchInfo, Error, ErrorKind, LastBatch, Result, SampleInfo, Tensor};
+
+/// What comes next in the pipeline as a whole, in each reader, and in each callback. A later cursor
+/// compares as greater.
+pub(super) type Cursor = SmallVec<[Position; 2]>;
 
 /// One sample on its way through the program.
 #[derive(Clone)]
 pub(super) struct Row {
     pub position: Position,
     pub padding: bool,
+    /// Where the sources stand after it.
+    pub after: Cursor,
     /// The sample's index in each reader's data set.
     pub records: SmallVec<[usize; 2]>,
     pub values: Vec<Option<Tensor>>,
+    /// Its values after the first stage, in case a bad neighbour makes its batch start again.
+    pub memo: Option<Arc<OnceLock<Vec<Option<Tensor>>>>>,
+}
+
+/// What the sources gave at one go.
+#[derive(Clone)]
+pub(super) struct Drawn {
+    pub rows: Result<Vec<Row>>,
+    /// The size of a full batch.
+    pub wanted: usize,
+    pub after: Cursor,
 }
 
 /// An external source's place in the program.
@@ -51,8 +69,10 @@ struct CallbackSource {
 
 struct ReaderCursor {
     reader: OpenReader,
-    /// The data set's indices in the order of the current epoch; empty until it is needed.
+    /// The data set's indices in the order of one epoch, over all shards.
     order: Vec<usize>,
+    order_epoch: Option<u64>,
+    /// Counts from the start of the shard.
     next: Position,
 }
 
@@ -75,6 +95,8 @@ struct Draw {
     columns: Vec<(ValueId, Batch)>,
     records: Vec<Vec<usize>>,
     positions: Option<Vec<Position>>,
+    /// For each sample-wise source, where it took each sample.
+    taken: Vec<Vec<Position>>,
     /// The size that a batch-wise source chose.
     chosen_size: Option<usize>,
     error: Option<Error>,
@@ -153,32 +175,105 @@ impl Sources {
 
     /// Returns the reader's place among the readers.
     pub fn add_reader(&mut self, reader: OpenReader) -> Result<usize> {
-        if let Some(other) = self.epoch_size().filter(|&other| other != reader.len()) {
-            let message = format!(
-                "this reader has {} samples, but another has {other}; they must pair up",
-                reader.len()
-            );
-            return Err(Error::graph(message));
+        let describe = |Shard { id, count, epoch_len }| match count {
+            1 => format!("{epoch_len} samples"),
+            _ => format!("shard {id} of {count} of {epoch_len} samples"),
+        };
+        if let Some(other) = self.shard().filter(|&other| other != reader.shard()) {
+            let (own, other) = (describe(reader.shard()), describe(other));
+            return Err(Error::graph(format!(
+                "this reader has {own}, but another has {other}; they must pair up"
+            )));
         }
-        self.readers.push(ReaderCursor { reader, order: Vec::new(), next: Position::default() });
+        if reader.pads && self.settings.last_batch == LastBatch::Drop {
+            return Err(Error::argument("`pad_last_batch` cannot be used with `last_batch` drop"));
+        }
+        if reader.pads {
+            self.settings.last_batch = LastBatch::Pad;
+        }
+        self.readers.push(ReaderCursor {
+            reader,
+            order: Vec::new(),
+            order_epoch: None,
+            next: Position::default(),
+        });
         Ok(self.readers.len() - 1)
     }
 
-    pub fn epoch_size(&self) -> Option<usize> {
-        self.readers.first().map(|cursor| cursor.reader.len())
+    pub fn readers(&self) -> impl Iterator<Item = &OpenReader> {
+        self.readers.iter().map(|cursor| &cursor.reader)
+    }
+
+    pub fn shard(&self) -> Option<Shard> {
+        self.readers().next().map(OpenReader::shard)
+    }
+
+    pub fn last_batch(&self) -> LastBatch {
+        self.settings.last_batch
+    }
+
+    /// Whether a source decides which samples make up a batch.
+    pub fn is_batchwise(&self) -> bool {
+        !self.fed.is_empty()
+            || self.callbacks.iter().any(|source| matches!(source.callback, Callback::Batches(_)))
+    }
+
+    /// Whether readers alone decide when the epoch ends.
+    pub fn has_only_readers(&self) -> bool {
+        self.fed.is_empty() && self.callbacks.is_empty()
+    }
+
+    fn positions(&mut self) -> impl Iterator<Item = &mut Position> {
+        let readers = self.readers.iter_mut().map(|cursor| &mut cursor.next);
+        [&mut self.next]
+            .into_iter()
+            .chain(readers)
+            .chain(self.callbacks.iter_mut().map(|source| &mut source.next))
+    }
+
+    pub fn cursor(&mut self) -> Cursor {
+        self.positions().map(|position| *position).collect()
     }
 
     pub fn start_epoch(&mut self, epoch: u64) {
-        self.next = Position { epoch, index: 0 };
         self.exhausted = false;
-        self.callbacks.iter_mut().for_each(|source| source.next = self.next);
-        self.readers.iter_mut().for_each(|cursor| cursor.next = self.next);
+        self.positions().for_each(|position| *position = Position { epoch, index: 0 });
     }
 
-    /// The next batch, or `None` at the end of the epoch.
+    pub fn resume(&mut self, cursor: &Cursor) -> Result<()> {
+        let shard_len = self.shard().map_or(0, |shard| shard.places().len() as u64);
+        let mut in_readers = cursor.iter().skip(1).take(self.readers.len());
+        if cursor.len() != self.cursor().len()
+            || in_readers.any(|position| position.index > shard_len)
+        {
+            return Err(Error::new(
+                ErrorKind::Checkpoint,
+                "the checkpoint is damaged: its `cursor` does not fit the sources",
+            ));
+        }
+        self.positions().zip(cursor).for_each(|(position, saved)| *position = *saved);
+        Ok(())
+    }
+
+    /// The sample at `place` in the whole epoch, to fill a batch for which the shard has none left.
+    pub fn filler(&mut self, place: usize, value_count: usize) -> Row {
+        let position = Position { epoch: self.next.epoch, index: place as u64 };
+        let records =
+            self.readers.iter_mut().map(|cursor| cursor.order(position.epoch)[place]).collect();
+        Row {
+            position,
+            padding: true,
+            after: self.cursor(),
+            records,
+            values: vec![None; value_count],
+            memo: None,
+        }
+    }
+
+    /// A batch's worth of samples, or `None` at the end of the epoch.
     ///
     /// Every source is advanced even when one fails, so that they stay in step for the next batch.
-    pub fn draw(&mut self, fed: Vec<Batch>, value_count: usize) -> Option<Result<Vec<Row>>> {
+    pub fn draw(&mut self, fed: Vec<Batch>, value_count: usize) -> Option<Drawn> {
         let Settings { batch_size, continuous, last_batch, .. } = self.settings;
         if self.exhausted {
             return None;
@@ -205,8 +300,13 @@ impl Sources {
             let (positions, records): (Vec<_>, Vec<_>) =
                 (0..size).map_while(|_| cursor.next_record(continuous)).unzip();
             size = records.len();
-            self.exhausted |= !continuous && cursor.next.index as usize == cursor.reader.len();
-            draw.positions.get_or_insert(positions);
+            let places = cursor.reader.shard().places();
+            self.exhausted |= !continuous && cursor.next.index as usize == places.len();
+            // Random values go by the place in the whole epoch, so no two shards have the same.
+            let in_epoch =
+                |at: &Position| Position { index: at.index + places.start as u64, ..*at };
+            draw.positions.get_or_insert_with(|| positions.iter().map(in_epoch).collect());
+            draw.taken.push(positions);
             draw.records.push(records);
         }
         for source in &mut self.callbacks {
@@ -222,34 +322,42 @@ impl Sources {
 
         let first = self.next;
         self.next.index += size as u64;
-        if size == 0 || (size < wanted && last_batch == LastBatch::Drop && draw.error.is_none()) {
+        let is_dropped = self.is_batchwise() && size < wanted && last_batch == LastBatch::Drop;
+        if size == 0 || (is_dropped && draw.error.is_none()) {
             return None;
         }
-        let padded_size = if last_batch == LastBatch::Pad { wanted } else { size };
-        Some(
-            draw.error
-                .take()
-                .map_or_else(|| Ok(draw.into_rows(first, size, padded_size, value_count)), Err),
-        )
+        let after = self.cursor();
+        let batch_end = self.is_batchwise().then_some(&after);
+        let rows = draw
+            .error
+            .take()
+            .map_or_else(|| Ok(draw.into_rows(first, size, batch_end, value_count)), Err);
+        Some(Drawn { rows, wanted, after })
     }
 }
 
 impl Draw {
+    /// With a `batch_end`, the sources cannot stop between the samples.
     fn into_rows(
         self,
         first: Position,
         size: usize,
-        padded_size: usize,
+        batch_end: Option<&Cursor>,
         value_count: usize,
     ) -> Vec<Row> {
-        let row = |sample: usize| Row {
-            position: match &self.positions {
-                Some(positions) => positions[sample],
-                None => Position { index: first.index + sample as u64, ..first },
-            },
-            padding: false,
-            records: self.records.iter().map(|records| records[sample]).collect(),
-            values: vec![None; value_count],
+        let row = |sample: usize| {
+            let own = Position { index: first.index + sample as u64, ..first };
+            let taken = [own].into_iter().chain(self.taken.iter().map(|taken| taken[sample]));
+            Row {
+                position: self.positions.as_ref().map_or(own, |positions| positions[sample]),
+                padding: false,
+                after: batch_end.cloned().unwrap_or_else(|| {
+                    taken.map(|at| Position { index: at.index + 1, ..at }).collect()
+                }),
+                records: self.records.iter().map(|records| records[sample]).collect(),
+                values: vec![None; value_count],
+                memo: None,
+            }
         };
         let mut rows: Vec<Row> = (0..size).map(row).collect();
         for (value, batch) in self.columns {
@@ -259,11 +367,6 @@ impl Draw {
                 }
                 row.values[value] = Some(tensor);
             }
-        }
-        if padded_size > size {
-            let mut repeat = Row { padding: true, ..rows[size - 1].clone() };
-            repeat.values.iter_mut().flatten().for_each(|tensor| tensor.origin.padding = true);
-            rows.resize(padded_size, repeat);
         }
         rows
     }
@@ -297,20 +400,27 @@ impl CallbackSource {
         if drawn > 0 {
             draw.add(&self.inlet, columns.into_iter().map(Batch::new).collect(), size);
         }
-        draw.positions.get_or_insert(positions);
+        draw.positions.get_or_insert_with(|| positions.clone());
+        draw.taken.push(positions);
         drawn
     }
 }
 
 impl ReaderCursor {
+    fn order(&mut self, epoch: u64) -> &[usize] {
+        if self.order_epoch.replace(epoch) != Some(epoch) {
+            // The old order goes first, so that two are never held.
+            self.order = Vec::new();
+            self.order = self.reader.order(epoch);
+        }
+        &self.order
+    }
+
     fn next_record(&mut self, continuous: bool) -> Option<(Position, usize)> {
-        let (position, record) = advance(&mut self.next, continuous, |at| {
-            if at.index == 0 {
-                self.order = self.reader.order(at.epoch);
-            }
-            Ok(self.order.get(at.index as usize).copied())
-        })?;
-        Some((position, record.ok()?))
+        let places = self.reader.shard().places();
+        let (position, place) =
+            advance(&mut self.next, continuous, |at| Ok(places.clone().nth(at.index as usize)))?;
+        Some((position, self.order(position.epoch)[place.ok()?]))
     }
 }
 

@@ -292,13 +292,14 @@ fn sample_callback<S: SourceSample>(
     Callback::Samples(Box::new(move |info| pull(info)?.map(S::into_tensors).transpose()))
 }
 
-/// The items of `items` one by one, starting over whenever item 0 is asked for.
+/// The item of `items` at an index. Any index but the next starts over, as a new epoch or a resumed
+/// one needs.
 fn restarting<I: IntoIterator + Clone>(items: I) -> impl FnMut(usize) -> Option<I::Item> {
-    let mut current = None;
+    let (mut current, mut next) = (None, usize::MAX);
     move |index| {
-        if index == 0 {
-            current = Some(items.clone().into_iter());
+        if index == std::mem::replace(&mut next, index + 1) {
+            return current.as_mut().and_then(Iterator::next);
         }
-        current.as_mut()?.next()
+        current.insert(items.clone().into_iter()).nth(index)
     }
 }

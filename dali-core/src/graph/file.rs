@@ -9,6 +9,7 @@ use serde_json::{Map, Value as Json, json};
 use super::{COPY, EXTERNAL_SOURCE, Expectations, NodeDef, Place, Port, output_names};
 use crate::arguments::Value;
 use crate::error::Site;
+use crate::files::{read_text, write_atomically};
 use crate::operator::{Body, ErasedOp};
 use crate::spelling::unknown_name;
 use crate::{
@@ -63,6 +64,8 @@ impl PipelineFile {
             version: u64,
         }
         let text = text.trim_start_matches('\u{feff}');
+        // Lines must count the same with any line end.
+        let text = &text.replace("\r\n", "\n").replace('\r', "\n");
         // The version comes first, since another one explains any other complaint.
         if let Ok(Versioned { version }) = serde_json::from_str(text) {
             check_version(version)?;
@@ -73,8 +76,7 @@ impl PipelineFile {
     /// Reads and parses a file.
     pub fn load(path: impl AsRef<Path>) -> Result<Self> {
         let path = path.as_ref();
-        let text = std::fs::read_to_string(path).map_err(|error| Error::io("read", path, error))?;
-        Self::from_json(&text).map_err(|error| error.prefixed(path.display()))
+        Self::from_json(&read_text(path)?).map_err(|error| error.prefixed(path.display()))
     }
 
     /// The file as JSON text.
@@ -84,19 +86,14 @@ impl PipelineFile {
 
     /// Writes the file.
     pub fn save(&self, path: impl AsRef<Path>) -> Result<()> {
-        std::fs::write(&path, self.to_json())
-            .map_err(|error| Error::io("write", path.as_ref(), error))
+        write_atomically(path.as_ref(), self.to_json().as_bytes())
     }
 
     /// Makes the graph from the operators in `registry`. Its external sources are fed by name,
     /// unless [`PipelineBuilder::attach`] gives them data.
     pub fn wire(&self, registry: &Registry) -> Result<PipelineBuilder<Vec<Node>>> {
         check_version(self.version)?;
-        if self.max_bad_samples != 0 {
-            return Err(Error::argument(
-                "`max_bad_samples` must be 0: this version cannot skip bad samples",
-            ));
-        }
+        self.limits.check_nodes(self.nodes.len())?;
         let graph = Graph::new();
         let mut named = BTreeMap::new();
         for (index, node) in self.nodes.iter().enumerate() {
@@ -121,7 +118,10 @@ impl PipelineFile {
             .map(|name| find(&named, "output", name))
             .collect::<Result<Vec<_>>>()?;
         let builder = graph.pipeline(outputs).batch_size(self.batch_size).seed(self.seed);
-        Ok(builder.last_batch(self.last_batch).limits(self.limits))
+        Ok(builder
+            .last_batch(self.last_batch)
+            .limits(self.limits)
+            .max_bad_samples(self.max_bad_samples))
     }
 
     pub(crate) fn describe<P>(builder: &PipelineBuilder<P>) -> Result<Self> {
@@ -141,7 +141,7 @@ impl PipelineFile {
             batch_size: settings.batch_size,
             seed: settings.seed,
             last_batch: settings.last_batch,
-            max_bad_samples: 0,
+            max_bad_samples: settings.max_bad_samples,
             limits: settings.limits,
             nodes,
             outputs: builder.outputs.clone()?.into_iter().map(name).collect(),

@@ -72,12 +72,12 @@ impl MemoryPools {
         };
         let no_pool = || {
             Error::new(
-                ErrorKind::Limit,
+                ErrorKind::Memory,
                 format!("there is no {kind} pool to allocate {len} bytes from"),
             )
         };
         match pool.as_ref().ok_or_else(no_pool).and_then(|pool| pool.allocate(len)) {
-            Err(full) if falls_back && full.kind() == ErrorKind::Limit => {
+            Err(full) if falls_back && full.kind() == ErrorKind::Memory => {
                 self.allocate(BufferRequest { kind: next, ..request })
             }
             outcome => outcome,

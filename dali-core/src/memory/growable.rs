@@ -22,7 +22,7 @@ impl Growable {
         let block_size = context.block_size(device.ordinal())?;
         let reserved = max_len.max(1).checked_next_multiple_of(block_size);
         let reserved = reserved.ok_or_else(|| {
-            Error::new(ErrorKind::Limit, format!("cannot reserve {max_len} bytes of addresses"))
+            Error::new(ErrorKind::Memory, format!("cannot reserve {max_len} bytes of addresses"))
         })?;
         let mut buffer = Self {
             device,
@@ -38,7 +38,7 @@ impl Growable {
     pub fn grow(&mut self, len: usize) -> Result<()> {
         if len > self.max_len {
             return Err(Error::new(
-                ErrorKind::Limit,
+                ErrorKind::Memory,
                 format!("{len} bytes are more than the {} reserved for the buffer", self.max_len),
             ));
         }

@@ -85,7 +85,7 @@ impl MemoryPool {
         self.0.kind
     }
 
-    /// A buffer of unspecified content, or an error of kind [`Limit`](ErrorKind::Limit) if the pool
+    /// A buffer of unspecified content, or an error of kind [`Memory`](ErrorKind::Memory) if the pool
     /// is full.
     pub fn allocate(&self, len: usize) -> Result<Buffer> {
         match self.kind() {
@@ -141,7 +141,7 @@ impl MemoryPool {
         let Some(address) = address else {
             let (in_use, budget) = (state.in_use, shared.budget);
             return Err(Error::new(
-                ErrorKind::Limit,
+                ErrorKind::Memory,
                 format!("{self} has no room for {len} bytes: {in_use} of its {budget} are in use"),
             ));
         };
@@ -173,7 +173,7 @@ impl Shared {
         let (context, total) = (self.device.context()?, self.device.total_memory());
         let address = match self.kind {
             MemoryKind::Device if len > total => {
-                Err(Error::new(ErrorKind::Limit, format!("the card has only {total}")))
+                Err(Error::new(ErrorKind::Memory, format!("the card has only {total}")))
             }
             MemoryKind::Device => context.allocate(len),
             MemoryKind::Pinned => context.allocate_pinned(len),

@@ -9,7 +9,9 @@ use super::{OnGpu, SampleKernel};
 use crate::arguments::Binding;
 use crate::error::catch_panic;
 use crate::graph::{COPY, External};
-use crate::{BatchOperator, Declaration, Error, Node, Operator, Ports, Reader, Result};
+use crate::{
+    ArgumentSchema, BatchOperator, Declaration, Error, Node, Operator, Ports, Reader, Result,
+};
 
 /// Anything that can be a node of a graph: a declared operator, a closure, or an external source.
 pub trait IntoOp: Sized {
@@ -172,6 +174,13 @@ impl ErasedOp {
 
     /// The constant arguments that differ from a new operator's, as a pipeline file has them.
     pub fn constants(&self) -> Result<Map<String, Json>> {
+        self.constants_where(|_| true)
+    }
+
+    pub fn constants_where(
+        &self,
+        is_wanted: impl Fn(&ArgumentSchema) -> bool,
+    ) -> Result<Map<String, Json>> {
         if matches!(self.body, Body::Copy) {
             return Ok(Map::new());
         }
@@ -181,7 +190,8 @@ impl ErasedOp {
             )
         })?;
         let mut constants = Map::new();
-        for (argument, field) in declaration.schema().arguments.iter().zip(declaration.fields()) {
+        let fields = declaration.schema().arguments.iter().zip(declaration.fields());
+        for (argument, field) in fields.filter(|(argument, _)| is_wanted(argument)) {
             let json = field.save().map_err(|phrase| Error::in_argument(argument.name, phrase))?;
             if !json.is_null() && field.given().unwrap_or(json != argument.default_json) {
                 constants.insert(argument.name.into(), json);

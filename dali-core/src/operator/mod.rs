@@ -8,6 +8,7 @@ mod gpu;
 mod per_sample;
 mod reader;
 mod registry;
+mod sampling;
 mod schema;
 mod whole_batch;
 
@@ -22,5 +23,7 @@ pub(crate) use per_sample::{SampleKernel, Tensors};
 pub(crate) use reader::OpenReader;
 pub use reader::{Dataset, Reader};
 pub use registry::Registry;
+pub use sampling::Sampling;
+pub(crate) use sampling::Shard;
 pub use schema::{ArgumentSchema, Declaration, Schema, describe_argument, describe_operator};
 pub use whole_batch::{BatchOperator, WholeBatch};

@@ -3,10 +3,11 @@
 use std::path::PathBuf;
 use std::sync::Arc;
 
-use super::Tensors;
+use super::sampling::Sampler;
+use super::{Sampling, Shard, Tensors};
 use crate::error::{Site, catch_panic};
-use crate::random::{Position, StreamKey};
-use crate::{Declaration, Error, Origin, Result, Sample, Tensor};
+use crate::random::StreamKey;
+use crate::{Declaration, Error, Limits, Origin, Result, Sample, Tensor};
 
 /// An operator that reads a data set. The framework decides the order, and reads on many threads.
 pub trait Reader: Declaration {
@@ -15,8 +16,8 @@ pub trait Reader: Declaration {
         Ok(())
     }
 
-    /// Whether each epoch comes in a new random order.
-    fn shuffles(&self) -> bool;
+    /// The order of its epochs, and its shard.
+    fn sampling(&self) -> Sampling;
 
     /// Finds the samples. This happens once, when the pipeline is built.
     fn open(&self) -> Result<Box<dyn Dataset>>;
@@ -24,7 +25,7 @@ pub trait Reader: Declaration {
 
 /// The samples that a [`Reader`] found.
 pub trait Dataset: Send + Sync {
-    /// The number of samples in an epoch.
+    /// The number of samples.
     fn sample_count(&self) -> usize;
 
     /// The file that holds the sample at `index`.
@@ -32,41 +33,60 @@ pub trait Dataset: Send + Sync {
 
     /// Reads the sample at `index`: one tensor for each output of the reader.
     fn read(&self, index: usize, sample: &Sample<'_>) -> Result<Vec<Tensor>>;
+
+    /// The sample's class, if it has one.
+    fn class(&self, _index: usize) -> Option<i64> {
+        None
+    }
+
+    /// The name of each class from 0 on, if they have names.
+    fn class_names(&self) -> Vec<String> {
+        Vec::new()
+    }
+
+    /// Adds to `bytes` what tells this sample from others, so that a checkpoint of other data is
+    /// refused. It should stay the same when the data set moves. By default it is the file's name.
+    fn identify(&self, index: usize, bytes: &mut Vec<u8>) {
+        let path = self.path(index).unwrap_or_default();
+        bytes.extend(path.file_name().unwrap_or_default().as_encoded_bytes());
+    }
 }
 
 /// A reader's data set, and how its epochs are ordered.
 #[derive(Clone)]
 pub(crate) struct OpenReader {
-    dataset: Arc<dyn Dataset>,
-    len: usize,
+    pub dataset: Arc<dyn Dataset>,
+    pub pads: bool,
+    sampler: Arc<Sampler>,
     outputs: usize,
-    shuffle: Option<StreamKey>,
 }
 
 impl OpenReader {
-    pub fn new(reader: &dyn Reader, key: StreamKey) -> Result<Self> {
+    pub fn new(reader: &dyn Reader, key: StreamKey, limits: &Limits) -> Result<Self> {
         catch_panic(|| {
+            let sampling = reader.sampling();
+            sampling.check()?;
             let dataset: Arc<dyn Dataset> = reader.open()?.into();
-            let (outputs, shuffle) = (reader.schema().outputs, reader.shuffles().then_some(key));
-            match dataset.sample_count() {
-                0 => Err(Error::input("the data set has no samples")),
-                len => Ok(Self { dataset, len, outputs, shuffle }),
+            if dataset.sample_count() == 0 {
+                return Err(Error::input("the data set has no samples"));
             }
+            let sampler = Sampler::new(&sampling, &*dataset, key, limits)?.into();
+            Ok(Self {
+                dataset,
+                pads: sampling.pad_last_batch,
+                sampler,
+                outputs: reader.schema().outputs,
+            })
         })
     }
 
-    pub fn len(&self) -> usize {
-        self.len
+    pub fn shard(&self) -> Shard {
+        self.sampler.shard
     }
 
-    /// The data set's indices in the order of `epoch`.
+    /// The data set's indices in the order of `epoch`, over all shards.
     pub fn order(&self, epoch: u64) -> Vec<usize> {
-        let mut order: Vec<usize> = (0..self.len).collect();
-        if let Some(key) = self.shuffle {
-            // No sample stands at this position, so the stream is the shuffle's alone.
-            key.stream(Position { epoch, index: u64::MAX }).shuffle(&mut order);
-        }
-        order
+        self.sampler.order(epoch)
     }
 
     pub fn read(

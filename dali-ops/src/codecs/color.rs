@@ -13,40 +13,47 @@ choices! {
         Gray = "gray",
         /// BT.601 luma from 16 to 235, and chroma from 16 to 240.
         YCbCr = "ycbcr",
+        /// As stored: with alpha, in the stored type and range, and palette images as their indices.
+        AnyData = "any_data",
     }
 }
 
 impl ColorSpace {
-    pub(super) fn channels(self) -> usize {
-        if self == Self::Gray { 1 } else { 3 }
+    /// `None` if the file decides.
+    pub(super) fn channels(self) -> Option<usize> {
+        match self {
+            Self::AnyData => None,
+            Self::Gray => Some(1),
+            _ => Some(3),
+        }
     }
 
-    /// Whether pixels decoded to `channels` channels need no conversion.
+    /// Whether plain pixels of `channels` channels need no conversion.
     pub(super) fn is_stored_as(self, channels: usize) -> bool {
-        matches!((self, channels), (Self::Gray, 1) | (Self::Rgb, 3))
+        matches!((self, channels), (Self::Gray, 1) | (Self::Rgb, 3) | (Self::AnyData, _))
     }
 
-    /// Fills `row` from the pixels of `stored` at `first`, `first + step` and so on.
+    /// Fills `row` from the pixels of `stored`, of `size` bytes, at `first`, `first + step` and so on.
     pub(super) fn convert_run(
         self,
         stored: &[u8],
-        channels: usize,
+        size: usize,
         first: usize,
         step: isize,
         row: &mut [u8],
     ) {
-        if step == 1 && self.is_stored_as(channels) {
-            return row.copy_from_slice(&stored[first * channels..][..row.len()]);
+        if step == 1 && self.is_stored_as(size) {
+            return row.copy_from_slice(&stored[first * size..][..row.len()]);
         }
-        let colors = (0..).map(|x: isize| {
-            let at = first.wrapping_add_signed(x * step) * channels;
-            if channels < 3 {
-                [stored[at]; 3]
-            } else {
-                [stored[at], stored[at + 1], stored[at + 2]]
-            }
+        let starts = (0..).map(|x: isize| first.wrapping_add_signed(x * step) * size);
+        let colors = starts.clone().map(|at| {
+            if size < 3 { [stored[at]; 3] } else { [stored[at], stored[at + 1], stored[at + 2]] }
         });
         match self {
+            Self::AnyData => row
+                .chunks_exact_mut(size)
+                .zip(starts)
+                .for_each(|(to, at)| to.copy_from_slice(&stored[at..][..size])),
             Self::Rgb => write(row, colors),
             Self::Bgr => write(row, colors.map(|[red, green, blue]| [blue, green, red])),
             Self::Gray => write(row, colors.map(|rgb| [mix(rgb, [0.299, 0.587, 0.114], 0.0)])),

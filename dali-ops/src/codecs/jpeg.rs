@@ -12,8 +12,9 @@ use zune_jpeg::zune_core::bytestream::ZCursor;
 use zune_jpeg::zune_core::colorspace::ColorSpace as Stored;
 use zune_jpeg::zune_core::options::DecoderOptions;
 
+use super::Format::Jpeg;
 use super::jpeg_segments::{APP1, END_OF_IMAGE, START_OF_SCAN, Segment, segments};
-use super::{ColorSpace, Header, Orientation, damaged, exif, truncated};
+use super::{ColorSpace, Header, Orientation, Pixels, exif};
 
 const ADOBE: u8 = 0xEE;
 const PROGRESSIVE_FRAME: u8 = 0xC2;
@@ -30,7 +31,7 @@ pub(super) fn header(bytes: &[u8], color: ColorSpace) -> Result<Header> {
             ADOBE => untransformed = segment.body.get(11) == Some(&0),
             START_OF_SCAN | END_OF_IMAGE => {
                 let Frame { size, components } =
-                    frame.ok_or_else(|| damaged("JPEG", "it has no frame header"))?;
+                    frame.ok_or_else(|| Jpeg.damaged("it has no frame header"))?;
                 // A luma plane is already the grey image.
                 let has_luma = components.len() == 3 && !untransformed && components != b"RGB";
                 let channels = if components.len() == 1 || (has_luma && color == ColorSpace::Gray) {
@@ -41,14 +42,14 @@ pub(super) fn header(bytes: &[u8], color: ColorSpace) -> Result<Header> {
                 return Ok(Header {
                     size,
                     orientation: orientation.unwrap_or(Orientation::UPRIGHT),
-                    channels,
+                    pixels: Pixels::direct(channels, 8),
                 });
             }
             _ if segment.is_frame() => frame = Some(Frame::parse(&segment)?),
             _ => {}
         }
     }
-    Err(truncated("JPEG"))
+    Err(Jpeg.truncated())
 }
 
 struct Frame {
@@ -61,22 +62,19 @@ impl Frame {
         let [precision, height_high, height_low, width_high, width_low, _, components @ ..] =
             segment.body
         else {
-            return Err(damaged("JPEG", "its frame header is too short"));
+            return Err(Jpeg.damaged("its frame header is too short"));
         };
         let size = [[*height_high, *height_low], [*width_high, *width_low]]
             .map(|bytes| usize::from(u16::from_be_bytes(bytes)));
         match segment.marker {
-            0xC3.. => Err(damaged(
-                "JPEG",
+            0xC3.. => Err(Jpeg.damaged(
                 "it is lossless, hierarchical or arithmetic-coded, which is not supported",
             )),
-            _ if *precision != 8 => Err(damaged(
-                "JPEG",
-                format!("it has {precision} bits a sample, and only 8 are supported"),
-            )),
-            _ if size.contains(&0) => {
-                Err(damaged("JPEG", "its header gives a width or height of 0"))
+            _ if *precision != 8 => {
+                Err(Jpeg
+                    .damaged(format!("it has {precision} bits a sample, and only 8 are supported")))
             }
+            _ if size.contains(&0) => Err(Jpeg.damaged("its header gives a width or height of 0")),
             _ => Ok(Self { size, components: components.iter().copied().step_by(3).collect() }),
         }
     }
@@ -87,14 +85,14 @@ pub(super) fn decode(bytes: &[u8], channels: usize, pixels: &mut [u8]) -> Result
     let has_end = segments.last().is_some_and(|last| last.marker == END_OF_IMAGE);
     let progressive = segments.iter().any(|segment| segment.marker == PROGRESSIVE_FRAME);
     if !has_all_scans(&segments, progressive && !has_end) {
-        return Err(truncated("JPEG"));
+        return Err(Jpeg.truncated());
     }
     let decode = |filler: &[u8], pixels: &mut [u8]| {
         decode_strictly(&mend(bytes, &segments, filler), channels, pixels).map_err(|error| {
             match error {
-                DecodeErrors::ExhaustedData => truncated("JPEG"),
-                _ if !has_end => truncated("JPEG"),
-                other => damaged("JPEG", other),
+                DecodeErrors::ExhaustedData => Jpeg.truncated(),
+                _ if !has_end => Jpeg.truncated(),
+                other => Jpeg.damaged(other),
             }
         })
     };
@@ -108,7 +106,7 @@ pub(super) fn decode(bytes: &[u8], channels: usize, pixels: &mut [u8]) -> Result
         let with_ones = pixels.to_vec();
         decode(&[], pixels)?;
         if with_ones != pixels {
-            return Err(truncated("JPEG"));
+            return Err(Jpeg.truncated());
         }
     }
     Ok(())

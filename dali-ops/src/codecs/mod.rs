@@ -1,32 +1,34 @@
 //! Image files: telling their format, reading their headers, and decoding windows of them.
 
+mod bitmaps;
 mod color;
 mod exif;
+mod format;
+mod gif;
 mod jpeg;
 mod jpeg_segments;
 mod orientation;
+mod pixels;
 mod png;
+mod tiff;
+mod webp;
 
 use std::ops::Range;
 
 use dali_core::{DType, Error, ErrorKind, Layout, Limits, Plan, Result, Sample};
 
 pub use color::ColorSpace;
+use format::Format;
 use orientation::Orientation;
-
-#[derive(Clone, Copy)]
-enum Format {
-    Jpeg,
-    Png,
-}
+use pixels::{Model, Pixels};
 
 /// What a file says of its image.
 struct Header {
     /// Height and width as stored.
     size: [usize; 2],
     orientation: Orientation,
-    /// The 8-bit channels that the codec writes: grey or RGB, then perhaps alpha.
-    channels: usize,
+    /// What the codec writes.
+    pixels: Pixels,
 }
 
 /// The decoding of one window of one file.
@@ -39,6 +41,20 @@ pub struct Decoding {
 }
 
 impl Decoding {
+    /// Reads the header, and describes the whole image, however large.
+    pub(crate) fn peek(bytes: &[u8], color: ColorSpace, adjust_orientation: bool) -> Result<Self> {
+        let format = Format::identify(bytes)?;
+        let mut header = format.header(bytes, color)?;
+        if header.size.contains(&0) {
+            return Err(format.damaged("its header gives a width or height of 0"));
+        }
+        if !adjust_orientation {
+            header.orientation = Orientation::UPRIGHT;
+        }
+        let window = header.orientation.upright_size(header.size).map(|extent| 0..extent);
+        Ok(Self { format, header, color, window })
+    }
+
     /// Reads the header, and prepares to decode the whole image.
     pub(crate) fn new(
         bytes: &[u8],
@@ -46,24 +62,12 @@ impl Decoding {
         adjust_orientation: bool,
         limits: &Limits,
     ) -> Result<Self> {
-        let format = identify(bytes)?;
-        let mut header = match format {
-            Format::Jpeg => jpeg::header(bytes, color)?,
-            Format::Png => png::header(bytes)?,
-        };
-        let [height, width] = header.size;
-        if (height as u64).saturating_mul(width as u64) > limits.max_pixels {
-            let message = format!(
-                "the image is {width} by {height}, over the limit of {} pixels; raise `max_pixels` to allow it",
-                limits.max_pixels
-            );
-            return Err(Error::new(ErrorKind::Limit, message));
+        let decoding = Self::peek(bytes, color, adjust_orientation)?;
+        check_pixels(decoding.header.size, limits)?;
+        if color != ColorSpace::AnyData {
+            decoding.header.pixels.check_has_colors()?;
         }
-        if !adjust_orientation {
-            header.orientation = Orientation::UPRIGHT;
-        }
-        let window = header.orientation.upright_size(header.size).map(|extent| 0..extent);
-        Ok(Self { format, header, color, window })
+        Ok(decoding)
     }
 
     pub(crate) fn upright_size(&self) -> [usize; 2] {
@@ -74,63 +78,61 @@ impl Decoding {
         Self { window, ..self }
     }
 
+    pub(crate) fn shape(&self) -> [usize; 3] {
+        [
+            self.window[0].len(),
+            self.window[1].len(),
+            self.color.channels().unwrap_or(self.header.pixels.channels),
+        ]
+    }
+
     pub(crate) fn into_plan(self) -> Result<Plan<Self>> {
-        let shape = [self.window[0].len(), self.window[1].len(), self.color.channels()];
-        Ok(Plan::new(self).output(DType::U8, &shape, Layout::new("HWC")?))
+        let dtype =
+            if self.color == ColorSpace::AnyData { self.header.pixels.dtype } else { DType::U8 };
+        let shape = self.shape();
+        Ok(Plan::new(self).output(dtype, &shape, Layout::new("HWC")?))
     }
 
     pub(crate) fn run(&self, bytes: &[u8], sample: &Sample<'_>, output: &mut [u8]) -> Result<()> {
-        let Header { size: [height, width], orientation, channels } = self.header;
-        let decode = |pixels: &mut [u8]| match self.format {
-            Format::Jpeg => jpeg::decode(bytes, channels, pixels),
-            Format::Png => png::decode(bytes, pixels),
-        };
+        let Header { size: [height, width], orientation, ref pixels } = self.header;
+        let decode =
+            |target: &mut [u8]| self.format.decode(bytes, &self.header, sample.limits(), target);
+        let keeps_values = self.color == ColorSpace::AnyData || pixels.are_plain();
         if orientation == Orientation::UPRIGHT
             && self.window == [0..height, 0..width]
-            && self.color.is_stored_as(channels)
+            && keeps_values
+            && self.color.is_stored_as(pixels.channels)
         {
             return decode(output);
         }
-        let mut stored = sample.allocate(DType::U8, &[height, width, channels], Layout::NONE)?;
-        let stored = stored.bytes_mut();
-        decode(stored)?;
-        let [rows, columns] = self.window.clone();
-        for (y, row) in rows.zip(output.chunks_exact_mut(columns.len() * self.color.channels())) {
+        let mut stored =
+            sample.allocate(pixels.dtype, &[height, width, pixels.channels], Layout::NONE)?;
+        decode(stored.bytes_mut())?;
+        let mut pixel_bytes = pixels.channels * pixels.dtype.size();
+        if !keeps_values {
+            pixel_bytes = pixels.color_channels();
+            let mut plain =
+                sample.allocate(DType::U8, &[height, width, pixel_bytes], Layout::NONE)?;
+            pixels.make_plain(stored.bytes_mut(), plain.bytes_mut());
+            stored = plain;
+        }
+        let ([rows, columns], stored) = (self.window.clone(), &*stored.bytes_mut());
+        let row_bytes = output.len() / rows.len().max(1);
+        for (y, row) in rows.zip(output.chunks_exact_mut(row_bytes.max(1))) {
             let (first, step) = orientation.stored_run(self.header.size, y, columns.start);
-            self.color.convert_run(stored, channels, first, step, row);
+            self.color.convert_run(stored, pixel_bytes, first, step, row);
         }
         Ok(())
     }
 }
 
-fn identify(bytes: &[u8]) -> Result<Format> {
-    let text = bytes[..bytes.len().min(1024)].to_ascii_lowercase();
-    let mentions = |word: &[u8]| memchr::memmem::find(&text, word).is_some();
-    let cause = match bytes {
-        [0xFF, 0xD8, ..] => return Ok(Format::Jpeg),
-        [0x89, b'P', b'N', b'G', ..] => return Ok(Format::Png),
-        [] => "the file is empty".into(),
-        _ if mentions(b"<html") || mentions(b"<!doctype html") => {
-            "the file is an HTML page, not an image".into()
-        }
-        _ if mentions(b"git-lfs") => {
-            "the file is a Git LFS pointer, not an image; run `git lfs pull`".into()
-        }
-        _ => format!(
-            "the file is neither JPEG nor PNG; it starts with \"{}\"",
-            bytes[..bytes.len().min(12)].escape_ascii()
-        ),
-    };
-    Err(Error::new(ErrorKind::Decode, cause))
-}
-
-fn truncated(format: &str) -> Error {
-    Error::new(ErrorKind::Decode, format!("the {format} file is truncated"))
-}
-
-fn damaged(format: &str, cause: impl std::fmt::Display) -> Error {
-    Error::new(
-        ErrorKind::Decode,
-        format!("cannot decode the {format} file: {}", cause.to_string().trim()),
-    )
+fn check_pixels([height, width]: [usize; 2], limits: &Limits) -> Result<()> {
+    if (height as u64).saturating_mul(width as u64) <= limits.max_pixels {
+        return Ok(());
+    }
+    let message = format!(
+        "the image is {width} by {height}, over the limit of {} pixels; raise `max_pixels` to allow it",
+        limits.max_pixels
+    );
+    Err(Error::new(ErrorKind::Limit, message))
 }

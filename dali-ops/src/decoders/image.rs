@@ -1,14 +1,14 @@
-use dali_core::__internal::OnGpu;
-use dali_core::{Node, Operator, Plan, Result, Sample, TensorMut, declare};
+use dali_core::{Node, Operator, Plan, Result, Sample, declare};
 
-use super::{decoder_arguments, encoded_bytes};
+use super::{decoder_arguments, decoder_execution};
 use crate::codecs::Decoding;
 
 declare! {
-    /// Decodes JPEG and PNG files to `uint8` images with layout `HWC`.
+    /// Decodes JPEG, PNG, WebP, TIFF, BMP, GIF and PNM files to images with layout `HWC`.
     ///
-    /// The content chooses the format, not the file's name. Alpha is dropped, and 16 bits are
-    /// reduced to their upper 8. A truncated or damaged file is an error that says so.
+    /// The content chooses the format, not the file's name. Of several frames or pages, the first is
+    /// the image. Unless `output_type` is `any_data`, it is `uint8`: alpha is dropped, and other
+    /// depths are scaled. A truncated or damaged file is an error that says so.
     ///
     /// ```
     /// # use dali_ops::prelude::*;
@@ -21,26 +21,9 @@ declare! {
 }
 
 impl Operator for DecodeImage {
-    type Details = Decoding;
-
     fn plan(&self, sample: &Sample<'_>) -> Result<Plan<Decoding>> {
-        Decoding::new(
-            encoded_bytes(sample)?,
-            self.output_type,
-            self.adjust_orientation,
-            sample.limits(),
-        )?
-        .into_plan()
+        self.decoding(sample)?.into_plan()
     }
 
-    fn execute(
-        &self,
-        decoding: Decoding,
-        sample: &Sample<'_>,
-        outputs: &mut [TensorMut],
-    ) -> Result<()> {
-        decoding.run(encoded_bytes(sample)?, sample, outputs[0].bytes_mut())
-    }
-
-    const ON_GPU: OnGpu = OnGpu::Uploads;
+    decoder_execution!();
 }

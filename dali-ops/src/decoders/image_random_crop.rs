@@ -1,7 +1,6 @@
-use dali_core::__internal::OnGpu;
-use dali_core::{Node, Operator, Plan, Result, Sample, TensorMut, declare};
+use dali_core::{Node, Operator, Plan, Result, Sample, declare};
 
-use super::{decoder_arguments, encoded_bytes};
+use super::{decoder_arguments, decoder_execution};
 use crate::codecs::Decoding;
 use crate::image::random_crop::random_crop_arguments;
 
@@ -23,31 +22,15 @@ declare! {
 }
 
 impl Operator for DecodeImageRandomCrop {
-    type Details = Decoding;
-
     fn check(&self) -> Result<()> {
         self.random_crop().map(drop)
     }
 
     fn plan(&self, sample: &Sample<'_>) -> Result<Plan<Decoding>> {
-        let decoding = Decoding::new(
-            encoded_bytes(sample)?,
-            self.output_type,
-            self.adjust_orientation,
-            sample.limits(),
-        )?;
+        let decoding = self.decoding(sample)?;
         let window = self.random_crop()?.draw(&mut sample.random()?, decoding.upright_size());
         decoding.cropped(window).into_plan()
     }
 
-    fn execute(
-        &self,
-        decoding: Decoding,
-        sample: &Sample<'_>,
-        outputs: &mut [TensorMut],
-    ) -> Result<()> {
-        decoding.run(encoded_bytes(sample)?, sample, outputs[0].bytes_mut())
-    }
-
-    const ON_GPU: OnGpu = OnGpu::Uploads;
+    decoder_execution!();
 }

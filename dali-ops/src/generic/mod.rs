@@ -5,6 +5,7 @@ mod cat;
 mod joining;
 mod one_hot;
 mod permute_batch;
+pub(crate) mod slice_window;
 mod stack;
 
 pub use cast::Cast;

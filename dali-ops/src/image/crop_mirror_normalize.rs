@@ -70,7 +70,7 @@ impl Operator for CropMirrorNormalize {
         let window = self.crop_window().resolve(
             sample,
             cropped.map(|axis| Some(shape[axis?])),
-            self.out_of_bounds_policy,
+            Some(self.out_of_bounds_policy),
         )?;
         let mirror = self.mirror.get(sample)?;
         let input_channels = place(b'C').map_or(1, |axis| shape[axis]);

@@ -96,12 +96,13 @@ impl CropWindow<'_> {
         }
     }
 
-    /// The window in an input of the given depth, if it has one, height and width.
+    /// The window in an input of the given depth, if it has one, height and width. `policy` is
+    /// `None` for an operator that offers no choice.
     pub fn resolve(
         &self,
         sample: &Sample<'_>,
         input: [Option<usize>; 3],
-        policy: OutOfBounds,
+        policy: Option<OutOfBounds>,
     ) -> Result<[Interval; 3]> {
         let crop = self.crop.optional(sample)?.map(|crop| three_extents(&crop)).transpose()?;
         let mut window = [Interval { start: 0, len: 1 }; 3];
@@ -115,12 +116,13 @@ impl CropWindow<'_> {
             };
             let len = match wanted.min(LARGEST_CROP) as usize {
                 0 => extent,
-                len if len <= extent || policy == OutOfBounds::Pad => len,
-                _ if policy == OutOfBounds::TrimToShape => extent,
+                len if len <= extent || policy == Some(OutOfBounds::Pad) => len,
+                _ if policy == Some(OutOfBounds::TrimToShape) => extent,
                 len => {
+                    let advice =
+                        policy.map_or("", |_| "; resize it first, or set `out_of_bounds_policy`");
                     return Err(Error::argument(format!(
-                        "`{argument}` asks for a {name} of {len}, but the sample's is {extent}; \
-                         resize it first, or set `out_of_bounds_policy`"
+                        "`{argument}` asks for a {name} of {len}, but the sample's is {extent}{advice}"
                     )));
                 }
             };

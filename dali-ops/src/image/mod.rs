@@ -2,7 +2,7 @@
 
 mod axes;
 mod crop_mirror_normalize;
-mod crop_window;
+pub(crate) mod crop_window;
 mod gaussian_blur;
 mod laplacian;
 pub(crate) mod random_crop;

@@ -1,26 +1,25 @@
-use std::fs::File;
-use std::io::Read;
+use std::io::Write;
 use std::path::{Path, PathBuf};
 
 use dali_core::{
-    DType, Dataset, Error, ErrorKind, Layout, Node, Reader, Result, Rule, Sample, Seed, Tensor,
-    declare,
+    DType, Dataset, Error, Node, Reader, Result, Rule, Sampling, declare, sampling_arguments,
 };
 
-use super::folders::{Filters, find_files, glob_set};
+use super::files::Files;
+use super::folders::{Filters, Found, find_files, glob_set};
+use super::list::read_list;
 
-const MEDIA_FILES: [&str; 17] = [
+pub(super) const MEDIA_FILES: [&str; 17] = [
     "*.jpg", "*.jpeg", "*.jfif", "*.png", "*.bmp", "*.gif", "*.tif", "*.tiff", "*.pnm", "*.ppm",
     "*.pgm", "*.pbm", "*.jp2", "*.webp", "*.flac", "*.ogg", "*.wav",
 ];
 
 declare! {
-    /// Reads files. The outputs are each file's bytes, and its `int32` label with shape `[1]`.
+    /// Reads files. The outputs are each file's bytes, and its label with shape `[1]`.
     ///
     /// With `file_root` alone, each folder in it is a class, numbered in the order of their names,
-    /// and holds its files at any depth. Files beside those folders are left out, unless the folders
-    /// hold none: a flat folder is one class. Hidden names and system clutter such as `__MACOSX` are
-    /// ignored. Every file comes exactly once in every epoch.
+    /// and holds its files at any depth. A flat folder is one class. Files beside class folders are
+    /// left out with a warning. Hidden names and system clutter such as `__MACOSX` are ignored.
     ///
     /// ```
     /// # use dali_ops::prelude::*;
@@ -33,115 +32,136 @@ declare! {
     /// # Ok::<(), Error>(())
     /// ```
     pub struct FileReader: Reader("readers.file", inputs: 0..=0) -> [Node; 2] {
-        /// The folder of class folders, or the folder that `files` are relative to.
+        /// The folder of class folders, or the folder that `files` and the paths in `file_list` are
+        /// relative to.
         file_root: Option<PathBuf>,
+        /// A text or CSV file with a path and its label on each line, in place of a search. Without
+        /// `file_root`, the paths are relative to its folder.
+        file_list: Option<PathBuf>,
         /// The files to read, in place of a search.
         files: Option<Vec<PathBuf>>,
-        /// The label of each of `files`. If absent, it is the file's place in the list.
-        labels: Option<Vec<i64>> => Rule::new("within int32", |label| f64::from(label as i32) == label),
+        /// The labels of `files`. If absent, a file's label is its place in the list.
+        labels: Option<Vec<i64>>,
+        /// The labels' type: `int32`, `int64`, `float32` or `float64`.
+        label_dtype: DType = DType::I32,
+        /// The number of labels that each file has in `file_list` or `labels`.
+        labels_per_file: i64 = 1 => Rule::POSITIVE,
         /// Glob patterns for the names of the files to take in a search.
         file_filters: Vec<String> = MEDIA_FILES,
         /// Glob patterns for the names of the class folders to take in a search.
         dir_filters: Option<Vec<String>>,
         /// Makes the patterns tell upper case from lower.
         case_sensitive_filter: bool = false,
-        /// Reads each epoch in a new order: a full permutation, fixed by the seed and the epoch.
-        random_shuffle: bool = false,
-        /// The same as `random_shuffle`.
-        shuffle_after_epoch: bool = false,
-        /// Replaces the pipeline's seed.
-        seed: Seed,
-    }
+    } with sampling_arguments
 }
 
 impl FileReader {
+    /// The files under `file_root` that a search leaves out, apart from hidden ones and clutter.
+    /// With `files` or `file_list` there is no search, and so there are none.
+    pub fn ignored_files(&self) -> Result<Vec<PathBuf>> {
+        let mut ignored = Vec::new();
+        if let (Some(root), None, None) = (&self.file_root, &self.files, &self.file_list) {
+            find_files(root, &self.filters()?, &mut |path, found| {
+                ignored.extend((!matches!(found, Found::InClass(_))).then(|| root.join(path)))
+            })?;
+        }
+        Ok(ignored)
+    }
+
     fn filters(&self) -> Result<Filters> {
         let set = |name, patterns: &[String]| glob_set(name, patterns, self.case_sensitive_filter);
         let classes =
             self.dir_filters.as_deref().map(|patterns| set("dir_filters", patterns)).transpose()?;
         Ok(Filters { files: set("file_filters", &self.file_filters)?, classes })
     }
-}
 
-impl Reader for FileReader {
-    fn check(&self) -> Result<()> {
-        match (&self.files, &self.labels) {
-            (None, _) if self.file_root.is_none() => {
-                Err(Error::argument("`file_root` or `files` is required"))
-            }
-            (None, Some(_)) => Err(Error::argument("`labels` needs `files`")),
-            (Some(files), _) if files.is_empty() => Err(Error::argument("`files` is empty")),
-            (Some(files), Some(labels)) if files.len() != labels.len() => Err(Error::argument(
-                format!("`labels` has {} values, but `files` has {}", labels.len(), files.len()),
-            )),
-            _ => self.filters().map(drop),
+    fn take(&self, paths: &[PathBuf], files: &mut Files) -> Result<()> {
+        paths.iter().for_each(|path| files.push(path));
+        let labels = self.labels.clone().unwrap_or_else(|| (0..paths.len() as i64).collect());
+        match labels.into_iter().find(|&label| !files.labels.push_integer(label)) {
+            Some(label) => Err(Error::argument(format!(
+                "`labels` has {label}, which does not fit `label_dtype` {}",
+                self.label_dtype
+            ))),
+            None => Ok(()),
         }
     }
 
-    fn shuffles(&self) -> bool {
-        self.random_shuffle || self.shuffle_after_epoch
-    }
-
-    fn open(&self) -> Result<Box<dyn Dataset>> {
-        let root = self.file_root.clone().unwrap_or_default();
-        let label =
-            |index: usize| self.labels.as_ref().map_or(index as i32, |labels| labels[index] as i32);
-        let entries: Vec<_> = match &self.files {
-            Some(files) => {
-                files.iter().enumerate().map(|(index, file)| (file.clone(), label(index))).collect()
+    fn search(&self, root: &Path, files: &mut Files) -> Result<()> {
+        let mut strays = 0;
+        let classes = find_files(root, &self.filters()?, &mut |path, found| match found {
+            Found::InClass(label) => {
+                files.push(path);
+                files.labels.push_integer(label.into());
             }
-            None => find_files(&root, &self.filters()?)?,
-        };
-        if entries.is_empty() {
-            let (root, patterns) = (root.display(), self.file_filters.join(" "));
-            let folders = if self.dir_filters.is_some() {
-                " in a folder that matches `dir_filters`"
-            } else {
-                ""
-            };
+            Found::BesideClasses => strays += 1,
+            Found::Filtered => {}
+        })?;
+        files.class_names = classes;
+        let root = root.display();
+        if files.sample_count() == 0 {
+            let patterns = self.file_filters.join(" ");
+            let folders =
+                self.dir_filters.as_ref().map_or("", |_| " in a folder that matches `dir_filters`");
             return Err(Error::input(format!(
                 "{root} has no file that matches `file_filters` ({patterns}){folders}"
             )));
         }
-        Ok(Box::new(Files { root, entries }))
+        if strays > 0 && self.dir_filters.is_none() {
+            _ = writeln!(
+                std::io::stderr(),
+                "warning: files in {root} that are in no class folder are left out: {strays}"
+            );
+        }
+        Ok(())
     }
 }
 
-struct Files {
-    root: PathBuf,
-    entries: Vec<(PathBuf, i32)>,
-}
-
-impl Dataset for Files {
-    fn sample_count(&self) -> usize {
-        self.entries.len()
+impl Reader for FileReader {
+    fn check(&self) -> Result<()> {
+        let per_file = self.labels_per_file as usize;
+        Err(Error::argument(match (&self.files, &self.labels, &self.file_list) {
+            _ if ![DType::I32, DType::I64, DType::F32, DType::F64].contains(&self.label_dtype) => {
+                format!(
+                    "`label_dtype` must be int32, int64, float32 or float64, but is {}",
+                    self.label_dtype
+                )
+            }
+            (None, _, None) if self.file_root.is_none() => {
+                "`file_root`, `file_list` or `files` is required".into()
+            }
+            (Some(_), _, Some(_)) => "`files` and `file_list` cannot be used together".into(),
+            (None, Some(_), _) => "`labels` needs `files`".into(),
+            (Some(files), ..) if files.is_empty() => "`files` is empty".into(),
+            (Some(files), Some(labels), _)
+                if files.len().checked_mul(per_file) != Some(labels.len()) =>
+            {
+                format!(
+                    "`labels` has {} values, but `files` has {} and `labels_per_file` is {per_file}",
+                    labels.len(),
+                    files.len()
+                )
+            }
+            (_, None, None) if per_file > 1 => {
+                "`labels_per_file` needs `file_list` or `labels`".into()
+            }
+            _ => return self.filters().map(drop),
+        }))
     }
 
-    fn path(&self, index: usize) -> Option<PathBuf> {
-        Some(self.root.join(&self.entries[index].0))
+    fn sampling(&self) -> Sampling {
+        self.declared_sampling()
     }
 
-    fn read(&self, index: usize, sample: &Sample<'_>) -> Result<Vec<Tensor>> {
-        let (path, label) = &self.entries[index];
-        Ok(vec![read_file(&self.root.join(path), sample)?, Tensor::new(&[1], &[*label])?])
+    fn open(&self) -> Result<Box<dyn Dataset>> {
+        let beside_list = self.file_list.as_deref().and_then(Path::parent);
+        let root = self.file_root.as_deref().or(beside_list).unwrap_or(Path::new(""));
+        let mut files = Files::new(root.into(), self.label_dtype, self.labels_per_file as usize);
+        match (&self.files, &self.file_list) {
+            (Some(paths), _) => self.take(paths, &mut files)?,
+            (_, Some(list)) => read_list(list, &mut files)?,
+            _ => self.search(root, &mut files)?,
+        }
+        Ok(Box::new(files))
     }
-}
-
-fn read_file(path: &Path, sample: &Sample<'_>) -> Result<Tensor> {
-    let fail = |error| Error::io("read", path, error);
-    // Opening a named pipe would wait for a writer, so look first.
-    let metadata = path.metadata().map_err(fail)?;
-    if !metadata.is_file() {
-        return Err(Error::new(
-            ErrorKind::Io,
-            format!("cannot read {}: it is not a regular file", path.display()),
-        ));
-    }
-    let mut bytes = sample.allocate(
-        DType::U8,
-        &[metadata.len().try_into().unwrap_or(usize::MAX)],
-        Layout::NONE,
-    )?;
-    File::open(path).and_then(|mut file| file.read_exact(bytes.bytes_mut())).map_err(fail)?;
-    Ok(bytes.freeze())
 }

@@ -6,9 +6,17 @@ use std::path::{Path, PathBuf};
 use dali_core::{Error, Result};
 use globset::{GlobBuilder, GlobSet, GlobSetBuilder};
 
-/// Folders that operating systems and file servers leave in other people's data.
-const CLUTTER: [&str; 5] =
-    ["__MACOSX", "@eaDir", "$RECYCLE.BIN", "System Volume Information", "lost+found"];
+/// What operating systems and file servers leave in other people's data.
+const CLUTTER: [&str; 8] = [
+    "__MACOSX",
+    "__pycache__",
+    "@eaDir",
+    "$RECYCLE.BIN",
+    "System Volume Information",
+    "lost+found",
+    "Thumbs.db",
+    "desktop.ini",
+];
 
 /// Which names to take.
 pub(super) struct Filters {
@@ -36,29 +44,48 @@ pub(super) fn glob_set(
     set.build().map_err(bad_pattern)
 }
 
-/// The files under `root`, relative to it, each with its label: the place of its top folder among
-/// the others, by name. If those folders hold no files, the files in `root` are one class.
-pub(super) fn find_files(root: &Path, filters: &Filters) -> Result<Vec<(PathBuf, i32)>> {
-    let Listing { files, folders } = list(root, filters)?;
-    let classes = folders
-        .iter()
-        .filter(|name| filters.classes.as_ref().is_none_or(|classes| classes.is_match(name)));
-    let mut found = Vec::new();
-    for (label, class) in (0..).zip(classes) {
-        walk(root, class.into(), filters, &mut |path| found.push((path, label)))?;
-    }
-    if found.is_empty() && filters.classes.is_none() {
-        found.extend(files.into_iter().map(|name| (name.into(), 0)));
-    }
-    Ok(found)
+/// What becomes of a file in a search.
+#[derive(Clone, Copy)]
+pub(super) enum Found {
+    /// Its label is the place of its top folder among the others, by name.
+    InClass(i32),
+    BesideClasses,
+    Filtered,
 }
 
-fn walk(
+/// Reports each file under `root`, relative to it, and returns the names of the classes. If the
+/// folders in `root` hold no files, the files in `root` are one class.
+pub(super) fn find_files(
     root: &Path,
-    class: PathBuf,
     filters: &Filters,
-    found: &mut dyn FnMut(PathBuf),
-) -> Result<()> {
+    report: &mut dyn FnMut(&Path, Found),
+) -> Result<Vec<String>> {
+    let Listing { files, folders: mut classes } = list(root)?;
+    classes.retain(|name| filters.classes.as_ref().is_none_or(|classes| classes.is_match(name)));
+    let mut is_flat = filters.classes.is_none();
+    for (label, class) in (0..).zip(&classes) {
+        walk(root, class.into(), &mut |path| {
+            let is_taken = path.file_name().is_some_and(|name| filters.files.is_match(name));
+            is_flat &= !is_taken;
+            report(&path, if is_taken { Found::InClass(label) } else { Found::Filtered });
+        })?;
+    }
+    let loose = if is_flat { Found::InClass(0) } else { Found::BesideClasses };
+    files.iter().for_each(|name| {
+        report(name.as_ref(), if filters.files.is_match(name) { loose } else { Found::Filtered })
+    });
+    if is_flat {
+        classes = root
+            .canonicalize()
+            .ok()
+            .and_then(|root| root.file_name().map(OsStr::to_owned))
+            .into_iter()
+            .collect();
+    }
+    Ok(classes.iter().map(|name| name.to_string_lossy().into_owned()).collect())
+}
+
+fn walk(root: &Path, class: PathBuf, found: &mut dyn FnMut(PathBuf)) -> Result<()> {
     let real_path =
         |path: &Path| path.canonicalize().map_err(|error| Error::io("list", path, error));
     let mut ancestors = vec![real_path(root)?];
@@ -70,7 +97,7 @@ fn walk(
         if ancestors.iter().any(|ancestor| ancestor.starts_with(&real)) {
             continue;
         }
-        let Listing { files, folders } = list(&root.join(&folder), filters)?;
+        let Listing { files, folders } = list(&root.join(&folder))?;
         ancestors.push(real);
         files.into_iter().for_each(|name| found(folder.join(name)));
         pending.extend(folders.into_iter().rev().map(|name| (folder.join(name), depth + 1)));
@@ -85,7 +112,7 @@ struct Listing {
     folders: Vec<OsString>,
 }
 
-fn list(folder: &Path, filters: &Filters) -> Result<Listing> {
+fn list(folder: &Path) -> Result<Listing> {
     let fail = |error| Error::io("list", folder, error);
     let mut listing = Listing::default();
     for entry in folder.read_dir().map_err(fail)? {
@@ -97,7 +124,7 @@ fn list(folder: &Path, filters: &Filters) -> Result<Listing> {
         // A broken link counts as a file, so that reading it reports the loss.
         if kind.is_dir() || (kind.is_symlink() && entry.path().is_dir()) {
             listing.folders.push(name);
-        } else if filters.files.is_match(&name) {
+        } else {
             listing.files.push(name);
         }
     }

@@ -25,7 +25,7 @@ fn every_kind_of_file_decodes_to_its_expected_image() {
     for (name, expected) in good_files() {
         let tolerance = match () {
             () if name.contains("cmyk") || name.contains("ycck") => 2,
-            () => u8::from(name.ends_with(".jpg") || name.contains("16")),
+            () => u8::from([".jpg", "16", "12", "lossy"].iter().any(|part| name.contains(part))),
         };
         let decoded = DecodeImage::new().run(&file(&name)).unwrap();
         check_batch(&decoded, &[expected])
@@ -143,6 +143,15 @@ fn a_file_cut_anywhere_is_an_error_or_the_whole_image() {
         "jpeg_progressive_444.jpg",
         "jpeg_restart.jpg",
         "png_interlaced.png",
+        "png_1bit.png",
+        "bmp_palette.bmp",
+        "bmp_rgb.bmp",
+        "gif_animated.gif",
+        "pgm_12bit.pgm",
+        "tiff_lzw.tiff",
+        "tiff_rgb8.tif",
+        "webp_lossy.webp",
+        "webp_exif_6.webp",
     ] {
         let (bytes, whole) = (
             std::fs::read(image_path(name)).unwrap(),

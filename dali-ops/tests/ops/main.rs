@@ -2,9 +2,11 @@
 
 mod convolution;
 mod decoders;
+mod formats;
 mod generic;
 #[cfg(feature = "gpu-tests")]
 mod gpu;
+mod lists;
 mod normalize;
 #[cfg(feature = "opencv-tests")]
 mod opencv;

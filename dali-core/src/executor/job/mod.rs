@@ -11,6 +11,7 @@ use std::sync::{Arc, Mutex};
 
 use smallvec::SmallVec;
 
+use super::profile::{Profiler, Timer};
 use super::program::{Fate, Program, SampleAction, Step, ValueId};
 use super::sources::Row;
 use crate::cuda::Queue;
@@ -27,9 +28,21 @@ pub(super) struct Finished {
 
 impl Finished {
     /// Waits for the GPU, and reports what its kernels found wrong.
-    pub fn deliver(self) -> Result<Vec<Batch>> {
-        self.queue.map_or(Ok(()), |mut queue| queue.finish()).map(|()| self.batches)
+    pub fn deliver(self, profiler: &Profiler) -> Result<Vec<Batch>> {
+        let wait = |mut queue: Queue| profiler.time(Timer::GPU, 0, || queue.finish());
+        self.queue.map_or(Ok(()), wait).map(|()| self.batches)
     }
+}
+
+/// A batch, or its errors in the order of their samples. Unless bad samples are skipped, only the
+/// first is sure to be there.
+pub(super) type Outcome = Result<Finished, Vec<Error>>;
+
+/// What a job and its place in the queue tell each other.
+#[derive(Default)]
+pub(super) struct Flags {
+    pub cancelled: AtomicBool,
+    pub done: AtomicBool,
 }
 
 pub(super) struct Job {
@@ -43,19 +56,19 @@ pub(super) struct Job {
     uniform: Vec<AtomicBool>,
     next_sample: AtomicUsize,
     busy_workers: AtomicUsize,
-    /// The first sample that failed. It is the one reported, whichever thread got there first.
+    /// Samples after this one failed need no work.
     first_failed: AtomicUsize,
-    error: Mutex<Option<Error>>,
-    cancelled: Arc<AtomicBool>,
-    result: SyncSender<Result<Finished>>,
+    errors: Mutex<Vec<Error>>,
+    flags: Arc<Flags>,
+    result: SyncSender<Outcome>,
 }
 
 impl Job {
     pub fn new(
         program: Arc<Program>,
         rows: Vec<Row>,
-        cancelled: Arc<AtomicBool>,
-        result: SyncSender<Result<Finished>>,
+        flags: Arc<Flags>,
+        result: SyncSender<Outcome>,
     ) -> Self {
         let wants_block = |fate: &Fate| {
             (fate.delivered || fate.uploaded) && !fate.was_ragged.load(Ordering::Relaxed)
@@ -74,8 +87,8 @@ impl Job {
             next_sample: AtomicUsize::new(0),
             busy_workers: AtomicUsize::new(0),
             first_failed: AtomicUsize::new(usize::MAX),
-            error: Mutex::new(None),
-            cancelled,
+            errors: Mutex::default(),
+            flags,
             result,
         }
     }
@@ -83,18 +96,26 @@ impl Job {
     /// Runs the program from `stage` on. It must be called on a worker thread.
     pub fn run_from(self: Arc<Self>, mut stage: usize) {
         let outcome = loop {
-            if self.cancelled.load(Ordering::Relaxed) {
+            if self.flags.cancelled.load(Ordering::Relaxed) {
                 return;
             }
-            if let Some(error) = lock(&self.error).take() {
-                break Err(error);
+            let mut errors = std::mem::take(&mut *lock(&self.errors));
+            if !errors.is_empty() {
+                errors.sort_by_key(Error::sample);
+                break Err(errors);
             }
+            let profiler = &self.program.profiler;
             let Some(steps) = self.program.stages.get(stage) else {
-                break catch_panic(|| self.collect_outputs());
+                let collect = || catch_panic(|| self.collect_outputs());
+                break profiler
+                    .time(Timer::OUTPUTS, self.rows.len(), collect)
+                    .map_err(|error| vec![error]);
             };
-            if let Err(error) = steps.barrier.iter().try_for_each(|step| self.run_whole_batch(step))
-            {
-                break Err(error);
+            let run = |step: &Step<_>| {
+                profiler.time(step.timer, self.rows.len(), || self.run_whole_batch(step))
+            };
+            if let Err(error) = steps.barrier.iter().try_for_each(run) {
+                break Err(vec![error]);
             }
             steps.surveyed.iter().for_each(|&value| self.survey(value));
             if !steps.per_sample.is_empty() && !self.share_out(stage) {
@@ -104,6 +125,7 @@ impl Job {
         };
         // The job's hold on its blocks ends before the consumer's begins, so they are reused promptly.
         let result = self.result.clone();
+        self.flags.done.store(true, Ordering::Relaxed);
         drop(self);
         // The receiver is gone if the pipeline was reset or dropped.
         _ = result.send(outcome);
@@ -135,22 +157,38 @@ impl Job {
             self.next_sample.fetch_update(Ordering::Relaxed, Ordering::Relaxed, claim)
         {
             for index in first..first + claim_size(first) {
-                if self.cancelled.load(Ordering::Relaxed)
+                if self.flags.cancelled.load(Ordering::Relaxed)
                     || index > self.first_failed.load(Ordering::Relaxed)
                 {
                     break;
                 }
-                let row = &mut *lock(&self.rows[index]);
-                let mut steps = self.program.stages[stage].per_sample.iter();
-                if let Err(error) = steps.try_for_each(|step| self.run_sample(step, index, row)) {
-                    let mut first_error = lock(&self.error);
-                    if index < self.first_failed.fetch_min(index, Ordering::Relaxed) {
-                        *first_error = Some(error);
+                if let Err(error) = self.run_stage(stage, index, &mut lock(&self.rows[index])) {
+                    lock(&self.errors).push(error.at_sample(index));
+                    if self.program.settings.max_bad_samples == 0 {
+                        self.first_failed.fetch_min(index, Ordering::Relaxed);
                     }
                 }
             }
         }
         self.busy_workers.fetch_sub(1, Ordering::AcqRel) == 1
+    }
+
+    fn run_stage(&self, stage: usize, index: usize, row: &mut Row) -> Result<()> {
+        let (steps, memo) = (&self.program.stages[stage].per_sample, row.memo.take());
+        if let Some(values) = memo.as_ref().and_then(|memo| memo.get()) {
+            steps
+                .iter()
+                .flat_map(|step| step.writes.clone())
+                .for_each(|value| row.values[value] = values[value].clone());
+            return Ok(());
+        }
+        for step in steps {
+            self.program.profiler.time(step.timer, 1, || self.run_sample(step, index, row))?;
+        }
+        if let Some(memo) = memo {
+            _ = memo.set(row.values.clone());
+        }
+        Ok(())
     }
 
     fn run_sample(&self, step: &Step<SampleAction>, index: usize, row: &mut Row) -> Result<()> {

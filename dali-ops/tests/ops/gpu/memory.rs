@@ -25,7 +25,7 @@ fn a_pool_larger_than_the_card_fails_at_creation() {
             MemoryPool::reserve(gpu(), OnDevice, bytes),
             &["cannot reserve", "GPU 0"],
         );
-        assert_eq!(error.kind(), ErrorKind::Limit);
+        assert_eq!(error.kind(), ErrorKind::Memory);
     }
 }
 
@@ -49,7 +49,7 @@ fn a_full_pool_refuses_and_serves_again_after_a_free() {
         let (first, second) = (pool.allocate(512).unwrap(), pool.allocate(300).unwrap());
         assert_eq!(
             assert_mentions(pool.allocate(256), &["812 of its 1024"]).kind(),
-            ErrorKind::Limit
+            ErrorKind::Memory
         );
         drop(first);
         let third = pool.allocate(256).unwrap();

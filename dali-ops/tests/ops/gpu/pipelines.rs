@@ -22,12 +22,9 @@ fn training_matches_the_cpu_with_flat_memory() {
         check_batch(&targets, &classes).assert();
         reserved.push([&pool, &pinned].map(|pool| pool.statistics().reserved));
     }
-    println!(
-        "bytes reserved on the device and pinned: {:?} at batch 20, {:?} at batch 200",
-        reserved[19], reserved[199]
-    );
-    // A pool holds what the largest batches so far needed, so a rare large photograph may add a chunk.
-    assert!((0..2).all(|kind| reserved[199][kind] <= 2 * reserved[19][kind]), "{reserved:?}");
+    println!("bytes reserved on the device and pinned: {:?}", reserved[199]);
+    // The pools grow until they have seen the largest images.
+    assert_eq!(reserved[199], reserved[99]);
     drop(on_gpu);
     assert_eq!([&pool, &pinned].map(|pool| pool.statistics().in_use), [0, 0]);
 }
@@ -122,7 +119,7 @@ fn a_batch_over_the_budget_fails_alone() {
     assert!(pipeline.run().is_ok());
     assert_eq!(
         assert_mentions(pipeline.run(), &["cast", "batch 1", "has no room"]).kind(),
-        ErrorKind::Limit
+        ErrorKind::Memory
     );
     assert_eq!(pipeline.run().unwrap().unwrap()[0].len(), 100);
 }

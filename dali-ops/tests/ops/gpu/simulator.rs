@@ -124,7 +124,10 @@ fn running_out_of_memory_is_an_error_that_passes() {
     let fail_next = driver::<extern "C" fn(u32)>("daliSimFailAllocations");
     for pool in pools() {
         fail_next(2);
-        assert_eq!(assert_mentions(pool.allocate(10), &["out of memory"]).kind(), ErrorKind::Limit);
+        assert_eq!(
+            assert_mentions(pool.allocate(10), &["out of memory"]).kind(),
+            ErrorKind::Memory
+        );
         assert_eq!((pool.allocate(10).unwrap().len(), pool.statistics().peak), (10, 10));
     }
 }

@@ -3,7 +3,7 @@
 use std::path::{Path, PathBuf};
 use std::str::FromStr;
 
-use dali_ops::{Error, ExternalSource, Node, PipelineBuilder, Result, Tensor};
+use dali_ops::{Error, ExternalSource, Node, Pipeline, PipelineBuilder, Result, Tensor};
 
 use crate::npy;
 
@@ -42,6 +42,16 @@ pub fn attach(mut builder: Builder, feeds: &[Feed]) -> Result<(Builder, Vec<(Str
         );
     }
     Ok((builder, sizes))
+}
+
+/// Fails if a source has no feed.
+pub fn check_all_fed(pipeline: &Pipeline) -> Result<()> {
+    let unfed = |name| {
+        Err(Error::argument(format!(
+            "the external source `{name}` has no data; pass --feed {name}=DIR"
+        )))
+    };
+    pipeline.input_names().first().map_or(Ok(()), unfed)
 }
 
 fn load(folder: &Path) -> Result<Vec<Tensor>> {

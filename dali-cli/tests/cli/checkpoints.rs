@@ -1,0 +1,107 @@
+use std::process::Stdio;
+
+use rand::{RngExt, SeedableRng};
+
+use super::*;
+
+fn with_data() -> Bench {
+    let bench = Bench::new();
+    for number in 0..11 {
+        let image = if number == 4 { "broken_half.jpg" } else { "jpeg_baseline_420.jpg" };
+        bench.images(&[(&format!("data/{number}/a.jpg"), image)]);
+    }
+    bench.decoding("random_resized_crop", json!({"size": 4}));
+    bench
+}
+
+#[test]
+fn a_run_that_is_killed_again_and_again_writes_what_an_unbroken_one_does() {
+    let mut random = rand::rngs::Xoshiro256PlusPlus::seed_from_u64(0);
+    for length in ["--epochs 40", "--iterations 150"] {
+        let bench = with_data();
+        bench.write(
+            "p.json",
+            fs::read_to_string(bench.path("p.json")).unwrap().replace("samples\":1", "samples\":2"),
+        );
+        bench.dali(&format!("run p.json {length} --out whole")).succeeds();
+        let resumable =
+            format!("run p.json {length} --out broken --checkpoint at.json --checkpoint-every 2");
+        let written =
+            || fs::read(bench.path("broken/samples.jsonl")).map_or(0, |lines| lines.len());
+        let mut killed = 0;
+        for threads in 1..=12 {
+            let (mut command, goal) = (dali(), written() + random.random_range(1..1500));
+            command
+                .args(format!("{resumable} --threads {threads}").split(' '))
+                .current_dir(bench.path(""));
+            let mut child = command.stdout(Stdio::null()).stderr(Stdio::null()).spawn().unwrap();
+            while written() < goal && child.try_wait().unwrap().is_none() {
+                std::thread::yield_now();
+            }
+            child.kill().unwrap();
+            killed += usize::from(child.wait().unwrap().code().is_none());
+        }
+        assert!(killed > 0);
+        bench.dali(&resumable).succeeds();
+        assert!(bench.dali(&resumable).succeeds().starts_with("0 samples"));
+        assert!(bench.data("broken/image") == bench.data("whole/image"));
+        for name in ["samples.jsonl", "outputs.json"] {
+            assert_eq!(
+                fs::read_to_string(bench.path("broken").join(name)).unwrap(),
+                fs::read_to_string(bench.path("whole").join(name)).unwrap()
+            );
+        }
+    }
+}
+
+#[test]
+fn the_data_may_move_but_not_change() {
+    let bench = with_data();
+    let first = bench.dali("run p.json --checkpoint at.json --out out");
+    assert!(
+        first.stderr.contains("4/a.jpg") && first.succeeds().contains("bad samples skipped: 1")
+    );
+    assert_eq!(
+        fs::read_to_string(bench.path("out/samples.jsonl"))
+            .unwrap()
+            .matches("\"padding\":true")
+            .count(),
+        2
+    );
+    fs::rename(bench.path("data"), bench.path("moved")).unwrap();
+    bench.write(
+        "p.json",
+        fs::read_to_string(bench.path("p.json")).unwrap().replace("data", "moved"),
+    );
+    assert!(
+        bench
+            .dali("run p.json --checkpoint at.json --epochs 2")
+            .succeeds()
+            .starts_with("12 samples")
+    );
+    fs::rename(bench.path("moved/7/a.jpg"), bench.path("moved/7/b.jpg")).unwrap();
+    bench
+        .dali("run p.json --checkpoint at.json --epochs 3")
+        .fails(1, &["another pipeline", "names and labels"]);
+    bench.dali("run p.json --checkpoint p.json").fails(1, &["p.json", "no checkpoint"]);
+}
+
+/// Checkpoints that users have stored must keep giving the same batches.
+#[test]
+fn the_version_1_sample_checkpoint_still_resumes() {
+    let bench = Bench::new();
+    bench.write("at.json", fs::read("tests/samples/checkpoint-v1.json").unwrap());
+    let run_to = |out: &str, extra: &[&std::ffi::OsStr]| {
+        run(dali()
+            .args(["run", "tests/samples/pipeline-v1.json", "--iterations", "5", "--out"])
+            .arg(bench.path(out))
+            .args(extra))
+        .succeeds();
+        bench.data(&format!("{out}/small"))
+    };
+    let (whole, rest) = (
+        run_to("whole", &[]),
+        run_to("rest", &["--checkpoint".as_ref(), bench.path("at.json").as_ref()]),
+    );
+    assert!(rest == whole[whole.len() * 3 / 5..]);
+}

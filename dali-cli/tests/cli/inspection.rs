@@ -1,0 +1,69 @@
+//! `check`, `explain`, `preview` and `--profile`.
+
+use super::*;
+
+#[test]
+fn check_reports_classes_sizes_and_ignored_and_bad_files() {
+    let bench = Bench::new();
+    bench.images(&[
+        ("data/cat/a.jpg", "jpeg_1x1.jpg"),
+        ("data/cat/b.png", "png_rgb.png"),
+        ("data/cover.png", "png_rgb.png"),
+        ("data/dog/c.heic", "png_rgb.png"),
+    ]);
+    let report = bench.dali("check data").succeeds();
+    for part in [
+        "files: 2, of which 2",
+        "smallest 1x1",
+        "largest 48x32",
+        "0 cat: 2\n  1 dog: 0",
+        "ignored files: 2",
+        "c.heic",
+        "cover.png",
+        "bad files: 0",
+    ] {
+        assert!(report.contains(part), "{part} is not in: {report}");
+    }
+    bench.images(&[("data/dog/d.jpg", "broken_html.jpg")]);
+    bench.write("list.csv", "path,label\ncat/a.jpg,5\ndog/d.jpg,6\ngone.jpg,6\ncat/a.jpg,5");
+    let outcome = bench.dali("check list.csv --root data");
+    for part in
+        ["5: 2", "more than once: 1", "d.jpg: the file is an HTML page", "gone.jpg is missing"]
+    {
+        assert!(outcome.stdout.contains(part), "{part} is not in: {}", outcome.stdout);
+    }
+    outcome.fails(1, &["2 of 4 files are bad"]);
+}
+
+#[test]
+fn a_pipeline_is_explained_drawn_profiled_and_traced() {
+    let bench = Bench::new();
+    bench.decoding("crop_mirror_normalize", json!({"mean": 100}));
+    assert!(
+        bench
+            .dali("explain p.json")
+            .succeeds()
+            .contains("image = crop_mirror_normalize(whole, mean=[")
+    );
+    assert!(bench.dali("explain p.json --dot").succeeds().starts_with("digraph"));
+
+    bench.images(&[("data/a.png", "png_rgb.png")]);
+    assert!(bench.dali("preview p.json").succeeds().contains("3 samples, in rows of image"));
+    assert!(fs::read(bench.path("dali-preview.png")).unwrap().len() > 5000);
+
+    let report = bench.dali("run p.json --profile --trace trace.json").succeeds();
+    assert!(
+        ["readers.file (node 0)", "queue: ", "bottleneck: "]
+            .iter()
+            .all(|part| report.contains(part)),
+        "{report}"
+    );
+    let trace: Value =
+        serde_json::from_slice(&fs::read(bench.path("trace.json")).unwrap()).unwrap();
+    let reads = trace["traceEvents"]
+        .as_array()
+        .unwrap()
+        .iter()
+        .filter(|event| event["name"] == "readers.file (node 0)");
+    assert_eq!(reads.filter(|event| event["ph"] == "X" && event["dur"].is_number()).count(), 3);
+}

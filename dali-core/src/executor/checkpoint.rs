@@ -1,0 +1,142 @@
+//! A pipeline's place in its data, as a small JSON file.
+
+use std::path::Path;
+
+use serde::{Deserialize, Serialize};
+
+use super::identity::Identity;
+use super::sources::Cursor;
+use crate::files::{read_text, write_atomically};
+use crate::random::Position;
+use crate::{Error, ErrorKind, Result};
+
+const VERSION: u64 = 1;
+/// No run gets this far, and counting on from it cannot overflow.
+pub(super) const LARGEST_COUNT: u64 = 1 << 62;
+
+/// Where a pipeline stands after the last batch that it delivered. It serialises with serde.
+///
+/// [`Pipeline::checkpoint`](crate::Pipeline::checkpoint) makes one, and
+/// [`PipelineBuilder::resume`](crate::PipelineBuilder::resume) goes on from it.
+#[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
+#[serde(deny_unknown_fields, expecting = "a checkpoint")]
+pub struct Checkpoint {
+    version: u64,
+    pub(super) progress: Progress,
+    pub(super) pipeline: Identity,
+}
+
+/// What the consumer has taken. Prefetched work is no part of it.
+#[derive(Clone, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
+#[serde(deny_unknown_fields)]
+pub(super) struct Progress {
+    pub epoch: u64,
+    /// Batches and errors delivered since the last reset.
+    pub batch: u64,
+    /// The bad samples skipped in `epoch`.
+    pub skipped: u64,
+    /// Each position as epoch and index. Empty at the start of an epoch.
+    cursor: Vec<[u64; 2]>,
+    pub total_batches: u64,
+    pub total_samples: u64,
+}
+
+impl Progress {
+    pub fn start_epoch(&mut self, epoch: u64) {
+        *self = Self {
+            epoch,
+            total_batches: self.total_batches,
+            total_samples: self.total_samples,
+            ..Self::default()
+        };
+    }
+
+    pub fn cursor(&self) -> Cursor {
+        self.cursor.iter().map(|&[epoch, index]| Position { epoch, index }).collect()
+    }
+
+    pub fn advance_to(&mut self, cursor: &Cursor) {
+        if *cursor > self.cursor() {
+            self.cursor = cursor.iter().map(|position| [position.epoch, position.index]).collect();
+        }
+    }
+}
+
+impl Checkpoint {
+    pub(super) fn new(progress: Progress, pipeline: Identity) -> Self {
+        Self { version: VERSION, progress, pipeline }
+    }
+
+    /// The epoch in which the pipeline goes on.
+    pub fn epoch(&self) -> u64 {
+        self.progress.epoch
+    }
+
+    /// The batches delivered in all epochs so far, with errors in place of batches.
+    pub fn total_batches(&self) -> u64 {
+        self.progress.total_batches
+    }
+
+    /// The samples delivered in all epochs so far, with padding.
+    pub fn total_samples(&self) -> u64 {
+        self.progress.total_samples
+    }
+
+    /// Parses JSON text.
+    pub fn from_json(text: &str) -> Result<Self> {
+        #[derive(Deserialize)]
+        struct Versioned {
+            version: u64,
+        }
+        let damaged = |cause| {
+            Error::new(
+                ErrorKind::Checkpoint,
+                format!("this is no checkpoint, or it is damaged: {cause}"),
+            )
+        };
+        check_version(serde_json::from_str::<Versioned>(text).map_err(damaged)?.version)?;
+        serde_json::from_str(text).map_err(damaged)
+    }
+
+    /// Reads and parses a file.
+    pub fn load(path: impl AsRef<Path>) -> Result<Self> {
+        Self::from_json(&read_text(path.as_ref())?)
+            .map_err(|error| error.prefixed(path.as_ref().display()))
+    }
+
+    /// The checkpoint as JSON text.
+    pub fn to_json(&self) -> String {
+        serde_json::to_string_pretty(self).expect("a checkpoint holds only JSON values") + "\n"
+    }
+
+    /// Writes the file. If the process or the machine stops meanwhile, the old file stays whole.
+    pub fn save(&self, path: impl AsRef<Path>) -> Result<()> {
+        write_atomically(path.as_ref(), self.to_json().as_bytes())
+    }
+
+    pub(super) fn check(&self) -> Result<()> {
+        check_version(self.version)?;
+        let Progress { epoch, batch, skipped, cursor, total_batches, total_samples } =
+            &self.progress;
+        let mut counts = [epoch, batch, skipped, total_batches, total_samples]
+            .into_iter()
+            .chain(cursor.as_flattened());
+        if counts.any(|&count| count > LARGEST_COUNT) || (*batch > 0 && cursor.is_empty()) {
+            return Err(Error::new(
+                ErrorKind::Checkpoint,
+                "the checkpoint is damaged: its counts are impossible",
+            ));
+        }
+        Ok(())
+    }
+}
+
+fn check_version(version: u64) -> Result<()> {
+    if version == VERSION {
+        return Ok(());
+    }
+    Err(Error::new(
+        ErrorKind::Checkpoint,
+        format!("unknown checkpoint version {version}; this program reads version {VERSION}"),
+    ))
+}

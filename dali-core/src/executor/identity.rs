@@ -1,0 +1,135 @@
+//! What must be the same for a checkpoint to give the same batches.
+
+use std::collections::BTreeMap;
+
+use serde::{Deserialize, Serialize};
+
+use super::builder::Settings;
+use super::placement::needed_nodes;
+use crate::error::catch_panic;
+use crate::graph::{NodeDef, Place, Port};
+use crate::operator::{Body, OpenReader};
+use crate::{Dataset, Error, ErrorKind, Result};
+
+const LONGEST_VALUE: usize = 60;
+const DIFFERENCES_SHOWN: usize = 6;
+
+/// Facts by name. Checkpoints store them, so names and spellings must stay as they are, and a new
+/// fact must be absent while it has its default.
+#[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
+pub(super) struct Identity(BTreeMap<String, String>);
+
+impl Identity {
+    pub fn new(
+        nodes: &[NodeDef],
+        outputs: &[Port],
+        settings: &Settings,
+        readers: &[OpenReader],
+    ) -> Result<Self> {
+        let ports = |ports: &[Port]| {
+            format!(
+                "[{}]",
+                ports
+                    .iter()
+                    .map(|port| format!("{}.{}", port.node, port.output))
+                    .collect::<Vec<_>>()
+                    .join(",")
+            )
+        };
+        let mut facts = vec![
+            ("`batch_size`".to_owned(), settings.batch_size.to_string()),
+            ("`seed`".into(), settings.seed.to_string()),
+            ("`last_batch`".into(), serde_json::json!(settings.last_batch).to_string()),
+            ("`continuous`".into(), settings.continuous.to_string()),
+            ("the outputs".into(), ports(outputs)),
+        ];
+        let (needed, mut readers) = (needed_nodes(nodes, outputs.iter().copied()), readers.iter());
+        for (index, node) in nodes.iter().enumerate() {
+            // Unused nodes count towards the random keys of the others.
+            facts.push((format!("node {index}"), node.op.name.clone()));
+            if !needed[index] {
+                continue;
+            }
+            let mut add = |what: &str, value: String| {
+                facts.push((format!("node {index} ({}): {what}", node.op.name), value))
+            };
+            if !node.inputs.is_empty() {
+                add("the inputs", ports(&node.inputs));
+            }
+            if node.place == Some(Place::Gpu) {
+                add("the device", "gpu".into());
+            }
+            node.arguments.iter().for_each(|(name, port)| {
+                add(&format!("`{name}`"), format!("the output {}", ports(&[*port])))
+            });
+            let reader = matches!(node.op.body, Body::Reader(_)).then(|| readers.next()).flatten();
+            // A data set may move, so its samples stand for the paths that lead to them.
+            let constants = node
+                .op
+                .constants_where(|argument| reader.is_none() || !argument.kind.starts_with("path"));
+            constants
+                .unwrap_or_default()
+                .iter()
+                .for_each(|(name, value)| add(&format!("`{name}`"), value.to_string()));
+            if let Some(reader) = reader {
+                add("the number of samples", reader.dataset.sample_count().to_string());
+                add(
+                    "the hash of the samples' names and labels",
+                    catch_panic(|| Ok(fingerprint(&*reader.dataset)))?,
+                );
+            }
+        }
+        Ok(Self(facts.into_iter().map(|(name, value)| (name, shortened(value))).collect()))
+    }
+
+    pub fn check_same(&self, saved: &Self) -> Result<()> {
+        let mut names: Vec<&String> = self
+            .0
+            .keys()
+            .chain(saved.0.keys())
+            .filter(|&name| self.0.get(name) != saved.0.get(name))
+            .collect();
+        names.sort();
+        names.dedup();
+        if names.is_empty() {
+            return Ok(());
+        }
+        let mut message = "the checkpoint is one of another pipeline:".to_owned();
+        for name in names.iter().take(DIFFERENCES_SHOWN) {
+            let [then, now] = [saved, self]
+                .map(|identity| identity.0.get(*name).map_or("not given", String::as_str));
+            message += &format!("\n  {name} was {then}, and is {now}");
+        }
+        if names.len() > DIFFERENCES_SHOWN {
+            message += &format!("\n  and {} more", names.len() - DIFFERENCES_SHOWN);
+        }
+        Err(Error::new(ErrorKind::Checkpoint, message))
+    }
+}
+
+/// A long value as its start and its hash.
+pub(super) fn shortened(value: String) -> String {
+    match value.char_indices().nth(LONGEST_VALUE) {
+        Some((end, _)) => {
+            format!("{}... (hash {:016x})", &value[..end], fnv(FNV_START, value.as_bytes()))
+        }
+        None => value,
+    }
+}
+
+fn fingerprint(dataset: &dyn Dataset) -> String {
+    let (mut hash, mut bytes) = (FNV_START, Vec::new());
+    for index in 0..dataset.sample_count() {
+        bytes.clear();
+        dataset.identify(index, &mut bytes);
+        hash = fnv(fnv(hash, &bytes), &(bytes.len() as u32).to_le_bytes());
+    }
+    format!("{hash:016x}")
+}
+
+const FNV_START: u64 = 0xCBF2_9CE4_8422_2325;
+
+/// FNV-1a. The standard library's hash may change with its version.
+fn fnv(hash: u64, bytes: &[u8]) -> u64 {
+    bytes.iter().fold(hash, |hash, &byte| (hash ^ u64::from(byte)).wrapping_mul(0x0100_0000_01B3))
+}

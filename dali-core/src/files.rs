@@ -1,0 +1,72 @@
+//! Text as people save it, and files that appear whole.
+
+use std::borrow::Cow;
+use std::fs::{self, File};
+use std::hash::{BuildHasher, RandomState};
+use std::io::{self, Read, Write};
+use std::path::Path;
+
+use encoding_rs::{UTF_16BE, UTF_16LE, WINDOWS_1252};
+
+use crate::{Error, Result};
+
+/// Reads UTF-8 or UTF-16, with or without a byte order mark. A line that is neither is read as
+/// Windows-1252, which spreadsheets write.
+pub fn read_text(path: &Path) -> Result<String> {
+    let read = || {
+        let (mut file, mut bytes) = (File::open(path)?, Vec::new());
+        // A device of zeros would never end, and a large binary file would be read in vain.
+        (&mut file).take(1024).read_to_end(&mut bytes)?;
+        if bytes.windows(4).any(|bytes| bytes == [0; 4]) || bytes.starts_with(b"PK\x03\x04") {
+            return Err(io::Error::other("it is not a text file; save it as text or CSV"));
+        }
+        file.read_to_end(&mut bytes).map(|_| decode(bytes))
+    };
+    read().map_err(|error| Error::io("read", path, error))
+}
+
+fn decode(bytes: Vec<u8>) -> String {
+    let wide = match bytes[..] {
+        [0xFF, 0xFE, ..] | [1..=0xFF, 0, ..] => Some(UTF_16LE),
+        [0xFE, 0xFF, ..] | [0, 1..=0xFF, ..] => Some(UTF_16BE),
+        _ => None,
+    };
+    if let Some(encoding) = wide {
+        return encoding.decode_with_bom_removal(&bytes).0.into_owned();
+    }
+    let mut text = String::from_utf8(bytes).unwrap_or_else(|error| {
+        let lines = error.as_bytes().split_inclusive(|byte| b"\r\n".contains(byte));
+        lines
+            .map(|line| {
+                str::from_utf8(line)
+                    .map_or_else(|_| WINDOWS_1252.decode_without_bom_handling(line).0, Cow::from)
+            })
+            .collect()
+    });
+    if text.starts_with('\u{feff}') {
+        text.remove(0);
+    }
+    text
+}
+
+/// Replaces the file at `path`. Whenever the process or the machine stops, it is the old file or
+/// the new one.
+pub(crate) fn write_atomically(path: &Path, bytes: &[u8]) -> Result<()> {
+    // A link keeps pointing at the file, and a device such as /dev/stdout is not replaced.
+    let target = fs::canonicalize(path).unwrap_or_else(|_| path.into());
+    if target.metadata().is_ok_and(|metadata| !metadata.is_file()) {
+        return fs::write(path, bytes).map_err(|error| Error::io("write", path, error));
+    }
+    let partial =
+        target.with_file_name(format!(".dali-{:016x}.partial", RandomState::new().hash_one(path)));
+    let write = || {
+        let mut file = File::create_new(&partial)?;
+        file.write_all(bytes)?;
+        file.sync_all()?;
+        fs::rename(&partial, &target)
+    };
+    write().map_err(|error| {
+        _ = fs::remove_file(&partial);
+        Error::io("write", path, error)
+    })
+}

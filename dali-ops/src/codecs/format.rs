@@ -1,0 +1,117 @@
+//! The formats, told apart by their first bytes.
+
+use std::fmt::Display;
+use std::panic::{AssertUnwindSafe, catch_unwind};
+
+use dali_core::{Error, ErrorKind, Limits, Result};
+
+use super::{ColorSpace, Header, bitmaps, gif, jpeg, png, tiff, webp};
+
+#[derive(Clone, Copy, PartialEq)]
+pub(super) enum Format {
+    Jpeg,
+    Png,
+    WebP,
+    Tiff,
+    Bmp,
+    Gif,
+    Pnm,
+}
+
+impl Format {
+    pub fn identify(bytes: &[u8]) -> Result<Self> {
+        Ok(match bytes {
+            [0xFF, 0xD8, ..] => Self::Jpeg,
+            [0x89, b'P', b'N', b'G', ..] => Self::Png,
+            [b'R', b'I', b'F', b'F', rest @ ..]
+                if rest.len() < 8 || rest[4..].starts_with(b"WEBP") =>
+            {
+                Self::WebP
+            }
+            [b'I', b'I', 42 | 43, 0, ..] | [b'M', b'M', 0, 42 | 43, ..] => Self::Tiff,
+            [b'B', b'M', ..] => Self::Bmp,
+            [b'G', b'I', b'F', b'8', ..] => Self::Gif,
+            [b'P', b'1'..=b'7', b' ' | b'\t' | b'\r' | b'\n' | b'#', ..] => Self::Pnm,
+            _ => return Err(Error::new(ErrorKind::Decode, explain_unknown(bytes))),
+        })
+    }
+
+    pub fn header(self, bytes: &[u8], color: ColorSpace) -> Result<Header> {
+        self.guarded(|| match self {
+            Self::Jpeg => jpeg::header(bytes, color),
+            Self::Png => png::header(bytes),
+            Self::WebP => webp::header(bytes),
+            Self::Tiff => tiff::header(bytes),
+            Self::Bmp => bitmaps::bmp_header(bytes),
+            Self::Gif => gif::header(bytes),
+            Self::Pnm => bitmaps::pnm_header(bytes),
+        })
+    }
+
+    /// Fills `target` with the whole image, as `header` describes it.
+    pub fn decode(
+        self,
+        bytes: &[u8],
+        header: &Header,
+        limits: &Limits,
+        target: &mut [u8],
+    ) -> Result<()> {
+        self.guarded(|| match self {
+            Self::Jpeg => jpeg::decode(bytes, header.pixels.channels, target),
+            Self::Png => png::decode(bytes, target),
+            Self::WebP => webp::decode(bytes, target),
+            Self::Tiff => tiff::decode(bytes, header, limits, target),
+            Self::Bmp => bitmaps::decode_bmp(bytes, target),
+            Self::Gif => gif::decode(bytes, header.size, target),
+            Self::Pnm => bitmaps::decode_pnm(bytes, target),
+        })
+    }
+
+    /// A library that panics on a damaged file has found a bad sample, which can be skipped.
+    fn guarded<T>(self, work: impl FnOnce() -> Result<T>) -> Result<T> {
+        catch_unwind(AssertUnwindSafe(work))
+            .unwrap_or_else(|_| Err(self.damaged("its data makes the decoder fail")))
+    }
+
+    fn name(self) -> &'static str {
+        ["JPEG", "PNG", "WebP", "TIFF", "BMP", "GIF", "PNM"][self as usize]
+    }
+
+    pub fn truncated(self) -> Error {
+        Error::new(ErrorKind::Decode, format!("the {} file is truncated", self.name()))
+    }
+
+    pub fn damaged(self, cause: impl Display) -> Error {
+        Error::new(
+            ErrorKind::Decode,
+            format!("cannot decode the {} file: {}", self.name(), cause.to_string().trim()),
+        )
+    }
+}
+
+fn explain_unknown(bytes: &[u8]) -> String {
+    let start = &bytes[..bytes.len().min(1024)];
+    let text = start.to_ascii_lowercase();
+    let mentions = |word: &[u8]| memchr::memmem::find(&text, word).is_some();
+    let unsupported =
+        |name: &str| format!("the file is {name}, which is not supported; convert it");
+    match bytes {
+        [] => "the file is empty".into(),
+        _ if start.iter().all(|&byte| byte == 0) => {
+            "the file starts with zeros alone, as after an interrupted copy".into()
+        }
+        [_, _, _, _, b'f', b't', b'y', b'p', ..] => unsupported("HEIF, AVIF or a video"),
+        [_, _, _, _, b'j', b'P', ..] | [0xFF, 0x4F, 0xFF, 0x51, ..] => unsupported("JPEG 2000"),
+        [_, _, _, _, b'J', b'X', b'L', ..] | [0xFF, 0x0A, ..] => unsupported("JPEG XL"),
+        _ if mentions(b"<html") || mentions(b"<!doctype html") => {
+            "the file is an HTML page, not an image".into()
+        }
+        _ if mentions(b"git-lfs") => {
+            "the file is a Git LFS pointer, not an image; run `git lfs pull`".into()
+        }
+        _ => format!(
+            "the file is not JPEG, PNG, WebP, TIFF, BMP, GIF or PNM; it starts with \"{}\"",
+            bytes[..bytes.len().min(12)].escape_ascii()
+        ),
+    }
+}

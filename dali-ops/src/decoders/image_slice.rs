@@ -1,0 +1,47 @@
+use dali_core::{Error, Layout, Node, Operator, Plan, Result, Sample, declare};
+
+use super::{decoder_arguments, decoder_execution};
+use crate::codecs::Decoding;
+use crate::generic::slice_window::slice_arguments;
+
+declare! {
+    /// Decodes a window given by its start and its end or shape.
+    ///
+    /// Give them as arguments, or as a second input with the start and a third with the shape. By
+    /// default the order is width, height. The window must lie inside the upright image.
+    ///
+    /// ```
+    /// # use dali_ops::prelude::*;
+    /// let bytes = std::fs::read("tests/images/png_rgb.png")?;
+    /// let file = Batch::from(Tensor::new(&[bytes.len()], &bytes)?);
+    /// assert_eq!(DecodeImageSlice::new().start([8, 2]).rel_shape([0.5, 0.25]).run(&file)?[0].shape(), [8, 24, 3]);
+    /// # Ok::<(), Error>(())
+    /// ```
+    pub struct DecodeImageSlice: Operator("decoders.image_slice", inputs: 1..=3) -> Node {}
+    with decoder_arguments, slice_arguments
+}
+
+impl Operator for DecodeImageSlice {
+    fn check(&self) -> Result<()> {
+        self.slice_window().check()
+    }
+
+    fn plan(&self, sample: &Sample<'_>) -> Result<Plan<Decoding>> {
+        let decoding = self.decoding(sample)?;
+        let size = decoding.upright_size();
+        let window = self.slice_window().resolve(sample, &size, Layout::new("HW")?)?;
+        let inside = |axis: usize| {
+            let (start, end, extent) = (window[axis].start, window[axis].end, size[axis]);
+            if start >= 0 && end <= extent as i64 {
+                return Ok(start as usize..end as usize);
+            }
+            let name = ["height", "width"][axis];
+            Err(Error::argument(format!(
+                "the slice {start}..{end} is outside the image's {name} of {extent}"
+            )))
+        };
+        decoding.cropped([inside(0)?, inside(1)?]).into_plan()
+    }
+
+    decoder_execution!();
+}

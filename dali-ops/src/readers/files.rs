@@ -1,0 +1,168 @@
+//! A data set of files with labels, stored compactly enough for tens of millions.
+
+use std::fs::File;
+use std::io::{self, Read};
+use std::path::{Path, PathBuf};
+
+use dali_core::{DType, Dataset, Error, ErrorKind, Layout, Result, Sample, Tensor};
+use unicode_normalization::UnicodeNormalization;
+
+/// Each file's labels, as the elements of its tensor.
+pub(super) struct Labels {
+    pub dtype: DType,
+    pub per_file: usize,
+    pub bytes: Vec<u8>,
+}
+
+pub(super) struct Files {
+    root: PathBuf,
+    /// The paths from `root`, end to end.
+    paths: String,
+    ends: Vec<usize>,
+    /// The few paths that are not Unicode, by their index. They are empty in `paths`.
+    odd_paths: Vec<(usize, PathBuf)>,
+    pub labels: Labels,
+    pub class_names: Vec<String>,
+}
+
+impl Labels {
+    /// Adds a whole number, unless the type cannot hold it.
+    pub fn push_integer(&mut self, label: i64) -> bool {
+        match self.dtype {
+            DType::I64 => self.bytes.extend(label.to_ne_bytes()),
+            DType::I32 if i32::try_from(label).is_ok() => {
+                self.bytes.extend((label as i32).to_ne_bytes())
+            }
+            _ => return self.push_float(label as f64),
+        }
+        true
+    }
+
+    /// Adds a number, unless the type is no float or cannot hold it.
+    pub fn push_float(&mut self, label: f64) -> bool {
+        match self.dtype {
+            DType::F32 if (label as f32).is_finite() => {
+                self.bytes.extend((label as f32).to_ne_bytes())
+            }
+            DType::F64 if label.is_finite() => self.bytes.extend(label.to_ne_bytes()),
+            _ => return false,
+        }
+        true
+    }
+
+    fn of(&self, index: usize) -> &[u8] {
+        let len = self.per_file * self.dtype.size();
+        &self.bytes[index * len..][..len]
+    }
+}
+
+impl Files {
+    pub fn new(root: PathBuf, dtype: DType, per_file: usize) -> Self {
+        let (paths, ends, odd_paths, class_names, bytes) = Default::default();
+        Self {
+            root,
+            paths,
+            ends,
+            odd_paths,
+            labels: Labels { dtype, per_file, bytes },
+            class_names,
+        }
+    }
+
+    pub fn root(&self) -> &Path {
+        &self.root
+    }
+
+    /// Adds a file, whose labels the caller adds.
+    pub fn push(&mut self, path: &Path) {
+        match path.to_str() {
+            Some(text) => self.paths += text,
+            None => self.odd_paths.push((self.ends.len(), path.into())),
+        }
+        self.ends.push(self.paths.len());
+    }
+
+    fn relative_path(&self, index: usize) -> &Path {
+        match self.odd_paths.binary_search_by_key(&index, |(index, _)| *index) {
+            Ok(found) => &self.odd_paths[found].1,
+            Err(_) => self.paths
+                [index.checked_sub(1).map_or(0, |before| self.ends[before])..self.ends[index]]
+                .as_ref(),
+        }
+    }
+}
+
+impl Dataset for Files {
+    fn sample_count(&self) -> usize {
+        self.ends.len()
+    }
+
+    fn path(&self, index: usize) -> Option<PathBuf> {
+        Some(self.root.join(self.relative_path(index)))
+    }
+
+    fn read(&self, index: usize, sample: &Sample<'_>) -> Result<Vec<Tensor>> {
+        let labels =
+            Tensor::from_bytes(self.labels.dtype, &[self.labels.per_file], self.labels.of(index))?;
+        Ok(vec![read_file(&self.root, self.relative_path(index), sample)?, labels])
+    }
+
+    fn class(&self, index: usize) -> Option<i64> {
+        let bytes = self.labels.of(index);
+        match self.labels.dtype {
+            DType::I32 => bytes.try_into().ok().map(|bytes| i32::from_ne_bytes(bytes).into()),
+            DType::I64 => bytes.try_into().ok().map(i64::from_ne_bytes),
+            _ => None,
+        }
+    }
+
+    fn class_names(&self) -> Vec<String> {
+        self.class_names.clone()
+    }
+
+    fn identify(&self, index: usize, bytes: &mut Vec<u8>) {
+        // An absolute path changes when the data moves, so only its end counts.
+        let path = self.relative_path(index);
+        for part in path.iter().rev().take(if path.is_absolute() { 2 } else { usize::MAX }) {
+            bytes.extend(part.as_encoded_bytes().iter().chain(b"/"));
+        }
+        bytes.extend(self.labels.of(index));
+    }
+}
+
+/// The file at `relative`. macOS decomposes accents in names and other systems do not, so a list
+/// from one may not spell the files of another.
+pub(super) fn locate(root: &Path, relative: &Path) -> io::Result<(PathBuf, std::fs::Metadata)> {
+    let look = |relative: &Path| {
+        let path = root.join(relative);
+        path.metadata().map(|metadata| (path, metadata))
+    };
+    look(relative).or_else(|error| match relative.to_str().filter(|text| !text.is_ascii()) {
+        Some(text) => look(text.nfc().collect::<String>().as_ref())
+            .or_else(|_| look(text.nfd().collect::<String>().as_ref()))
+            .or(Err(error)),
+        None => Err(error),
+    })
+}
+
+fn read_file(root: &Path, relative: &Path, sample: &Sample<'_>) -> Result<Tensor> {
+    let fail = |error: io::Error| match error.kind() {
+        io::ErrorKind::NotFound => Error::new(
+            ErrorKind::Io,
+            format!("the file {} is missing", root.join(relative).display()),
+        ),
+        _ => Error::io("read", &root.join(relative), error),
+    };
+    // Opening a named pipe would wait for a writer, so look first.
+    let (path, metadata) = locate(root, relative).map_err(fail)?;
+    if !metadata.is_file() {
+        return Err(fail(io::Error::other("it is not a regular file")));
+    }
+    let mut bytes = sample.allocate(
+        DType::U8,
+        &[metadata.len().try_into().unwrap_or(usize::MAX)],
+        Layout::NONE,
+    )?;
+    File::open(path).and_then(|mut file| file.read_exact(bytes.bytes_mut())).map_err(fail)?;
+    Ok(bytes.freeze())
+}
