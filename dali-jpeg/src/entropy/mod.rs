@@ -1,0 +1,78 @@
+//! The entropy stage: from coded bits to rows of quantised coefficients.
+//!
+//! It *walks* the bits to find the code words, and *replays* only the words of the blocks in the
+//! region. To keep a core busy, it walks several legs of the data at once. All but the first start
+//! at a guess, and read nonsense until they fall into step with the real words, as Huffman codes
+//! soon do. A leg is trusted from an MCU that starts at the very bit where the leg before it ended,
+//! so a bad guess costs time and never changes the result.
+
+mod code;
+mod replay;
+mod scan;
+mod standard;
+mod state;
+mod stream;
+mod tables;
+mod trail;
+mod walk;
+
+pub(crate) use code::Code;
+pub(crate) use scan::Cursor;
+
+use self::replay::ROW_SLACK;
+use self::scan::{LEGS, Scan};
+use self::stream::Stream;
+use self::tables::Tables;
+use self::trail::Trail;
+use self::walk::Walker;
+use crate::error::Result;
+use crate::header::Image;
+use crate::layout;
+use crate::region::Region;
+use crate::simd::{Isa, aligned};
+
+pub(crate) struct EntropyStage {
+    isa: Isa,
+    stream: Stream,
+    tables: Box<Tables>,
+    trails: Box<[Trail; LEGS]>,
+    /// For the walk from the end of one leg to where the next can be trusted.
+    bridge: Box<[Trail; 1]>,
+    row: Vec<i16>,
+}
+
+impl EntropyStage {
+    pub fn new(isa: Isa) -> Self {
+        Self {
+            isa,
+            stream: Stream::default(),
+            tables: Tables::new(),
+            trails: bytemuck::zeroed_box(),
+            bridge: bytemuck::zeroed_box(),
+            row: Vec::new(),
+        }
+    }
+
+    /// Gives each of the region's rows of MCUs to `on_row`, which must leave it all zeros.
+    ///
+    /// `start` is the default, or what an earlier call on the same file returned after stopping
+    /// before this region.
+    pub fn decode(
+        &mut self,
+        image: &Image<'_>,
+        region: &Region,
+        start: Cursor,
+        on_row: &mut dyn FnMut(&mut [i16]),
+    ) -> Result<Cursor> {
+        self.stream.load(self.isa, image)?;
+        self.tables.load(self.isa, image);
+        let row_len = layout::row_len(region.mcus[1].len(), region.mcu_blocks);
+        let row = aligned(&mut self.row, row_len + ROW_SLACK);
+        row[..row_len].fill(0);
+        let walker = Walker { image, tables: &self.tables, bytes: self.stream.bytes() };
+        let stream = &self.stream;
+        let mut scan = Scan { isa: self.isa, walker, stream, region, cursor: start, row, on_row };
+        scan.run(&mut self.trails, &mut self.bridge)?;
+        Ok(scan.cursor)
+    }
+}

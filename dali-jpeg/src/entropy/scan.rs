@@ -1,0 +1,169 @@
+//! Chooses the legs to walk, and joins their trails into the one true sequence of MCUs.
+
+use super::replay::Replay;
+use super::stream::Stream;
+use super::trail::{MAX_STEPS, Trail};
+use super::walk::{Leg, Walker};
+use crate::error::Result;
+use crate::layout;
+use crate::region::Region;
+use crate::simd::{Isa, dispatch};
+
+/// The walks that take turns.
+pub(super) const LEGS: usize = 4;
+/// The steps planned for a leg. The rest of a trail is for data that takes more than expected.
+const LEG_STEPS: usize = MAX_STEPS * 5 / 8;
+/// The bits by which a leg overlaps the next, for that one to fall into step.
+const OVERLAP: usize = 512;
+/// The fewest bits in a leg that is worth a guess.
+const MIN_LEG: usize = 512;
+
+/// All that is needed to resume decoding at an MCU.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
+pub(crate) struct Cursor {
+    /// The MCU, in the order of the file.
+    mcu: usize,
+    /// Its first bit, not counting stuffed bytes and markers.
+    bit: usize,
+    /// The last DC coefficient of each component.
+    predictors: [i16; 3],
+}
+
+/// One pass over the coded data.
+pub(super) struct Scan<'a> {
+    pub isa: Isa,
+    pub walker: Walker<'a>,
+    pub stream: &'a Stream,
+    pub region: &'a Region,
+    pub cursor: Cursor,
+    pub row: &'a mut [i16],
+    pub on_row: &'a mut dyn FnMut(&mut [i16]),
+}
+
+impl Scan<'_> {
+    pub fn run(&mut self, trails: &mut [Trail; LEGS], bridge: &mut [Trail; 1]) -> Result<()> {
+        let (isa, walker) = (self.isa, self.walker);
+        // A step seldom averages fewer than 6 bits.
+        let mut leg_bits = 6 * LEG_STEPS;
+        while self.seek() {
+            let legs = self.plan(leg_bits);
+            dispatch!(isa, simd => walker.walk(simd, legs, trails));
+            for trail in &*trails {
+                while self.seek() && self.cursor.bit < trail.end() {
+                    if let Some(mcu) = trail.find(walker.tables, self.cursor.bit) {
+                        self.follow(trail, mcu)?;
+                        break;
+                    }
+                    let start = self.cursor.bit;
+                    let leg = Leg { start, goal: trail.positions[0].max(start + OVERLAP / 2) };
+                    dispatch!(isa, simd => walker.walk(simd, [leg], bridge));
+                    self.follow(&bridge[0], 0)?;
+                }
+            }
+            let last = &trails[LEGS - 1];
+            leg_bits = (last.end() - last.positions[0]) * LEG_STEPS / last.steps;
+        }
+        Ok(())
+    }
+
+    /// The first MCU from `mcu` on that must be walked for its own sake.
+    fn next_needed(&self, mcu: usize) -> Option<usize> {
+        let ([rows, columns], width) = (&self.region.mcus, self.walker.image.mcus()[1]);
+        let row = (mcu / width + usize::from(mcu % width >= columns.end)).max(rows.start);
+        if row < rows.end {
+            return Some(mcu.max(row * width + columns.start));
+        }
+        // Without an end marker, only reaching the last block shows that the file is whole.
+        let last = self.walker.image.mcu_count() - 1;
+        (!self.stream.has_end_marker() && mcu <= last).then_some(last)
+    }
+
+    /// The MCU after the last one needed in a restart interval that has any.
+    fn stop(&self, interval: usize) -> usize {
+        let image = self.walker.image;
+        let ([rows, columns], width) = (&self.region.mcus, image.mcus()[1]);
+        let end = ((interval + 1) * image.restart_interval).min(image.mcu_count());
+        if end == image.mcu_count() && !self.stream.has_end_marker() {
+            return end;
+        }
+        let row = ((end - 1 - columns.start) / width).min(rows.end - 1);
+        end.min(row * width + columns.end)
+    }
+
+    /// Jumps over restart intervals that are not needed, and gives whether anything is.
+    fn seek(&mut self) -> bool {
+        let Some(needed) = self.next_needed(self.cursor.mcu) else { return false };
+        let length = self.walker.image.restart_interval;
+        let interval = needed / length;
+        if self.cursor.mcu <= interval * length {
+            let bit = self.stream.start(interval);
+            self.cursor = Cursor { mcu: interval * length, bit, predictors: [0; 3] };
+        }
+        true
+    }
+
+    /// Legs of about `leg_bits` from the cursor on. They start at restart markers where they can.
+    fn plan(&self, leg_bits: usize) -> [Leg; LEGS] {
+        let image = self.walker.image;
+        let length = image.restart_interval;
+        let (mut mcu, mut start) = (self.cursor.mcu, self.cursor.bit);
+        let mut legs = [Leg { start, goal: start }; LEGS];
+        let mut planned = 0;
+        while planned < LEGS {
+            let interval = mcu / length;
+            let end = ((interval + 1) * length).min(image.mcu_count());
+            let bits = self.stream.end(interval).saturating_sub(start);
+            // Supposes that the MCUs left in the interval have equal lengths.
+            let bits =
+                (bits as u64 * (self.stop(interval) - mcu) as u64).div_ceil((end - mcu) as u64);
+            let bits = bits as usize;
+            let is_last = self.next_needed(end).is_none();
+            let wanted = bits.div_ceil(leg_bits).max(1);
+            let count =
+                if is_last { wanted.max((bits / MIN_LEG).min(LEGS - planned)) } else { wanted };
+            for part in 0..count.min(LEGS - planned) {
+                let span = bits.div_ceil(count);
+                let is_followed = part + 1 < count && planned + 1 < LEGS;
+                let goal = start + span + if is_followed { OVERLAP } else { 0 };
+                legs[planned] = Leg { start, goal };
+                (start, planned) = (start + span, planned + 1);
+            }
+            let Some(needed) = self.next_needed(end) else { break };
+            (mcu, start) = (needed - needed % length, self.stream.start(needed / length));
+        }
+        legs
+    }
+
+    /// Moves the cursor along a trail, from its MCU `first`, which is the one at the cursor.
+    fn follow(&mut self, trail: &Trail, first: usize) -> Result<()> {
+        let (image, tables, region) = (self.walker.image, self.walker.tables, self.region);
+        let interval = self.cursor.mcu / image.restart_interval;
+        let end = trail.mcus(tables).min(first + self.stop(interval) - self.cursor.mcu);
+        self.cursor.bit = trail.position(tables, end);
+        if self.cursor.bit > self.stream.end(interval) {
+            return Err(self.stream.shortage(interval));
+        }
+        let ([rows, columns], width) = (&region.mcus, image.mcus()[1]);
+        let mut replay = Replay { tables, trail, predictors: &mut self.cursor.predictors };
+        let mut mcu = first;
+        while mcu < end {
+            let (row, column) = (self.cursor.mcu / width, self.cursor.mcu % width);
+            let is_inside = rows.contains(&row) && columns.contains(&column);
+            let boundary = [columns.start, columns.end].into_iter().find(|&edge| edge > column);
+            let count = (boundary.unwrap_or(width) - column).min(end - mcu);
+            let mcus = mcu..mcu + count;
+            if is_inside {
+                let (blocks, at, output) =
+                    (region.mcu_blocks, column - columns.start, &mut *self.row);
+                dispatch!(self.isa, _simd => replay.store(mcus, blocks, output, at))?;
+                if column + count == columns.end {
+                    (self.on_row)(&mut self.row[..layout::row_len(columns.len(), blocks)]);
+                }
+            } else {
+                dispatch!(self.isa, _simd => replay.skip(mcus))?;
+            }
+            (mcu, self.cursor.mcu) = (mcu + count, self.cursor.mcu + count);
+        }
+        Ok(())
+    }
+}
