@@ -23,6 +23,8 @@ const SHORT_SEGMENT: Error = Error::Damaged("a segment is too short for its cont
 #[derive(Clone, Debug)]
 pub struct Image<'a> {
     size: [usize; 2],
+    /// The rows and columns of MCUs.
+    pub(crate) mcus: [usize; 2],
     pub(crate) components: Vec<Component<'a>>,
     pub(crate) is_rgb: bool,
     /// The MCUs between restart markers, or all of them.
@@ -90,13 +92,8 @@ impl<'a> Image<'a> {
         self.components.len()
     }
 
-    /// The rows and columns of MCUs.
-    pub(crate) fn mcus(&self) -> [usize; 2] {
-        [0, 1].map(|axis| self.size[axis].div_ceil(8 * self.components[0].blocks[axis]))
-    }
-
     pub(crate) fn mcu_count(&self) -> usize {
-        self.mcus().iter().product()
+        self.mcus[0] * self.mcus[1]
     }
 }
 
@@ -221,12 +218,12 @@ impl<'a> Definitions<'a> {
         let is_rgb = count == 3
             && !self.has_jfif
             && self.adobe_transform.map_or_else(|| identifiers().eq(*b"RGB"), |kind| kind == 0);
-        let mut image = Image { size: frame.size, components, is_rgb, restart_interval: 0, scan };
-        image.restart_interval = match self.restart_interval {
-            0 => image.mcu_count(),
+        let mcus = [0, 1].map(|axis| frame.size[axis].div_ceil(8 * components[0].blocks[axis]));
+        let restart_interval = match self.restart_interval {
+            0 => mcus[0] * mcus[1],
             interval => interval,
         };
-        Ok(image)
+        Ok(Image { size: frame.size, mcus, components, is_rgb, restart_interval, scan })
     }
 }
 

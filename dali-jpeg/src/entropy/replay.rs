@@ -2,88 +2,95 @@
 
 use std::ops::Range;
 
-use super::state;
 use super::tables::{Tables, Values};
 use super::trail::Trail;
-use crate::error::{Error, Result};
 use crate::layout::{TILE, mcu_offset};
 
 /// What a row of coefficients must have to spare, so that any `u16` is an index from any MCU.
 pub(super) const ROW_SLACK: usize = 1 << 16;
 
-const INVALID: Error = Error::Damaged("its coded data is invalid");
-
-pub(super) struct Replay<'a> {
-    pub tables: &'a Tables,
-    pub trail: &'a Trail,
-    /// The last DC coefficient of each component.
-    pub predictors: &'a mut [i16; 3],
+/// Where the coefficients of some MCUs go.
+pub(super) struct Destination<'a> {
+    /// Zeros, from `column` on.
+    pub row: &'a mut [i16],
+    /// The place of the first MCU in the row.
+    pub column: usize,
+    /// The blocks to keep of each MCU, from the first.
+    pub blocks: usize,
 }
 
-impl Replay<'_> {
-    /// Passes over MCUs. Only their DC coefficients matter, because the next ones build on them.
-    #[inline(always)]
-    pub fn skip(&mut self, mcus: Range<usize>) -> Result<()> {
-        let mut is_invalid = false;
-        for mcu in mcus {
-            is_invalid |= self.follow_blocks(mcu, |_, _| {});
+/// Updates the last DC coefficient of each component over `mcus`, and stores their coefficients if
+/// there is a destination.
+#[inline(always)]
+pub(super) fn replay(
+    tables: &Tables,
+    trail: &Trail,
+    mcus: Range<usize>,
+    predictors: &mut [i16; 3],
+    destination: Option<Destination<'_>>,
+) {
+    // With a constant layout, the loop over blocks unrolls and the predictors stay in registers.
+    match &tables.components[..tables.mcu_blocks] {
+        [0, 1, 2] => replay_as(&[0, 1, 2], tables, trail, mcus, predictors, destination),
+        [0, 0, 0, 0, 1, 2] => {
+            replay_as(&[0, 0, 0, 0, 1, 2], tables, trail, mcus, predictors, destination)
         }
-        if is_invalid { Err(INVALID) } else { Ok(()) }
+        other => replay_as(other, tables, trail, mcus, predictors, destination),
     }
+}
 
-    /// Writes the first `blocks` of each MCU to a row of zeros, from its MCU `column` on.
-    #[inline(always)]
-    pub fn store(
-        &mut self,
-        mcus: Range<usize>,
-        blocks: usize,
-        row: &mut [i16],
-        column: usize,
-    ) -> Result<()> {
-        let (tables, trail) = (self.tables, self.trail);
-        let mut is_invalid = false;
-        for (mcu, column) in mcus.zip(column..) {
-            let output: &mut [i16; ROW_SLACK] =
-                row[mcu_offset(column, blocks)..].first_chunk_mut().expect("the row has slack");
-            let starts = &trail.starts[mcu * tables.mcu_blocks..];
-            let steps = usize::from(starts[0])..usize::from(starts[blocks]);
-            let records = trail.bits[steps.clone()].iter().zip(&trail.entries[steps.clone()]);
-            for ((&bits, &entry), &state) in records.zip(&trail.states[steps]) {
-                let values = &tables.values[usize::from(entry)];
-                let place = |from: u8| tables.places[usize::from(state) + usize::from(from)];
-                output[usize::from(place(values.first_place))] = values.first.into();
-                output[usize::from(place(Values::ALONE))] = last_value(tables, entry, bits);
-            }
-            is_invalid |= self.follow_blocks(mcu, |block, dc| {
+#[inline(always)]
+fn replay_as(
+    components: &[u8],
+    tables: &Tables,
+    trail: &Trail,
+    mcus: Range<usize>,
+    predictors: &mut [i16; 3],
+    destination: Option<Destination<'_>>,
+) {
+    let (count, mut dcs) = (components.len(), *predictors);
+    let mut next_dc = |component: u8, start: u16| {
+        let (dc, step) = (&mut dcs[usize::from(component)], usize::from(start));
+        *dc = dc.wrapping_add(last_value(tables, trail.entries[step], trail.bits[step]));
+        *dc
+    };
+    let starts = &trail.starts[mcus.start * count..=mcus.end * count];
+    let mcus = starts.windows(count + 1).step_by(count);
+    if let Some(Destination { row, column, blocks }) = destination {
+        for (starts, column) in mcus.zip(column..) {
+            let output = row[mcu_offset(column, blocks)..].first_chunk_mut().expect("it has slack");
+            scatter(tables, trail, starts[0].into()..starts[blocks].into(), output);
+            for block in 0..count {
+                let dc = next_dc(components[block], starts[block]);
                 if block < blocks {
                     output[block * TILE] = dc;
                 }
-            });
+            }
         }
-        if is_invalid { Err(INVALID) } else { Ok(()) }
+    } else {
+        for starts in mcus {
+            for block in 0..count {
+                next_dc(components[block], starts[block]);
+            }
+        }
     }
+    *predictors = dcs;
+}
 
-    /// Reports the DC coefficient of each block in an MCU, and gives whether any block is invalid.
-    #[inline(always)]
-    fn follow_blocks(&mut self, mcu: usize, mut report: impl FnMut(usize, i16)) -> bool {
-        let (tables, trail) = (self.tables, self.trail);
-        let components = &tables.components[..tables.mcu_blocks];
-        let starts = &trail.starts[mcu * components.len()..][..components.len() + 1];
-        let mut is_invalid = false;
-        for (block, &component) in components.iter().enumerate() {
-            let (start, end) = (usize::from(starts[block]), usize::from(starts[block + 1]));
-            let dc = &mut self.predictors[usize::from(component)];
-            *dc = dc.wrapping_add(last_value(tables, trail.entries[start], trail.bits[start]));
-            report(block, *dc);
-            is_invalid |= state::is_invalid(trail.states[end - 1]);
-        }
-        is_invalid
+#[inline(always)]
+fn scatter(tables: &Tables, trail: &Trail, steps: Range<usize>, output: &mut [i16; ROW_SLACK]) {
+    let records = trail.bits[steps.clone()].iter().zip(&trail.entries[steps.clone()]);
+    for ((&bits, &entry), &state) in records.zip(&trail.states[steps]) {
+        let values = &tables.values[usize::from(entry)];
+        let first = tables.places[usize::from(state.wrapping_add(values.first_place.into()))];
+        let last = tables.places[usize::from(state) + usize::from(Values::ALONE)];
+        output[usize::from(first)] = values.first.into();
+        output[usize::from(last)] = last_value(tables, entry, bits);
     }
 }
 
 #[inline(always)]
 fn last_value(tables: &Tables, entry: u16, bits: u32) -> i16 {
-    let length = u32::from(tables.moves[usize::from(entry)].length);
-    let number = bits.wrapping_shr(length.wrapping_neg()) as u16;
+    let number = bits.wrapping_shr(tables.shifts[usize::from(entry)].into()) as u16;
     number.wrapping_add(tables.values[usize::from(entry)].offset) as i16
 }

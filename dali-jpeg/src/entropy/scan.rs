@@ -1,10 +1,10 @@
 //! Chooses the legs to walk, and joins their trails into the one true sequence of MCUs.
 
-use super::replay::Replay;
+use super::replay::{Destination, replay};
 use super::stream::Stream;
 use super::trail::{MAX_STEPS, Trail};
 use super::walk::{Leg, Walker};
-use crate::error::Result;
+use crate::error::{Error, Result};
 use crate::layout;
 use crate::region::Region;
 use crate::simd::{Isa, dispatch};
@@ -68,7 +68,7 @@ impl Scan<'_> {
 
     /// The first MCU from `mcu` on that must be walked for its own sake.
     fn next_needed(&self, mcu: usize) -> Option<usize> {
-        let ([rows, columns], width) = (&self.region.mcus, self.walker.image.mcus()[1]);
+        let ([rows, columns], width) = (&self.region.mcus, self.walker.image.mcus[1]);
         let row = (mcu / width + usize::from(mcu % width >= columns.end)).max(rows.start);
         if row < rows.end {
             return Some(mcu.max(row * width + columns.start));
@@ -81,7 +81,7 @@ impl Scan<'_> {
     /// The MCU after the last one needed in a restart interval that has any.
     fn stop(&self, interval: usize) -> usize {
         let image = self.walker.image;
-        let ([rows, columns], width) = (&self.region.mcus, image.mcus()[1]);
+        let ([rows, columns], width) = (&self.region.mcus, image.mcus[1]);
         let end = ((interval + 1) * image.restart_interval).min(image.mcu_count());
         if end == image.mcu_count() && !self.stream.has_end_marker() {
             return end;
@@ -143,24 +143,25 @@ impl Scan<'_> {
         if self.cursor.bit > self.stream.end(interval) {
             return Err(self.stream.shortage(interval));
         }
-        let ([rows, columns], width) = (&region.mcus, image.mcus()[1]);
-        let mut replay = Replay { tables, trail, predictors: &mut self.cursor.predictors };
+        let ([rows, columns], width) = (&region.mcus, image.mcus[1]);
+        if dispatch!(self.isa, _simd => trail.has_invalid_block(tables, first..end)) {
+            return Err(Error::Damaged("its coded data is invalid"));
+        }
         let mut mcu = first;
         while mcu < end {
             let (row, column) = (self.cursor.mcu / width, self.cursor.mcu % width);
             let is_inside = rows.contains(&row) && columns.contains(&column);
             let boundary = [columns.start, columns.end].into_iter().find(|&edge| edge > column);
             let count = (boundary.unwrap_or(width) - column).min(end - mcu);
-            let mcus = mcu..mcu + count;
-            if is_inside {
-                let (blocks, at, output) =
-                    (region.mcu_blocks, column - columns.start, &mut *self.row);
-                dispatch!(self.isa, _simd => replay.store(mcus, blocks, output, at))?;
-                if column + count == columns.end {
-                    (self.on_row)(&mut self.row[..layout::row_len(columns.len(), blocks)]);
-                }
-            } else {
-                dispatch!(self.isa, _simd => replay.skip(mcus))?;
+            let (blocks, predictors) = (region.mcu_blocks, &mut self.cursor.predictors);
+            let destination = is_inside.then(|| Destination {
+                row: self.row,
+                column: column - columns.start,
+                blocks,
+            });
+            dispatch!(self.isa, _simd => replay(tables, trail, mcu..mcu + count, predictors, destination));
+            if is_inside && column + count == columns.end {
+                (self.on_row)(&mut self.row[..layout::row_len(columns.len(), blocks)]);
             }
             (mcu, self.cursor.mcu) = (mcu + count, self.cursor.mcu + count);
         }

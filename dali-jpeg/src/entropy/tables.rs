@@ -76,6 +76,8 @@ struct Sections {
 pub(super) struct Tables {
     pub moves: [Move; ANY_INDEX],
     pub values: [Values; ANY_INDEX],
+    /// What to shift a step's 32 bits by to leave only its own.
+    pub shifts: [u8; ANY_INDEX],
     /// By state.
     pub rules: [Rule; ANY_INDEX],
     /// By state plus [`Values::ALONE`]: the offset in the MCU of the coefficient just decoded.
@@ -165,6 +167,9 @@ impl Tables {
             self.fill_singles(code, pairs, PAIR_BITS, UNRESOLVED);
             self.fill_pairs(code, pairs);
             *free += 1 << PAIR_BITS;
+        }
+        for (shift, step) in self.shifts[ranked..*free].iter_mut().zip(&self.moves[ranked..]) {
+            *shift = 32u8.wrapping_sub(step.length);
         }
         Sections { ranked, singles, pairs }
     }

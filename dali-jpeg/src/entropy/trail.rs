@@ -1,8 +1,10 @@
 //! The record of a walk through the bits.
 
+use std::ops::Range;
+
 use bytemuck::Zeroable;
 
-use super::state::State;
+use super::state::{self, State};
 use super::tables::Tables;
 
 /// The steps between refills of the bit buffer.
@@ -49,6 +51,14 @@ impl Trail {
         let entries = self.entries[step - step % ROUND..step].iter();
         let lengths = entries.map(|&entry| usize::from(tables.moves[usize::from(entry)].length));
         self.positions[step / ROUND] + lengths.sum::<usize>()
+    }
+
+    #[inline(always)]
+    pub fn has_invalid_block(&self, tables: &Tables, mcus: Range<usize>) -> bool {
+        let step = |mcu: usize| usize::from(self.starts[mcu * tables.mcu_blocks]);
+        let states = &self.states[step(mcus.start)..step(mcus.end)];
+        // With no early exit, this is vectorised.
+        states.iter().fold(false, |found, &state| found | state::is_invalid(state))
     }
 
     /// The whole MCU that starts at `bit`.

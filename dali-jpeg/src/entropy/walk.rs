@@ -91,16 +91,15 @@ impl Walker<'_> {
     /// Past the data they are zeros.
     #[inline(always)]
     fn peek(self, position: usize) -> u64 {
-        let Some(bytes) = self.bytes.get(position / 8..position / 8 + 8) else {
-            return past_the_end(position);
-        };
-        (u64::from_be_bytes(bytes.try_into().expect("8 bytes")) | 1) << (position % 8)
+        let last = self.bytes.len().checked_sub(8).expect("the data is padded");
+        let bytes = self.bytes[(position / 8).min(last)..].first_chunk().expect("8 bytes are left");
+        (u64::from_be_bytes(*bytes) | 1) << (position % 8)
     }
 
     /// Repeats a round that met a long word or ran out of bits, and gives the state after it.
     #[cold]
     #[inline(never)]
-    fn redo(&self, round: usize, trail: &mut Trail) -> State {
+    fn redo(self, round: usize, trail: &mut Trail) -> State {
         let tables = self.tables;
         let (mut position, mut state) =
             (trail.positions[round], state_before(trail, round * ROUND));
@@ -122,11 +121,6 @@ impl Walker<'_> {
         trail.positions[round + 1] = position;
         state
     }
-}
-
-#[cold]
-fn past_the_end(position: usize) -> u64 {
-    1 << (position % 8)
 }
 
 #[inline(always)]

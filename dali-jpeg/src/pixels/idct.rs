@@ -6,7 +6,7 @@
 use fearless_simd::i16x8;
 use fearless_simd::prelude::*;
 
-use crate::layout::{GROUP, LINE, PLACES, TILE};
+use crate::layout::{LINE, PLACES, TILE};
 use crate::simd::{Blocks, dot};
 
 /// The fraction bits of the factors.
@@ -29,10 +29,13 @@ impl Quantization {
 
 /// Where the samples of one block of each MCU go.
 pub(super) struct Target<'a> {
-    /// From the first sample of the first block.
-    pub samples: &'a mut [u8],
+    /// Whole rows, from the first of the blocks.
+    pub rows: &'a mut [u8],
     pub row_stride: usize,
-    pub mcu_stride: usize,
+    /// Where the first block starts, in blocks.
+    pub first: usize,
+    /// The blocks from one MCU to the next.
+    pub step: usize,
 }
 
 /// Transforms every `tile_stride`th tile to blocks of `SIDE` by `SIDE` samples, and clears it.
@@ -45,7 +48,15 @@ pub(super) fn transform<S: Blocks, const SIDE: usize>(
     target: Target<'_>,
 ) {
     let width = S::i16s::LEN;
-    for (group, tile) in tiles.iter_mut().step_by(tile_stride).enumerate() {
+    // Rows of one length share a bounds check.
+    let mut rows: [&mut [[u8; SIDE]]; SIDE] = [(); SIDE].map(|()| Default::default());
+    let mut rest = target.rows;
+    for row in &mut rows {
+        *row =
+            rest.split_off_mut(..target.row_stride).expect("the rows are whole").as_chunks_mut().0;
+    }
+    let mut column = target.first;
+    for tile in tiles.iter_mut().step_by(tile_stride) {
         for at in (0..LINE).step_by(width) {
             let mut lines = [S::i16s::splat(simd, 0); 8];
             for (index, line) in lines.iter_mut().enumerate() {
@@ -56,13 +67,12 @@ pub(super) fn transform<S: Blocks, const SIDE: usize>(
             }
             let row_pairs = blocks::<S, SIDE>(simd, lines);
             for block in 0..width / 8 {
-                let start = (group * GROUP + at / 8 + block) * target.mcu_stride;
-                let samples = &mut target.samples[start..];
                 for row in 0..SIDE {
                     let pair = row_pairs[row / 2].to_bytes();
                     let values = &pair.as_slice()[16 * block + 8 * (row % 2)..][..SIDE];
-                    samples[row * target.row_stride..][..SIDE].copy_from_slice(values);
+                    rows[row][column].copy_from_slice(values);
                 }
+                column += target.step;
             }
         }
     }

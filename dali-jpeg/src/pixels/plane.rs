@@ -95,12 +95,12 @@ impl Plane {
         let mcu_height = self.blocks[0] * self.side;
         let rows = mcu_row * mcu_height..(mcu_row + 1) * mcu_height;
         for block in 0..self.block_count() {
-            let [top, left] =
-                [block / self.blocks[1], block % self.blocks[1]].map(|n| n * self.side);
+            let top = rows.start + block / self.blocks[1] * self.side;
             let target = Target {
-                samples: &mut memory[self.offset(rows.start + top) + left..],
+                rows: &mut memory[self.offset(top) - MARGIN..],
                 row_stride: self.stride,
-                mcu_stride: self.blocks[1] * self.side,
+                first: MARGIN / self.side + block % self.blocks[1],
+                step: self.blocks[1],
             };
             let (tiles, steps) = (&mut tiles[block..], &self.quantization);
             macro_rules! transform {
