@@ -76,3 +76,40 @@ impl EntropyStage {
         Ok(scan.cursor)
     }
 }
+
+#[cfg(test)]
+mod tests {
+    use fearless_simd::Level;
+
+    use super::*;
+    use crate::request::{Color, Request};
+
+    /// The coefficients of some rows of pixels, and where decoding stopped.
+    fn rows(
+        file: &[u8],
+        rows: std::ops::Range<usize>,
+        start: Cursor,
+    ) -> Result<(Vec<i16>, Cursor)> {
+        let image = Image::parse(file)?;
+        let request = Request::new(Color::Gray).window(rows, 0..image.size()[1]);
+        let (region, mut all) = (Region::new(&image, &request)?, Vec::new());
+        let mut stage = EntropyStage::new(Isa::best_within(Level::new()));
+        let end = stage.decode(&image, &region, start, &mut |row| {
+            all.extend(row.iter_mut().map(std::mem::take));
+        })?;
+        Ok((all, end))
+    }
+
+    #[test]
+    fn resumes_from_a_saved_cursor_without_reading_what_came_before() {
+        let mut file = include_bytes!("../../tests/fixtures/444.jpg").to_vec();
+        let (_, saved) = rows(&file, 0..16, Cursor::default()).unwrap();
+        let expected = rows(&file, 24..41, Cursor::default());
+        assert!(expected.is_ok());
+        let data = file.len() - Image::parse(&file).unwrap().scan.len();
+        let spoiled = file[data..data + 500].iter_mut().filter(|byte| !matches!(byte, 0 | 0xFF));
+        spoiled.for_each(|byte| *byte = 0xFE);
+        assert!(rows(&file, 24..41, Cursor::default()) != expected);
+        assert!(rows(&file, 24..41, saved) == expected);
+    }
+}
