@@ -97,6 +97,13 @@ pub(crate) trait Blocks: Simd {
         (a.saturating_sub(128).saturating_narrow(b.saturating_sub(128)) ^ i8::MIN).bitcast()
     }
 
+    /// `a * first + b * second` for each pair of neighbours `(a, b)`, with small weights.
+    #[inline(always)]
+    fn weigh_pairs(self, pairs: Self::u8s, [first, second]: [u8; 2]) -> Self::u16s {
+        let pairs: Self::u16s = pairs.bitcast();
+        (pairs & 0xFF) * u16::from(first) + (pairs >> 8) * u16::from(second)
+    }
+
     /// `a * fraction / 2^15`, with halves rounded up.
     #[inline(always)]
     fn scale(self, a: Self::i16s, fraction: i16) -> Self::i16s {
@@ -129,7 +136,8 @@ mod x86 {
 
     macro_rules! blocks {
         (
-            $token:ident, $raw:ident, $pack_words:ident, $pack_bytes:ident, $scale:ident,
+            $token:ident, $raw:ident,
+            $pack_words:ident, $pack_bytes:ident, $weigh_pairs:ident, $scale:ident,
             $($bits:pat => [$low:ident, $high:ident],)*
         ) => {
             impl super::Blocks for $token {
@@ -154,6 +162,12 @@ mod x86 {
                 }
 
                 #[inline(always)]
+                fn weigh_pairs(self, pairs: Self::u8s, weights: [u8; 2]) -> Self::u16s {
+                    let weights = Self::u16s::splat(self, u16::from_le_bytes(weights));
+                    call!($token, $raw, $weigh_pairs(self, pairs, weights))
+                }
+
+                #[inline(always)]
                 fn scale(self, a: Self::i16s, fraction: i16) -> Self::i16s {
                     call!($token, $raw, $scale(self, a, Self::i16s::splat(self, fraction)))
                 }
@@ -162,7 +176,8 @@ mod x86 {
     }
 
     blocks!(
-        Avx2, __m256i, _mm256_packs_epi32, _mm256_packus_epi16, _mm256_mulhrs_epi16,
+        Avx2, __m256i,
+        _mm256_packs_epi32, _mm256_packus_epi16, _mm256_maddubs_epi16, _mm256_mulhrs_epi16,
         8 => [_mm256_unpacklo_epi8, _mm256_unpackhi_epi8],
         16 => [_mm256_unpacklo_epi16, _mm256_unpackhi_epi16],
         32 => [_mm256_unpacklo_epi32, _mm256_unpackhi_epi32],
@@ -170,7 +185,8 @@ mod x86 {
     );
 
     blocks!(
-        Avx512, __m512i, _mm512_packs_epi32, _mm512_packus_epi16, _mm512_mulhrs_epi16,
+        Avx512, __m512i,
+        _mm512_packs_epi32, _mm512_packus_epi16, _mm512_maddubs_epi16, _mm512_mulhrs_epi16,
         8 => [_mm512_unpacklo_epi8, _mm512_unpackhi_epi8],
         16 => [_mm512_unpacklo_epi16, _mm512_unpackhi_epi16],
         32 => [_mm512_unpacklo_epi32, _mm512_unpackhi_epi32],

@@ -1,8 +1,8 @@
 //! A Huffman code as a file defines it (ITU-T T.81, annex C).
 
-use super::standard;
+use bytemuck::Zeroable;
 
-pub(super) const MAX_WORDS: usize = 256;
+use super::standard;
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub(crate) struct Code<'a> {
@@ -23,6 +23,12 @@ pub(super) struct Word {
     pub size: u32,
 }
 
+impl Word {
+    fn new(bits: u32, length: u32, symbol: u8) -> Self {
+        Self { bits, length, run: symbol >> 4, size: u32::from(symbol & 15) }
+    }
+}
+
 impl Code<'_> {
     pub fn standard(is_dc: bool, slot: usize) -> Option<Self> {
         match (is_dc, slot) {
@@ -37,9 +43,7 @@ impl Code<'_> {
     /// Whether the words fit in their lengths, and a DC code has only sizes.
     pub fn is_valid(&self) -> bool {
         let used = self.counts.iter().fold(0, |used, &count| 2 * used + u32::from(count));
-        used <= 1 << 16
-            && self.symbols.len() <= MAX_WORDS
-            && (!self.is_dc || self.symbols.iter().all(|&size| size < 16))
+        used <= 1 << 16 && (!self.is_dc || self.symbols.iter().all(|&size| size < 16))
     }
 
     /// The words, shortest first.
@@ -49,24 +53,39 @@ impl Code<'_> {
             while left == 0 {
                 (left, bits, length) = (self.counts[length], bits << 1, length + 1);
             }
-            let size = u32::from(symbol & 15);
-            let word = Word { bits, length: length as u32, run: symbol >> 4, size };
+            let word = Word::new(bits, length as u32, symbol);
             (left, bits) = (left - 1, bits + 1);
             word
         })
     }
+}
 
-    /// The rank and length of the word that `bits` start with.
-    pub(super) fn find(&self, bits: u64) -> Option<(usize, u32)> {
-        let (mut first_word, mut first_rank) = (0, 0);
-        for (length, &count) in (1..).zip(self.counts) {
-            let place = (bits >> (64 - length)) as usize - first_word;
-            if place < count.into() {
-                return Some((first_rank + place, length));
-            }
-            first_word = (first_word + usize::from(count)) << 1;
-            first_rank += usize::from(count);
+/// Finds words of any length in one code.
+#[derive(Clone, Copy, Zeroable)]
+pub(super) struct Finder {
+    /// For each length, the 16 bits that follow its words.
+    limits: [i32; 16],
+    /// For each length, a word's bits less its place among the symbols.
+    offsets: [u32; 16],
+}
+
+impl Finder {
+    pub fn new(code: Code<'_>) -> Self {
+        let (mut finder, mut bits, mut words) = (Self::zeroed(), 0, 0);
+        for (index, &count) in code.counts.iter().enumerate() {
+            (bits, words) = (2 * bits + u32::from(count), words + u32::from(count));
+            finder.limits[index] = (bits << (15 - index)) as i32;
+            finder.offsets[index] = bits - words;
         }
-        None
+        finder
+    }
+
+    /// The word that `bits` start with.
+    pub fn find(&self, code: Code<'_>, bits: u64) -> Option<Word> {
+        let top = (bits >> 48) as i32;
+        let shorter: u32 = self.limits.iter().map(|&limit| u32::from(limit <= top)).sum();
+        let offset = self.offsets.get(shorter as usize)?;
+        let word = top as u32 >> (15 - shorter);
+        Some(Word::new(word, shorter + 1, code.symbols[(word - offset) as usize]))
     }
 }

@@ -16,7 +16,7 @@ const LEG_STEPS: usize = MAX_STEPS * 5 / 8;
 /// The bits by which a leg overlaps the next, for that one to fall into step.
 const OVERLAP: usize = 512;
 /// The fewest bits in a leg that is worth a guess.
-const MIN_LEG: usize = 512;
+const MIN_LEG: usize = 2 * OVERLAP;
 
 /// All that is needed to resume decoding at an MCU.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
@@ -46,24 +46,32 @@ impl Scan<'_> {
         // A step seldom averages fewer than 6 bits.
         let mut leg_bits = 6 * LEG_STEPS;
         while self.seek() {
-            let legs = self.plan(leg_bits);
+            let (legs, planned) = self.plan(leg_bits);
+            if planned == 1 {
+                self.walk_alone(legs[0].goal, bridge)?;
+                continue;
+            }
             dispatch!(isa, simd => walker.walk(simd, legs, trails));
-            for trail in &*trails {
+            for trail in &trails[..planned] {
                 while self.seek() && self.cursor.bit < trail.end() {
                     if let Some(mcu) = trail.find(walker.tables, self.cursor.bit) {
                         self.follow(trail, mcu)?;
                         break;
                     }
-                    let start = self.cursor.bit;
-                    let leg = Leg { start, goal: trail.positions[0].max(start + OVERLAP / 2) };
-                    dispatch!(isa, simd => walker.walk(simd, [leg], bridge));
-                    self.follow(&bridge[0], 0)?;
+                    self.walk_alone(trail.positions[0], bridge)?;
                 }
             }
-            let last = &trails[LEGS - 1];
+            let last = &trails[planned - 1];
             leg_bits = (last.end() - last.positions[0]) * LEG_STEPS / last.steps;
         }
         Ok(())
+    }
+
+    /// Moves the cursor by at least one MCU, towards the bit `goal`, with no guess.
+    fn walk_alone(&mut self, goal: usize, trail: &mut [Trail; 1]) -> Result<()> {
+        let leg = Leg { start: self.cursor.bit, goal };
+        dispatch!(self.isa, simd => self.walker.walk(simd, [leg], trail));
+        self.follow(&trail[0], 0)
     }
 
     /// The first MCU from `mcu` on that must be walked for its own sake.
@@ -102,8 +110,9 @@ impl Scan<'_> {
         true
     }
 
-    /// Legs of about `leg_bits` from the cursor on. They start at restart markers where they can.
-    fn plan(&self, leg_bits: usize) -> [Leg; LEGS] {
+    /// Legs of about `leg_bits` from the cursor on, and how many are useful. They start at restart
+    /// markers where they can.
+    fn plan(&self, leg_bits: usize) -> ([Leg; LEGS], usize) {
         let image = self.walker.image;
         let length = image.restart_interval;
         let (mut mcu, mut start) = (self.cursor.mcu, self.cursor.bit);
@@ -131,7 +140,7 @@ impl Scan<'_> {
             let Some(needed) = self.next_needed(end) else { break };
             (mcu, start) = (needed - needed % length, self.stream.start(needed / length));
         }
-        legs
+        (legs, planned)
     }
 
     /// Moves the cursor along a trail, from its MCU `first`, which is the one at the cursor.

@@ -2,20 +2,35 @@
 
 use bytemuck::Zeroable;
 
-use super::code::{Code, MAX_WORDS, Word};
-use super::state::{BLOCK, END_OF_BLOCK, FULL, PROGRESS_LIMIT, State};
+use super::code::{Code, Finder, Word};
+use super::state::{self, BLOCK, END_OF_BLOCK, FULL, PROGRESS_LIMIT, State};
 use crate::header::{Image, MAX_MCU_BLOCKS};
 use crate::layout::coefficient_offset;
 use crate::simd::{Isa, dispatch};
 
-/// The bits that index a table of single words.
-const SINGLE_BITS: u32 = 9;
-/// The bits that index a table of pairs.
-const PAIR_BITS: u32 = 11;
+/// The most bits that index a table.
+const MAX_BITS: u32 = 12;
 /// The longest run before the first coefficient of a pair.
 const MAX_FIRST_RUN: u8 = 3;
-/// The fewest coded bytes that repay building tables of pairs.
-const MIN_BYTES_FOR_PAIRS: usize = 6000;
+
+/// The bits that index the tables of single words, and those of pairs.
+#[derive(Clone, Copy)]
+struct Widths {
+    singles: u32,
+    pairs: Option<u32>,
+}
+
+impl Widths {
+    /// Wider tables take fewer steps, but only enough data repays building them.
+    fn for_bytes(bytes: usize) -> Self {
+        match bytes {
+            ..6_000 => Self { singles: 9, pairs: None },
+            6_000..20_000 => Self { singles: 9, pairs: Some(10) },
+            20_000..80_000 => Self { singles: 10, pairs: Some(11) },
+            _ => Self { singles: 10, pairs: Some(MAX_BITS) },
+        }
+    }
+}
 
 /// The length of a step that the table cannot resolve. It empties any bit buffer.
 pub(super) const UNRESOLVED: u8 = 63;
@@ -66,8 +81,6 @@ pub(super) struct Rule {
 /// Where the entries of one code start.
 #[derive(Clone, Copy, Zeroable)]
 struct Sections {
-    /// Two entries for each word, by rank and sign.
-    ranked: usize,
     singles: usize,
     pairs: usize,
 }
@@ -87,11 +100,21 @@ pub(super) struct Tables {
     pub mcu_blocks: usize,
     /// For the DC and the AC code of each component.
     sections: [[Sections; 2]; 3],
+    finders: [[Finder; 2]; 3],
 }
 
-/// Entries from here up, `1 << bits` of them for each number of `bits`, are scratch for pairs.
-const SECONDS: usize = 0;
-const FIRST_SECTION: usize = SECONDS + (1 << PAIR_BITS);
+/// An entry for each length of step, whose bits are replaced by the coefficient itself.
+const LITERALS: usize = 0;
+/// Scratch for the second words of pairs: for each `count` of entries, as many from `count` on.
+const SECONDS: usize = LITERALS + 32;
+const FIRST_SECTION: usize = SECONDS + (1 << (MAX_BITS - 1));
+
+/// A step, as a trail records it.
+pub(super) struct Step {
+    pub bits: u32,
+    pub entry: usize,
+    pub state: State,
+}
 
 impl Tables {
     pub fn new() -> Box<Self> {
@@ -104,29 +127,34 @@ impl Tables {
                 (places[k + 1], places[k + usize::from(END_OF_BLOCK)]) = (offset, offset);
             }
         }
+        for length in 0..32 {
+            tables.moves[LITERALS + length].length = length as u8;
+            tables.values[LITERALS + length].first_place = Values::ALONE;
+        }
         tables
     }
 
     pub fn load(&mut self, isa: Isa, image: &Image<'_>) {
-        let has_pairs = image.scan.len() >= MIN_BYTES_FOR_PAIRS;
+        let widths = Widths::for_bytes(image.scan.len());
         let mut free = FIRST_SECTION;
         self.mcu_blocks = 0;
         for (index, component) in image.components.iter().enumerate() {
             for (class, code) in [component.dc, component.ac].into_iter().enumerate() {
+                self.finders[index][class] = Finder::new(code);
                 let mut earlier = image.components[..index].iter();
                 let twin = earlier.position(|other| [other.dc, other.ac][class] == code);
                 self.sections[index][class] = match twin {
                     Some(twin) => self.sections[twin][class],
-                    None => dispatch!(isa, _simd => self.add_code(code, has_pairs, &mut free)),
+                    None => dispatch!(isa, _simd => self.add_code(code, widths, &mut free)),
                 };
             }
             self.components[self.mcu_blocks..][..component.block_count()].fill(index as u8);
             self.mcu_blocks += component.block_count();
         }
-        self.set_rules(has_pairs);
+        self.set_rules(widths);
     }
 
-    fn set_rules(&mut self, has_pairs: bool) {
+    fn set_rules(&mut self, widths: Widths) {
         let rule = |state: usize, table: usize, bits: u32| Rule {
             state: state as State,
             table: table as u16,
@@ -135,14 +163,14 @@ impl Tables {
         for block in 0..self.mcu_blocks {
             let [dc, ac] = self.sections[usize::from(self.components[block])];
             let start = block * BLOCK;
-            let opening = rule(start, dc.singles, SINGLE_BITS);
+            let opening = rule(start, dc.singles, widths.singles);
             self.rules[start] = opening;
             for k in 1..FULL {
                 // A block can end with no end-of-block word, which must not happen inside a pair.
-                self.rules[start + k] = if has_pairs && k + usize::from(MAX_FIRST_RUN) + 1 < FULL {
-                    rule(start + k, ac.pairs, PAIR_BITS)
-                } else {
-                    rule(start + k, ac.singles, SINGLE_BITS)
+                let has_room = k + usize::from(MAX_FIRST_RUN) + 1 < FULL;
+                self.rules[start + k] = match widths.pairs {
+                    Some(bits) if has_room => rule(start + k, ac.pairs, bits),
+                    _ => rule(start + k, ac.singles, widths.singles),
                 };
             }
             let previous = (block + self.mcu_blocks - 1) % self.mcu_blocks * BLOCK;
@@ -151,27 +179,19 @@ impl Tables {
     }
 
     #[inline(always)]
-    fn add_code(&mut self, code: Code<'_>, has_pairs: bool, free: &mut usize) -> Sections {
-        let ranked = *free;
-        let singles = ranked + 2 * MAX_WORDS;
-        let pairs = singles + (1 << SINGLE_BITS);
+    fn add_code(&mut self, code: Code<'_>, widths: Widths, free: &mut usize) -> Sections {
+        let (singles, pairs) = (*free, *free + (1 << widths.singles));
         *free = pairs;
-        for (rank, word) in code.words().enumerate() {
-            for sign in 0..2 {
-                let at = ranked + 2 * rank + sign as usize;
-                (self.moves[at], self.values[at]) = entry(word, sign, code.is_dc);
-            }
+        self.fill_singles(code, singles, widths.singles, UNRESOLVED);
+        if let Some(bits) = widths.pairs.filter(|_| !code.is_dc) {
+            self.fill_singles(code, pairs, bits, UNRESOLVED);
+            self.fill_pairs(code, pairs, bits);
+            *free += 1 << bits;
         }
-        self.fill_singles(code, singles, SINGLE_BITS, UNRESOLVED);
-        if has_pairs && !code.is_dc {
-            self.fill_singles(code, pairs, PAIR_BITS, UNRESOLVED);
-            self.fill_pairs(code, pairs);
-            *free += 1 << PAIR_BITS;
-        }
-        for (shift, step) in self.shifts[ranked..*free].iter_mut().zip(&self.moves[ranked..]) {
+        for (shift, step) in self.shifts[singles..*free].iter_mut().zip(&self.moves[singles..]) {
             *shift = 32u8.wrapping_sub(step.length);
         }
-        Sections { ranked, singles, pairs }
+        Sections { singles, pairs }
     }
 
     /// Fills a table with the words that `bits` hold along with their sign, and the rest of it with
@@ -189,8 +209,9 @@ impl Tables {
                 let (step, value) = entry(word, sign, code.is_dc);
                 if step.length != UNRESOLVED {
                     let at = ((word.bits << sign_bits | sign) << spare) as usize;
-                    moves[at..at + (1 << spare)].fill(step);
-                    values[at..at + (1 << spare)].fill(value);
+                    let range = at..at + (1 << spare);
+                    fill_power_of_two(&mut moves[range.clone()], step);
+                    fill_power_of_two(&mut values[range], value);
                 }
             }
         }
@@ -198,14 +219,14 @@ impl Tables {
 
     /// Where a whole coefficient leaves bits to spare, adds the word that they hold.
     #[inline(always)]
-    fn fill_pairs(&mut self, code: Code<'_>, start: usize) {
-        let mut has_seconds = [false; PAIR_BITS as usize];
-        for word in code.words().take_while(|word| word.length < PAIR_BITS) {
+    fn fill_pairs(&mut self, code: Code<'_>, start: usize, bits: u32) {
+        let mut has_seconds = [false; MAX_BITS as usize];
+        for word in code.words().take_while(|word| word.length < bits) {
             let length = word.length + word.size;
-            if length + 2 > PAIR_BITS || !(1..8).contains(&word.size) || word.run > MAX_FIRST_RUN {
+            if length + 2 > bits || !(1..8).contains(&word.size) || word.run > MAX_FIRST_RUN {
                 continue;
             }
-            let spare = PAIR_BITS - length;
+            let spare = bits - length;
             let count = 1 << spare;
             if !std::mem::replace(&mut has_seconds[spare as usize], true) {
                 self.fill_singles(code, SECONDS + count, spare, 0);
@@ -237,14 +258,37 @@ impl Tables {
         }
     }
 
-    /// The entry for the word that `bits` start with, however long it is, if it is valid.
-    pub fn search(&self, image: &Image<'_>, state: State, bits: u64) -> Option<usize> {
+    /// The step from `state` over the word that `bits` start with, whatever that is.
+    #[inline(always)]
+    pub fn step(&self, image: &Image<'_>, state: State, bits: u64) -> Step {
+        let Rule { state, table, shift } = self.rules[usize::from(state)];
+        let at = usize::from(table) + (bits >> shift) as usize;
+        if self.moves[at].length != UNRESOLVED {
+            let state = state + State::from(self.moves[at].advance);
+            return Step { bits: (bits >> 32) as u32, entry: at, state };
+        }
         let index = usize::from(self.components[usize::from(state) / BLOCK]);
-        let class = usize::from(usize::from(state) % BLOCK != 0);
-        let component = &image.components[index];
-        let (rank, length) = [component.dc, component.ac][class].find(bits)?;
-        let at = self.sections[index][class].ranked + 2 * rank + (bits << length >> 63) as usize;
-        (self.moves[at].length != UNRESOLVED).then_some(at)
+        let (component, is_dc) = (&image.components[index], usize::from(state) % BLOCK == 0);
+        let code = if is_dc { component.dc } else { component.ac };
+        let word = self.finders[index][usize::from(!is_dc)].find(code, bits);
+        match word.map(|word| entry(word, (bits << word.length >> 63) as u32, is_dc)) {
+            Some((step, values)) if step.length != UNRESOLVED => Step {
+                bits: (bits >> (64 - step.length)) as u32 + u32::from(values.offset),
+                entry: LITERALS + usize::from(step.length),
+                state: state + State::from(step.advance),
+            },
+            _ => Step { bits: 0, entry: LITERALS + 16, state: state::invalid(state) },
+        }
+    }
+}
+
+/// Most ranges are so short that setting up a general loop would take longer than filling them.
+#[inline(always)]
+fn fill_power_of_two<T: Copy>(range: &mut [T], value: T) {
+    match range.len() {
+        ..=2 => (range[0], range[range.len() - 1]) = (value, value),
+        4 => range[..4].copy_from_slice(&[value; 4]),
+        _ => range.as_chunks_mut().0.fill([value; 8]),
     }
 }
 

@@ -19,7 +19,7 @@ pub(super) const MAX_STEPS: usize = MAX_BURSTS * BURST;
 #[derive(Zeroable)]
 #[repr(C, align(64))]
 pub(super) struct Trail {
-    /// The 32 bits that each step started at.
+    /// The 32 bits that each step started at, or the coefficient of a long word.
     pub bits: [u32; MAX_STEPS],
     /// Its entry in the tables.
     pub entries: [u16; MAX_STEPS],

@@ -5,7 +5,7 @@
 
 use fearless_simd::prelude::*;
 
-use super::state::{self, FULL, State};
+use super::state::{FULL, State};
 use super::tables::{Tables, UNRESOLVED};
 use super::trail::{BURST, MAX_BURSTS, ROUND, Trail};
 use crate::header::Image;
@@ -104,19 +104,11 @@ impl Walker<'_> {
         let (mut position, mut state) =
             (trail.positions[round], state_before(trail, round * ROUND));
         for step in round * ROUND..(round + 1) * ROUND {
-            let (bits, rule) = (self.peek(position), tables.rules[usize::from(state)]);
-            let mut entry = usize::from(rule.table) + (bits >> rule.shift) as usize;
-            state = rule.state;
-            if tables.moves[entry].length == UNRESOLVED {
-                entry = tables.search(self.image, state, bits).unwrap_or_else(|| {
-                    state = state::invalid(state);
-                    entry
-                });
-            }
-            state += State::from(tables.moves[entry].advance);
-            position += usize::from(tables.moves[entry].length);
-            trail.bits[step] = (bits >> 32) as u32;
-            (trail.entries[step], trail.states[step]) = (entry as u16, state);
+            let found = tables.step(self.image, state, self.peek(position));
+            position += usize::from(tables.moves[found.entry].length);
+            state = found.state;
+            trail.bits[step] = found.bits;
+            (trail.entries[step], trail.states[step]) = (found.entry as u16, state);
         }
         trail.positions[round + 1] = position;
         state

@@ -30,9 +30,13 @@ pub(super) fn interleave<S: Blocks, const CONVERT: bool, const REVERSE: bool>(
         interleave_vector::<S, CONVERT, REVERSE>(simd, rows, 0, &mut whole);
         return output.copy_from_slice(&whole[..output.len()]);
     }
-    for at in (0..pixels).step_by(width) {
+    let rows = [&rows[0][..pixels], &rows[1][..pixels], &rows[2][..pixels]];
+    for (index, output) in output.chunks_exact_mut(3 * width).enumerate() {
+        interleave_vector::<S, CONVERT, REVERSE>(simd, rows, index * width, output);
+    }
+    if pixels % width != 0 {
         // The last vector overlaps the one before.
-        let at = at.min(pixels - width);
+        let at = pixels - width;
         interleave_vector::<S, CONVERT, REVERSE>(simd, rows, at, &mut output[3 * at..]);
     }
 }

@@ -1,13 +1,13 @@
 //! The latest samples of one component.
 
-use fearless_simd::Simd;
+use fearless_simd::prelude::*;
 
 use super::idct::{self, Quantization, Target};
 use super::upsample;
 use crate::header::Image;
 use crate::layout::{GROUP, TILE};
 use crate::region::Region;
-use crate::simd::{Isa, MAX_VECTOR, dispatch};
+use crate::simd::{Blocks, Isa, MAX_VECTOR, dispatch};
 
 /// The bytes before the first sample of a row: room for a copy of it, which keeps the alignment.
 const MARGIN: usize = MAX_VECTOR;
@@ -29,7 +29,7 @@ pub(super) struct Plane {
     width: usize,
     ring_rows: usize,
     stride: usize,
-    /// The length of an enlarged row.
+    /// The pixels from the first MCU to the end of the window.
     enlarged_len: usize,
 }
 
@@ -46,7 +46,7 @@ impl Plane {
             && (ratio == [2, 1] || (matches!(ratio, [1 | 2, 2]) && width > 2));
         let (mcus, mcu_width) = (&region.mcus[1], blocks[1] * side);
         let columns = mcus.len().next_multiple_of(GROUP) * mcu_width;
-        let enlarged_len = (columns * ratio[1]).next_multiple_of(2 * MAX_VECTOR);
+        let enlarged_len = region.window[1].end - mcus.start * mcu_width * ratio[1];
         Self {
             quantization: Quantization::new(&component.quantization),
             blocks,
@@ -64,7 +64,9 @@ impl Plane {
 
     /// The bytes that it needs: the ring, then an enlarged row.
     pub fn memory(&self) -> usize {
-        self.ring_rows * self.stride + self.enlarged_len + MAX_VECTOR
+        self.ring_rows * self.stride
+            + self.enlarged_len.next_multiple_of(MAX_VECTOR)
+            + 2 * MAX_VECTOR
     }
 
     /// Whether a row of pixels can depend on the next row of MCUs.
@@ -128,7 +130,7 @@ impl Plane {
 
     /// A sample for each pixel in row `y` of the image, from the region's first MCU.
     #[inline(always)]
-    pub fn row<'a, S: Simd>(&self, simd: S, memory: &'a mut [u8], y: usize) -> &'a [u8] {
+    pub fn row<'a, S: Blocks>(&self, simd: S, memory: &'a mut [u8], y: usize) -> &'a [u8] {
         if self.ratio == [1, 1] {
             return &memory[self.offset(y)..];
         }
@@ -137,7 +139,7 @@ impl Plane {
         let next = if is_lower { nearest + 1 } else { nearest.saturating_sub(1) };
         let near = &ring[self.offset(nearest) - 1..];
         let far = &ring[self.offset(next.min(self.height - 1)) - 1..];
-        let output = &mut enlarged[..self.enlarged_len];
+        let output = &mut enlarged[..self.enlarged_len.next_multiple_of(2 * S::u8s::LEN)];
         match (self.is_smooth, self.ratio) {
             (true, [1, _]) => upsample::double_across(simd, near, output),
             (true, [_, 1]) => upsample::double_down(simd, near, far, is_lower, output),

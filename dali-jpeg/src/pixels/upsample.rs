@@ -6,26 +6,23 @@
 
 use fearless_simd::prelude::*;
 
-use crate::simd::load;
+use crate::simd::{Blocks, load};
 
 /// Doubles the columns.
 #[inline(always)]
-pub(super) fn double_across<S: Simd>(simd: S, row: &[u8], output: &mut [u8]) {
+pub(super) fn double_across<S: Blocks>(simd: S, row: &[u8], output: &mut [u8]) {
     for (index, output) in output.chunks_exact_mut(2 * S::u8s::LEN).enumerate() {
-        let at = index * S::u8s::LEN;
-        let taps = [widen(simd, row, at), widen(simd, row, at + 1), widen(simd, row, at + 2)];
-        store_doubled::<S>(taps, [1, 2], 2, output);
+        store_doubled::<S>(weigh(simd, row, index, 1), [1, 2], 2, output);
     }
 }
 
 /// Doubles the columns, between the rows `near` and `far`.
 #[inline(always)]
-pub(super) fn double_both<S: Simd>(simd: S, near: &[u8], far: &[u8], output: &mut [u8]) {
+pub(super) fn double_both<S: Blocks>(simd: S, near: &[u8], far: &[u8], output: &mut [u8]) {
     for (index, output) in output.chunks_exact_mut(2 * S::u8s::LEN).enumerate() {
-        let at = index * S::u8s::LEN;
-        let taps =
-            [mix(simd, near, far, at), mix(simd, near, far, at + 1), mix(simd, near, far, at + 2)];
-        store_doubled::<S>(taps, [8, 7], 4, output);
+        let (near, far) = (weigh(simd, near, index, 3), weigh(simd, far, index, 1));
+        let sums = [near[0] + far[0], near[1] + far[1], near[2] + far[2], near[3] + far[3]];
+        store_doubled::<S>(sums, [8, 7], 4, output);
     }
 }
 
@@ -40,8 +37,10 @@ pub(super) fn double_down<S: Simd>(
 ) {
     let bias = 1 + u16::from(is_lower);
     for (index, output) in output.chunks_exact_mut(S::u8s::LEN).enumerate() {
-        let [low, high] = mix(simd, near, far, index * S::u8s::LEN + 1);
-        ((low + bias) >> 2).narrow((high + bias) >> 2).store_slice(output);
+        let at = index * S::u8s::LEN + 1;
+        let (near, far) = (load(simd, near, at).widen(), load(simd, far, at).widen());
+        let (low, high) = (near.0 * 3 + far.0 + bias, near.1 * 3 + far.1 + bias);
+        (low >> 2).narrow(high >> 2).store_slice(output);
     }
 }
 
@@ -53,27 +52,29 @@ pub(super) fn repeat<const TIMES: usize>(row: &[u8], output: &mut [u8]) {
     }
 }
 
+/// For each two samples in vector `index` of a row, the weighted sums for their four pixels.
 #[inline(always)]
-fn widen<S: Simd>(simd: S, row: &[u8], at: usize) -> [S::u16s; 2] {
-    load(simd, row, at).widen().into()
-}
-
-#[inline(always)]
-fn mix<S: Simd>(simd: S, near: &[u8], far: &[u8], at: usize) -> [S::u16s; 2] {
-    let (near, far) = (widen(simd, near, at), widen(simd, far, at));
-    [near[0] * 3 + far[0], near[1] * 3 + far[1]]
+fn weigh<S: Blocks>(simd: S, row: &[u8], index: usize, weight: u8) -> [S::u16s; 4] {
+    let row = &row[index * S::u8s::LEN..][..S::u8s::LEN + 2];
+    let (rising, falling) = ([weight, 3 * weight], [3 * weight, weight]);
+    [
+        simd.weigh_pairs(load(simd, row, 0), rising),
+        simd.weigh_pairs(load(simd, row, 1), falling),
+        simd.weigh_pairs(load(simd, row, 1), rising),
+        simd.weigh_pairs(load(simd, row, 2), falling),
+    ]
 }
 
 #[inline(always)]
 fn store_doubled<S: Simd>(
-    [left, middle, right]: [[S::u16s; 2]; 3],
-    biases: [u16; 2],
+    sums: [S::u16s; 4],
+    [even, odd]: [u16; 2],
     shift: u32,
     output: &mut [u8],
 ) {
-    for half in 0..2 {
-        let even = (middle[half] * 3 + left[half] + biases[0]) >> shift;
-        let odd = (middle[half] * 3 + right[half] + biases[1]) >> shift;
-        (even | odd << 8).to_bytes().store_slice(&mut output[half * S::u8s::LEN..][..S::u8s::LEN]);
-    }
+    let first = ((sums[0] + even) >> shift) | ((sums[1] + odd) >> shift << 8);
+    let second = ((sums[2] + even) >> shift) | ((sums[3] + odd) >> shift << 8);
+    let ((low, high), (left, right)) = (first.interleave(second), output.split_at_mut(S::u8s::LEN));
+    low.to_bytes().store_slice(left);
+    high.to_bytes().store_slice(right);
 }
