@@ -12,7 +12,7 @@ pub(super) const ROUND: usize = 4;
 /// The steps between checks on how far a walk has come.
 pub(super) const BURST: usize = 64;
 /// Odd, so that the arrays of a trail do not compete for the same cache sets.
-pub(super) const MAX_BURSTS: usize = 41;
+pub(super) const MAX_BURSTS: usize = 101;
 pub(super) const MAX_STEPS: usize = MAX_BURSTS * BURST;
 
 /// The steps from a bit that is, or is guessed to be, the start of an MCU.
