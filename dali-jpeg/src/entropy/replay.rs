@@ -81,16 +81,16 @@ fn replay_as(
 fn scatter(tables: &Tables, trail: &Trail, steps: Range<usize>, output: &mut [i16; ROW_SLACK]) {
     let records = trail.bits[steps.clone()].iter().zip(&trail.entries[steps.clone()]);
     for ((&bits, &entry), &state) in records.zip(&trail.states[steps]) {
-        let values = &tables.values[usize::from(entry)];
-        let first = tables.places[usize::from(state.wrapping_add(values.first_place.into()))];
-        let last = tables.places[usize::from(state) + usize::from(Values::ALONE)];
-        output[usize::from(first)] = values.first.into();
-        output[usize::from(last)] = last_value(tables, entry, bits);
+        let (values, last) = (tables.values[usize::from(entry)], last_value(tables, entry, bits));
+        let place = |from: usize| usize::from(tables.places[usize::from(state) + from]);
+        let (first_place, last_place) = (place(values.first_place()), place(Values::ALONE.into()));
+        output[first_place] = values.first();
+        output[last_place] = last;
     }
 }
 
 #[inline(always)]
 fn last_value(tables: &Tables, entry: u16, bits: u32) -> i16 {
-    let number = bits.wrapping_shr(tables.shifts[usize::from(entry)].into()) as u16;
-    number.wrapping_add(tables.values[usize::from(entry)].offset) as i16
+    let entry = usize::from(entry);
+    tables.values[entry].last(bits.wrapping_shr(tables.shifts[entry].into()))
 }

@@ -49,33 +49,61 @@ pub(super) struct Move {
     pub advance: u8,
 }
 
-/// The coefficients of a step.
+/// The coefficients of a step, in one word so that they take one load.
 #[derive(Clone, Copy, Zeroable)]
-#[repr(C, align(4))]
-pub(super) struct Values {
-    /// The step's bits as a number, plus this, is its last coefficient.
-    pub offset: u16,
-    /// The first coefficient of a pair.
-    pub first: i8,
-    /// [`Values::ALONE`] less the advance of the pair's second word.
-    pub first_place: u8,
-}
+pub(super) struct Values(u32);
 
 impl Values {
-    /// With this, `first` goes where the last coefficient overwrites it.
+    /// With this place, the first coefficient goes where the last one overwrites it.
     pub const ALONE: u8 = 128;
+
+    #[inline(always)]
+    fn pair(first: u32, first_place: u8, offset: u32) -> Self {
+        Self(u32::from(first_place) << 24 | (first & 0xFF) << 16 | offset & 0xFFFF)
+    }
+
+    #[inline(always)]
+    fn single(offset: u32) -> Self {
+        Self::pair(0, Self::ALONE, offset)
+    }
+
+    /// The first coefficient of a pair.
+    #[inline(always)]
+    pub fn first(self) -> i16 {
+        ((self.0 >> 16) as i8).into()
+    }
+
+    /// [`Values::ALONE`] less the advance of the pair's second word.
+    #[inline(always)]
+    pub fn first_place(self) -> usize {
+        (self.0 >> 24) as usize
+    }
+
+    /// The last coefficient, from the step's bits as a number.
+    #[inline(always)]
+    pub fn last(self, number: u32) -> i16 {
+        number.wrapping_add(self.0) as i16
+    }
 }
 
 /// What to do in a state.
 #[derive(Clone, Copy, Zeroable)]
 #[repr(C, align(8))]
 pub(super) struct Rule {
-    /// The same state, or the start of the next block if this one has ended.
-    pub state: State,
-    /// The first entry of the table to use.
-    pub table: u16,
+    /// In the high half, the same state, or the start of the next block if this one has ended. In
+    /// the low half, the first entry of the table to use.
+    pub state_and_table: u32,
     /// 64 less the bits that index it.
     pub shift: u8,
+}
+
+impl Rule {
+    /// The state to advance from, and the entry for `bits`.
+    #[inline(always)]
+    pub fn apply(&self, bits: u64) -> (State, u16) {
+        let both = self.state_and_table + bits.wrapping_shr(self.shift.into()) as u32;
+        ((both >> 16) as State, both as u16)
+    }
 }
 
 /// Where the entries of one code start.
@@ -129,7 +157,7 @@ impl Tables {
         }
         for length in 0..32 {
             tables.moves[LITERALS + length].length = length as u8;
-            tables.values[LITERALS + length].first_place = Values::ALONE;
+            tables.values[LITERALS + length] = Values::single(0);
         }
         tables
     }
@@ -156,8 +184,7 @@ impl Tables {
 
     fn set_rules(&mut self, widths: Widths) {
         let rule = |state: usize, table: usize, bits: u32| Rule {
-            state: state as State,
-            table: table as u16,
+            state_and_table: (state << 16 | table) as u32,
             shift: 64 - bits as u8,
         };
         for block in 0..self.mcu_blocks {
@@ -201,7 +228,7 @@ impl Tables {
         let moves = &mut self.moves[start..start + (1 << bits)];
         let values = &mut self.values[start..start + (1 << bits)];
         moves.fill(Move { length: default_length, advance: 0 });
-        values.fill(Values { offset: 0, first: 0, first_place: Values::ALONE });
+        values.fill(Values::single(0));
         for word in code.words().take_while(|word| word.length <= bits) {
             let sign_bits = word.size.min(1);
             let Some(spare) = (bits - word.length).checked_sub(sign_bits) else { continue };
@@ -248,11 +275,8 @@ impl Tables {
                     };
                     let last = if second.length == 0 { first } else { 0 };
                     let correction = last.wrapping_sub(prefix << second.length);
-                    values[at] = Values {
-                        offset: second_values[at].offset.wrapping_add(correction as u16),
-                        first: first as i8,
-                        first_place: Values::ALONE - second.advance,
-                    };
+                    let offset = second_values[at].last(correction) as u32;
+                    values[at] = Values::pair(first, Values::ALONE - second.advance, offset);
                 }
             }
         }
@@ -261,8 +285,8 @@ impl Tables {
     /// The step from `state` over the word that `bits` start with, whatever that is.
     #[inline(always)]
     pub fn step(&self, image: &Image<'_>, state: State, bits: u64) -> Step {
-        let Rule { state, table, shift } = self.rules[usize::from(state)];
-        let at = usize::from(table) + (bits >> shift) as usize;
+        let (state, at) = self.rules[usize::from(state)].apply(bits);
+        let at = usize::from(at);
         if self.moves[at].length != UNRESOLVED {
             let state = state + State::from(self.moves[at].advance);
             return Step { bits: (bits >> 32) as u32, entry: at, state };
@@ -273,7 +297,7 @@ impl Tables {
         let word = self.finders[index][usize::from(!is_dc)].find(code, bits);
         match word.map(|word| entry(word, (bits << word.length >> 63) as u32, is_dc)) {
             Some((step, values)) if step.length != UNRESOLVED => Step {
-                bits: (bits >> (64 - step.length)) as u32 + u32::from(values.offset),
+                bits: values.last((bits >> (64 - step.length)) as u32) as u32,
                 entry: LITERALS + usize::from(step.length),
                 state: state + State::from(step.advance),
             },
@@ -308,6 +332,5 @@ fn entry(word: Word, sign: u32, is_dc: bool) -> (Move, Values) {
         (1..15, 0) => Move { length: UNRESOLVED, advance: 0 },
         (run, _) => Move { length, advance: run + 1 },
     };
-    let offset = ((word.bits << word.size) + bias(word, sign)).wrapping_neg() as u16;
-    (step, Values { offset, first: 0, first_place: Values::ALONE })
+    (step, Values::single(((word.bits << word.size) + bias(word, sign)).wrapping_neg()))
 }

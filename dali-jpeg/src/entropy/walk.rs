@@ -55,33 +55,25 @@ impl Walker<'_> {
         let tables = self.tables;
         let mut states = [0; N];
         for lane in 0..N {
-            states[lane] = state_before(&trails[lane], burst * BURST);
+            states[lane] = usize::from(state_before(&trails[lane], burst * BURST));
         }
         for round in burst * (BURST / ROUND)..(burst + 1) * (BURST / ROUND) {
             let mut buffers = [0; N];
             for lane in 0..N {
                 buffers[lane] = self.peek(trails[lane].positions[round]);
             }
-            for offset in 0..ROUND {
-                let step = round * ROUND + offset;
-                for lane in 0..N {
-                    let (trail, bits) = (&mut trails[lane], buffers[lane]);
-                    let rule = &tables.rules[usize::from(states[lane])];
-                    let entry =
-                        rule.table.wrapping_add(bits.wrapping_shr(rule.shift.into()) as u16);
-                    let found = &tables.moves[usize::from(entry)];
-                    buffers[lane] = bits.wrapping_shl(found.length.into());
-                    states[lane] = rule.state.wrapping_add(found.advance.into());
-                    trail.bits[step] = (bits >> 32) as u32;
-                    (trail.entries[step], trail.states[step]) = (entry, states[lane]);
-                }
-            }
+            // Written out, because a loop would cost registers.
+            let [a, b, c, d]: [usize; ROUND] = std::array::from_fn(|offset| round * ROUND + offset);
+            take_steps(tables, trails, a, &mut states, &mut buffers);
+            take_steps(tables, trails, b, &mut states, &mut buffers);
+            take_steps(tables, trails, c, &mut states, &mut buffers);
+            take_steps(tables, trails, d, &mut states, &mut buffers);
             for lane in 0..N {
                 let (trail, used) = (&mut trails[lane], buffers[lane].trailing_zeros());
                 if used < UNRESOLVED.into() {
                     trail.positions[round + 1] = (trail.positions[round] & !7) + used as usize;
                 } else {
-                    states[lane] = self.redo(round, trail);
+                    states[lane] = self.redo(round, trail).into();
                 }
             }
         }
@@ -112,6 +104,26 @@ impl Walker<'_> {
         }
         trail.positions[round + 1] = position;
         state
+    }
+}
+
+/// Takes one step on each trail.
+#[inline(always)]
+fn take_steps<const N: usize>(
+    tables: &Tables,
+    trails: &mut [Trail; N],
+    step: usize,
+    states: &mut [usize; N],
+    buffers: &mut [u64; N],
+) {
+    for lane in 0..N {
+        let (trail, bits) = (&mut trails[lane], buffers[lane]);
+        let (state, entry) = tables.rules[states[lane]].apply(bits);
+        let found = &tables.moves[usize::from(entry)];
+        buffers[lane] = bits.wrapping_shl(found.length.into());
+        states[lane] = usize::from(state) + usize::from(found.advance);
+        trail.bits[step] = (bits >> 32) as u32;
+        (trail.entries[step], trail.states[step]) = (entry, states[lane] as State);
     }
 }
 
