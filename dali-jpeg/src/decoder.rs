@@ -12,7 +12,7 @@ use crate::region::Region;
 use crate::request::Request;
 use crate::simd::Isa;
 
-/// Scratch memory for decoding; keep one for each thread. No image affects the next.
+/// Scratch memory for decoding; keep one for each thread. No image affects the pixels of the next.
 pub struct Decoder {
     isa: Isa,
     entropy: EntropyStage,

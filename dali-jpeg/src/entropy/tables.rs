@@ -1,10 +1,12 @@
 //! Look-up tables that decode up to two coefficients in a step.
 
+use std::num::NonZeroU32;
+
 use bytemuck::Zeroable;
 
 use super::code::{Code, Finder, Word};
 use super::state::{self, BLOCK, END_OF_BLOCK, FULL, PROGRESS_LIMIT, State};
-use crate::header::{Image, MAX_MCU_BLOCKS};
+use crate::header::{Component, Image, MAX_MCU_BLOCKS};
 use crate::layout::coefficient_offset;
 use crate::simd::{Isa, dispatch};
 
@@ -14,21 +16,22 @@ const MAX_BITS: u32 = 12;
 const MAX_FIRST_RUN: u8 = 3;
 
 /// The bits that index the tables of single words, and those of pairs.
-#[derive(Clone, Copy)]
+#[derive(Clone, Copy, PartialEq, Zeroable)]
 struct Widths {
     singles: u32,
-    pairs: Option<u32>,
+    pairs: Option<NonZeroU32>,
 }
 
 impl Widths {
     /// Wider tables take fewer steps, but only enough data repays building them.
     fn for_bytes(bytes: usize) -> Self {
-        match bytes {
-            ..6_000 => Self { singles: 9, pairs: None },
-            6_000..20_000 => Self { singles: 9, pairs: Some(10) },
-            20_000..80_000 => Self { singles: 10, pairs: Some(11) },
-            _ => Self { singles: 10, pairs: Some(MAX_BITS) },
-        }
+        let (singles, pairs) = match bytes {
+            ..6_000 => (9, 0),
+            6_000..20_000 => (9, 10),
+            20_000..80_000 => (10, 11),
+            _ => (10, MAX_BITS),
+        };
+        Self { singles, pairs: NonZeroU32::new(pairs) }
     }
 }
 
@@ -129,6 +132,9 @@ pub(super) struct Tables {
     /// For the DC and the AC code of each component.
     sections: [[Sections; 2]; 3],
     finders: [[Finder; 2]; 3],
+    widths: Widths,
+    /// How many components, from the first, have the standard codes.
+    standard_components: usize,
 }
 
 /// An entry for each length of step, whose bits are replaced by the coefficient itself.
@@ -164,8 +170,26 @@ impl Tables {
 
     pub fn load(&mut self, isa: Isa, image: &Image<'_>) {
         let widths = Widths::for_bytes(image.scan.len());
-        let mut free = FIRST_SECTION;
+        let is_standard = |(component, slot): &(&Component<'_>, usize)| {
+            Code::standard(true, *slot) == Some(component.dc)
+                && Code::standard(false, *slot) == Some(component.ac)
+        };
+        let standard = image.components.iter().zip([0, 1, 1]).take_while(is_standard).count();
+        // Building the tables takes much of a small image's time, and most have the standard codes.
+        if widths != self.widths || standard.min(self.standard_components) < image.channels() {
+            self.add_codes(isa, image, widths);
+            (self.widths, self.standard_components) = (widths, standard);
+        }
         self.mcu_blocks = 0;
+        for (index, component) in image.components.iter().enumerate() {
+            self.components[self.mcu_blocks..][..component.block_count()].fill(index as u8);
+            self.mcu_blocks += component.block_count();
+        }
+        self.set_rules(widths);
+    }
+
+    fn add_codes(&mut self, isa: Isa, image: &Image<'_>, widths: Widths) {
+        let mut free = FIRST_SECTION;
         for (index, component) in image.components.iter().enumerate() {
             for (class, code) in [component.dc, component.ac].into_iter().enumerate() {
                 self.finders[index][class] = Finder::new(code);
@@ -176,10 +200,7 @@ impl Tables {
                     None => dispatch!(isa, _simd => self.add_code(code, widths, &mut free)),
                 };
             }
-            self.components[self.mcu_blocks..][..component.block_count()].fill(index as u8);
-            self.mcu_blocks += component.block_count();
         }
-        self.set_rules(widths);
     }
 
     fn set_rules(&mut self, widths: Widths) {
@@ -196,7 +217,7 @@ impl Tables {
                 // A block can end with no end-of-block word, which must not happen inside a pair.
                 let has_room = k + usize::from(MAX_FIRST_RUN) + 1 < FULL;
                 self.rules[start + k] = match widths.pairs {
-                    Some(bits) if has_room => rule(start + k, ac.pairs, bits),
+                    Some(bits) if has_room => rule(start + k, ac.pairs, bits.get()),
                     _ => rule(start + k, ac.singles, widths.singles),
                 };
             }
@@ -210,7 +231,7 @@ impl Tables {
         let (singles, pairs) = (*free, *free + (1 << widths.singles));
         *free = pairs;
         self.fill_singles(code, singles, widths.singles, UNRESOLVED);
-        if let Some(bits) = widths.pairs.filter(|_| !code.is_dc) {
+        if let Some(bits) = widths.pairs.map(NonZeroU32::get).filter(|_| !code.is_dc) {
             self.fill_singles(code, pairs, bits, UNRESOLVED);
             self.fill_pairs(code, pairs, bits);
             *free += 1 << bits;

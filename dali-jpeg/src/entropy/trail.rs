@@ -1,5 +1,6 @@
 //! The record of a walk through the bits.
 
+use std::cmp::Ordering;
 use std::ops::Range;
 
 use bytemuck::Zeroable;
@@ -63,8 +64,15 @@ impl Trail {
 
     /// The whole MCU that starts at `bit`.
     pub fn find(&self, tables: &Tables, bit: usize) -> Option<usize> {
-        let mut mcus = 0..self.mcus(tables);
-        mcus.find(|&mcu| self.position(tables, mcu) >= bit)
-            .filter(|&mcu| self.position(tables, mcu) == bit)
+        let (mut low, mut high) = (0, self.mcus(tables));
+        while low < high {
+            let middle = low.midpoint(high);
+            match self.position(tables, middle).cmp(&bit) {
+                Ordering::Less => low = middle + 1,
+                Ordering::Equal => return Some(middle),
+                Ordering::Greater => high = middle,
+            }
+        }
+        None
     }
 }
