@@ -66,14 +66,48 @@ pub(super) fn transform<S: Blocks, const SIDE: usize>(
                 S::i16s::splat(simd, 0).store_slice(stored);
             }
             let row_pairs = blocks::<S, SIDE>(simd, lines);
-            for block in 0..width / 8 {
-                for row in 0..SIDE {
-                    let pair = row_pairs[row / 2].to_bytes();
-                    let values = &pair.as_slice()[16 * block + 8 * (row % 2)..][..SIDE];
-                    rows[row][column].copy_from_slice(values);
-                }
-                column += target.step;
+            if SIDE == 8 && target.step == 1 {
+                store_adjacent::<S, SIDE>(row_pairs, &mut rows, column);
+            } else {
+                store_apart::<S, SIDE>(row_pairs, &mut rows, column, target.step);
             }
+            column += width / 8 * target.step;
+        }
+    }
+}
+
+/// Stores full-size blocks that touch, with one store for each row of them all.
+#[inline(always)]
+fn store_adjacent<S: Blocks, const SIDE: usize>(
+    row_pairs: [S::i16s; 4],
+    rows: &mut [&mut [[u8; SIDE]]; SIDE],
+    column: usize,
+) {
+    let count = S::i16s::LEN / 8;
+    for half in 0..2 {
+        let (upper, lower) = (row_pairs[2 * half].bitcast::<S::u64s>(), row_pairs[2 * half + 1]);
+        let (even, odd) = upper.deinterleave(lower.bitcast::<S::u64s>());
+        let (even, odd) = (even.to_bytes(), odd.to_bytes());
+        for row in 0..4 {
+            let both = if row % 2 == 0 { even.as_slice() } else { odd.as_slice() };
+            let blocks = &mut rows[4 * half + row][column..column + count];
+            blocks.as_flattened_mut().copy_from_slice(&both[row / 2 * 8 * count..][..8 * count]);
+        }
+    }
+}
+
+#[inline(always)]
+fn store_apart<S: Blocks, const SIDE: usize>(
+    row_pairs: [S::i16s; 4],
+    rows: &mut [&mut [[u8; SIDE]]; SIDE],
+    column: usize,
+    step: usize,
+) {
+    for block in 0..S::i16s::LEN / 8 {
+        for row in 0..SIDE {
+            let pair = row_pairs[row / 2].to_bytes();
+            let values = &pair.as_slice()[16 * block + 8 * (row % 2)..][..SIDE];
+            rows[row][column + block * step].copy_from_slice(values);
         }
     }
 }
