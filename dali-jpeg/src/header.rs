@@ -230,7 +230,7 @@ impl<'a> Definitions<'a> {
 fn check_sampling(components: &[Component<'_>]) -> Result<()> {
     let first = components[0].blocks;
     let fits = |component: &Component<'_>| {
-        (0..2).all(|axis| first[axis] != 3 && first[axis] % component.blocks[axis] == 0)
+        (0..2).all(|axis| first[axis] != 3 && first[axis].is_multiple_of(component.blocks[axis]))
     };
     if components.iter().map(Component::block_count).sum::<usize>() > MAX_MCU_BLOCKS {
         Err(Error::Unsupported("it has more than 10 blocks in a unit"))

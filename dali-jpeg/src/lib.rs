@@ -26,7 +26,8 @@
 //!   intervals that the window does not touch, so damage further on goes unnoticed.
 //! - JPEG has no checksum. Damage that leaves valid codes gives other pixels, and no error.
 //!
-//! The outcome depends only on the file and the request.
+//! The outcome depends only on the file and the request. If the whole image decodes, so does every
+//! window.
 
 #![forbid(unsafe_code)]
 

@@ -7,6 +7,7 @@
 //! so a bad guess costs time and never changes the result.
 
 mod code;
+mod entry;
 mod replay;
 mod scan;
 mod standard;

@@ -2,7 +2,8 @@
 
 use std::ops::Range;
 
-use super::tables::{Tables, Values};
+use super::entry::Values;
+use super::tables::Tables;
 use super::trail::Trail;
 use crate::layout::{TILE, mcu_offset};
 

@@ -168,7 +168,8 @@ impl Scan<'_> {
                 column: column - columns.start,
                 blocks,
             });
-            dispatch!(self.isa, _simd => replay(tables, trail, mcu..mcu + count, predictors, destination));
+            let mcus = mcu..mcu + count;
+            dispatch!(self.isa, _simd => replay(tables, trail, mcus, predictors, destination));
             if is_inside && column + count == columns.end {
                 (self.on_row)(&mut self.row[..layout::row_len(columns.len(), blocks)]);
             }

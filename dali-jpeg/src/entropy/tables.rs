@@ -4,7 +4,8 @@ use std::num::NonZeroU32;
 
 use bytemuck::Zeroable;
 
-use super::code::{Code, Finder, Word};
+use super::code::{Code, Finder};
+use super::entry::{Move, Rule, UNRESOLVED, Values, bias, entry};
 use super::state::{self, BLOCK, END_OF_BLOCK, FULL, PROGRESS_LIMIT, State};
 use crate::header::{Component, Image, MAX_MCU_BLOCKS};
 use crate::layout::coefficient_offset;
@@ -35,79 +36,9 @@ impl Widths {
     }
 }
 
-/// The length of a step that the table cannot resolve. It empties any bit buffer.
-pub(super) const UNRESOLVED: u8 = 63;
-
 /// An array this long needs no bounds check for a `u16` plus a small offset. Only the pages in use
 /// are ever touched.
 const ANY_INDEX: usize = (1 << 16) + (1 << 12);
-
-/// How a step moves through the bits and the block.
-#[derive(Clone, Copy, Zeroable)]
-#[repr(C, align(2))]
-pub(super) struct Move {
-    /// The bits of its words and their values.
-    pub length: u8,
-    /// What it adds to the state.
-    pub advance: u8,
-}
-
-/// The coefficients of a step, in one word so that they take one load.
-#[derive(Clone, Copy, Zeroable)]
-pub(super) struct Values(u32);
-
-impl Values {
-    /// With this place, the first coefficient goes where the last one overwrites it.
-    pub const ALONE: u8 = 128;
-
-    #[inline(always)]
-    fn pair(first: u32, first_place: u8, offset: u32) -> Self {
-        Self(u32::from(first_place) << 24 | (first & 0xFF) << 16 | offset & 0xFFFF)
-    }
-
-    #[inline(always)]
-    fn single(offset: u32) -> Self {
-        Self::pair(0, Self::ALONE, offset)
-    }
-
-    /// The first coefficient of a pair.
-    #[inline(always)]
-    pub fn first(self) -> i16 {
-        ((self.0 >> 16) as i8).into()
-    }
-
-    /// [`Values::ALONE`] less the advance of the pair's second word.
-    #[inline(always)]
-    pub fn first_place(self) -> usize {
-        (self.0 >> 24) as usize
-    }
-
-    /// The last coefficient, from the step's bits as a number.
-    #[inline(always)]
-    pub fn last(self, number: u32) -> i16 {
-        number.wrapping_add(self.0) as i16
-    }
-}
-
-/// What to do in a state.
-#[derive(Clone, Copy, Zeroable)]
-#[repr(C, align(8))]
-pub(super) struct Rule {
-    /// In the high half, the same state, or the start of the next block if this one has ended. In
-    /// the low half, the first entry of the table to use.
-    pub state_and_table: u32,
-    /// 64 less the bits that index it.
-    pub shift: u8,
-}
-
-impl Rule {
-    /// The state to advance from, and the entry for `bits`.
-    #[inline(always)]
-    pub fn apply(&self, bits: u64) -> (State, u16) {
-        let both = self.state_and_table + bits.wrapping_shr(self.shift.into()) as u32;
-        ((both >> 16) as State, both as u16)
-    }
-}
 
 /// Where the entries of one code start.
 #[derive(Clone, Copy, Zeroable)]
@@ -335,23 +266,4 @@ fn fill_power_of_two<T: Copy>(range: &mut [T], value: T) {
         4 => range[..4].copy_from_slice(&[value; 4]),
         _ => range.as_chunks_mut().0.fill([value; 8]),
     }
-}
-
-/// What to take from the bits after a word to get the value. A leading 0 marks a negative one.
-#[inline(always)]
-fn bias(word: Word, sign: u32) -> u32 {
-    if sign == 0 { (1 << word.size) - 1 } else { 0 }
-}
-
-/// The step for one word, whose value starts with the bit `sign`.
-#[inline(always)]
-fn entry(word: Word, sign: u32, is_dc: bool) -> (Move, Values) {
-    let length = (word.length + word.size) as u8;
-    let step = match (word.run, word.size) {
-        (0, 0) if !is_dc => Move { length, advance: END_OF_BLOCK },
-        // Only progressive scans have these symbols.
-        (1..15, 0) => Move { length: UNRESOLVED, advance: 0 },
-        (run, _) => Move { length, advance: run + 1 },
-    };
-    (step, Values::single(((word.bits << word.size) + bias(word, sign)).wrapping_neg()))
 }

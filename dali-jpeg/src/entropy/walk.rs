@@ -5,8 +5,9 @@
 
 use fearless_simd::prelude::*;
 
+use super::entry::UNRESOLVED;
 use super::state::{FULL, State};
-use super::tables::{Tables, UNRESOLVED};
+use super::tables::Tables;
 use super::trail::{BURST, MAX_BURSTS, ROUND, Trail};
 use crate::header::Image;
 
@@ -33,10 +34,7 @@ impl Walker<'_> {
             (trail.positions[0], trail.blocks) = (leg.start, 0);
         }
         for burst in 0..MAX_BURSTS {
-            simd.vectorize(
-                #[inline(always)]
-                || self.burst(burst, trails),
-            );
+            self.burst(burst, trails);
             let mut has_arrived = true;
             for (trail, leg) in trails.iter_mut().zip(legs) {
                 trail.steps = (burst + 1) * BURST;
