@@ -201,7 +201,7 @@ fn call_erased(
                     &site,
                     outputs,
                     sample.inherited_origin().unwrap_or(&own_origin),
-                    || kernel.process(&sample),
+                    || kernel.process(&sample, None),
                 )
             })
         }

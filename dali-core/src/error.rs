@@ -50,6 +50,8 @@ struct Details {
     message: String,
     cause: Option<Cause>,
     site: Option<Site>,
+    /// Whether `site` deferred the work, so that the operator which did it must not claim the error.
+    is_deferred: bool,
     batch: Option<(u64, u64)>,
     sample: Option<usize>,
     path: Option<Arc<Path>>,
@@ -71,6 +73,7 @@ impl Error {
             message,
             cause: None,
             site: None,
+            is_deferred: false,
             batch: None,
             sample: None,
             path: None,
@@ -143,7 +146,16 @@ impl Error {
         self.0.site.as_ref()
     }
 
-    pub(crate) fn at_site(self, site: &Site) -> Self {
+    pub(crate) fn at_deferred_site(self, site: &Site) -> Self {
+        let mut error = self.at_site(site);
+        error.0.is_deferred = true;
+        error
+    }
+
+    pub(crate) fn at_site(mut self, site: &Site) -> Self {
+        if std::mem::take(&mut self.0.is_deferred) {
+            return self;
+        }
         // An error from a nested pipeline or eager call keeps its own context inside the message.
         let mut error = if self.0.site.is_some() { self.nested() } else { self };
         error.0.site = Some(site.clone());

@@ -45,7 +45,7 @@ pub mod __internal {
     pub use crate::cuda::{Kernel, Queue, kernels_in_use, time_copy, time_launches};
     pub use crate::data::past_half_ties;
     pub use crate::files::read_text;
-    pub use crate::operator::{GpuBatch, OnGpu};
+    pub use crate::operator::{Deferred, Fusion, GpuBatch, OnGpu, Work};
 }
 
 /// What the crate's macros expand to. Not part of the API.

@@ -7,6 +7,8 @@ use std::ops::{Deref, DerefMut};
 use bytemuck::Pod;
 use dali_core::{Element, Error, ErrorKind, Limits, Result};
 
+use crate::simd::MAX_LANES;
+
 /// Larger buffers go back to the system, so that one huge sample does not pin memory for good.
 const LARGEST_KEPT_BYTES: usize = 32 << 20;
 const ALIGNMENT: usize = 64;
@@ -62,4 +64,10 @@ impl<T> Drop for Scratch<T> {
             IDLE.with_borrow_mut(|idle| idle.push(std::mem::take(&mut self.buffer)));
         }
     }
+}
+
+/// A stride for rows of `len` reals: an odd number of cache lines, so that neighbouring rows fall
+/// into different cache sets.
+pub(crate) fn odd_stride(len: usize) -> usize {
+    (len.div_ceil(MAX_LANES) | 1) * MAX_LANES
 }

@@ -35,6 +35,8 @@ pub struct ViewMut<'a> {
     pub dtype: DType,
     /// Their bytes, aligned for the type.
     pub bytes: &'a mut [u8],
+    /// Whether they will have left the caches before anything reads them.
+    pub outlives_cache: bool,
 }
 
 impl View<'_> {
@@ -48,14 +50,19 @@ impl View<'_> {
     }
 }
 
-impl ViewMut<'_> {
+impl<'a> ViewMut<'a> {
+    /// Elements that will be read soon.
+    pub fn new(dtype: DType, bytes: &'a mut [u8]) -> Self {
+        Self { dtype, bytes, outlives_cache: false }
+    }
+
     pub(crate) fn len(&self) -> usize {
         self.bytes.len() / self.dtype.size()
     }
 
     pub(crate) fn part(&mut self, start: usize, len: usize) -> ViewMut<'_> {
         let size = self.dtype.size();
-        ViewMut { dtype: self.dtype, bytes: &mut self.bytes[start * size..][..len * size] }
+        ViewMut { bytes: &mut self.bytes[start * size..][..len * size], ..*self }
     }
 }
 
@@ -69,7 +76,11 @@ impl<'a> TryFrom<&'a Tensor> for View<'a> {
 
 impl<'a> From<&'a mut TensorMut> for ViewMut<'a> {
     fn from(tensor: &'a mut TensorMut) -> Self {
-        Self { dtype: tensor.dtype(), bytes: tensor.bytes_mut() }
+        Self {
+            dtype: tensor.dtype(),
+            outlives_cache: tensor.outlives_cache(),
+            bytes: tensor.bytes_mut(),
+        }
     }
 }
 

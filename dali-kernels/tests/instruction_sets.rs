@@ -27,16 +27,22 @@ fn data(random: &mut Random, dtype: DType, len: usize) -> Tensor {
 }
 
 fn grid(random: &mut Random) -> Grid {
-    let size = [pick(random, &[1, 1, 3]), random.random_range(1..40), random.random_range(1..150)];
+    let widths = [random.random_range(1..150), random.random_range(1..150), 64];
+    let size = [pick(random, &[1, 1, 3]), random.random_range(1..40), pick(random, &widths)];
     Grid { volumes: random.random_range(1..3), size, channels: random.random_range(1..6) }
 }
 
-/// Runs `kernel` on each set, into an output that starts with other junk each time.
+/// Runs `kernel` on each set, into an output that starts with other junk each time. All but
+/// the first may stream their stores.
 fn assert_all_agree(seed: u64, dtype: DType, len: usize, kernel: impl Fn(&Cpu, ViewMut<'_>)) {
     let run = |(place, &isa): (usize, &Isa)| {
-        let mut words = vec![(place as u64 & 1) * 0x0101_0101_0101_0101; len];
-        let bytes = &mut bytemuck::cast_slice_mut(&mut words)[..len * dtype.size()];
-        kernel(&Cpu { isa, limits: Limits::default() }, ViewMut { dtype, bytes });
+        let mut junk = vec![place as u8 & 1; len * dtype.size() + 64];
+        let start = junk.as_ptr().addr().wrapping_neg() % 64;
+        let bytes = &mut junk[start..][..len * dtype.size()];
+        kernel(
+            &Cpu { isa, limits: Limits::default() },
+            ViewMut { dtype, bytes, outlives_cache: place > 0 },
+        );
         (isa.name(), bytes.to_vec())
     };
     let sets = Isa::available();

@@ -17,12 +17,34 @@
 //! # Ok::<(), Error>(())
 //! ```
 
+/// Lists the operators of a family, and then the types that their arguments need.
+macro_rules! operators {
+    ($($operator:ident),* $(,)? $(; $($type:ident),* $(,)?)?) => {
+        pub(crate) mod exports {
+            #[allow(unused_imports)]
+            pub use super::{$($operator,)* $($($type,)*)?};
+        }
+
+        pub(crate) fn register(registry: dali_core::Registry) -> dali_core::Registry {
+            registry$(.with::<$operator>())*
+        }
+    };
+}
+
+mod audio;
+mod boxes;
 mod codecs;
+mod color;
 mod decoders;
 mod generic;
+mod geometry;
 mod image;
+mod policies;
 mod random;
 mod readers;
+mod records;
+mod targets;
+mod video;
 
 pub use dali_core::{
     Arg, ArgumentSchema, Batch, BatchInfo, BatchOperator, Buffer, BufferRequest, Checkpoint, DType,
@@ -35,36 +57,29 @@ pub use dali_core::{
     sampling_arguments, with_element,
 };
 
-pub use codecs::ColorSpace;
-pub use image::{Interp, OutOfBounds, ResizeMode, Rounding};
-
-/// Exports each operator, and lists it in the registry.
-macro_rules! operators {
-    ($($module:ident::{$($operator:ident),+},)+) => {
-        $(pub use $module::{$($operator),+};)+
+/// Exports each family, and lists its operators in the registry.
+macro_rules! families {
+    ($($family:ident),+) => {
+        $(#[allow(unused_imports)] pub use $family::exports::*;)+
 
         /// The built-in operators by name, for loading pipeline files. Add your own with
         /// [`Registry::with`].
         pub fn registry() -> Registry {
-            Registry::new()$($(.with::<$operator>())+)+
+            [$($family::register),+].into_iter().fold(Registry::new(), |registry, register| register(registry))
         }
 
         /// The operators, and what it takes to build and run pipelines of them.
         pub mod prelude {
-            pub use crate::{$($($operator,)+)+};
+            $(#[allow(unused_imports)] pub use crate::$family::exports::*;)+
             pub use crate::{
-                Batch, Checkpoint, ColorSpace, DType, Device, Eager, Error, ErrorKind, ExternalSource, Generator, Graph, Interp, IntoOp,
-                LastBatch, Node, OutOfBounds, Pipeline, PipelineFile, ResizeMode, Result, Rounding, Tensor, map_samples,
-                registry,
+                Batch, Checkpoint, DType, Device, Eager, Error, ErrorKind, ExternalSource, Generator, Graph, IntoOp,
+                LastBatch, Node, Pipeline, PipelineFile, Result, Tensor, map_samples, registry,
             };
         }
     };
 }
 
-operators! {
-    decoders::{DecodeImage, DecodeImageCrop, DecodeImageRandomCrop, DecodeImageSlice, PeekImageShape},
-    generic::{Cast, Cat, OneHot, PermuteBatch, Stack},
-    image::{CropMirrorNormalize, GaussianBlur, Laplacian, RandomResizedCrop, Resize},
-    random::{BatchPermutation, CoinFlip, Uniform},
-    readers::{FileReader},
-}
+families!(
+    audio, boxes, color, decoders, generic, geometry, image, policies, random, readers, records,
+    targets, video
+);

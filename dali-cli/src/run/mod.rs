@@ -45,6 +45,9 @@ pub struct Options {
     /// Print each operator's time, the state of the queue, and the bottleneck
     #[arg(long)]
     profile: bool,
+    /// Do not fuse operators
+    #[arg(long)]
+    no_optimize: bool,
     /// Write a trace for Perfetto to FILE
     #[arg(long, value_name = "FILE")]
     trace: Option<PathBuf>,
@@ -117,6 +120,7 @@ fn build(
         .wire(&registry())?
         .continuous(options.iterations.is_some())
         .start_epoch(options.start_epoch)
+        .optimize(!options.no_optimize)
         .profile(options.profile || options.trace.is_some());
     if let Some(threads) = options.threads {
         builder = builder.threads(threads.into());

@@ -76,12 +76,29 @@ impl<T: Value> Arg<T> {
                 tensor.header
             )));
         }
+        self.values(tensor)
+    }
+
+    fn values(&self, tensor: &Tensor) -> Result<T> {
+        let wrong = |phrase| Error::in_argument(self.name, phrase);
         let value = T::from_numbers(
             &tensor.to_f64_vec().map_err(|error| error.prefixed(format!("`{}`", self.name)))?,
         )
         .map_err(wrong)?;
         value.check(self.name, self.rule)?;
         Ok(value)
+    }
+}
+
+impl<T: Value> Arg<Vec<T>> {
+    /// As [`optional`](Self::optional), for a matrix or another array: its elements in row-major
+    /// order, and its shape. A constant has one axis.
+    pub fn array(&self, sample: &Sample<'_>) -> Result<Option<(Vec<T>, Vec<usize>)>> {
+        let Some(Binding::Slot(slot)) = self.binding else {
+            return Ok(self.constant.as_ref().map(|values| (values.clone(), vec![values.len()])));
+        };
+        let tensor = sample.arguments[slot];
+        Ok(Some((self.values(tensor)?, tensor.shape().to_vec())))
     }
 }
 

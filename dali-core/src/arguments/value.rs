@@ -149,11 +149,14 @@ impl<T: Value> Value for Vec<T> {
     }
 
     fn from_json(json: &Json) -> Result<Self, String> {
-        json.as_array()
-            .map_or(std::slice::from_ref(json), Vec::as_slice)
-            .iter()
-            .map(T::from_json)
-            .collect()
+        let items = json.as_array().map_or(std::slice::from_ref(json), Vec::as_slice);
+        // A matrix may be written as a list of rows of one length.
+        match items.iter().map(Json::as_array).collect::<Option<Vec<_>>>() {
+            Some(rows) if rows.iter().all(|row| row.len() == rows[0].len()) => {
+                rows.into_iter().flatten().map(T::from_json).collect()
+            }
+            _ => items.iter().map(T::from_json).collect(),
+        }
     }
 
     fn to_json(&self) -> Result<Json, String> {

@@ -13,6 +13,8 @@ use crate::{Element, Error, ErrorKind, Result};
 
 /// A cache line, and the widest vector.
 const ALIGNMENT: usize = 64;
+#[cfg(target_os = "linux")]
+const HUGE_PAGE: usize = 2 << 20;
 
 /// Initialised bytes, with room to align their start.
 pub(super) struct Storage(Box<[u8]>);
@@ -23,9 +25,25 @@ impl Storage {
         let bytes = capacity
             .checked_add(ALIGNMENT)
             .and_then(|len| bytemuck::try_zeroed_slice_box(len).ok());
-        bytes.map(Self).ok_or_else(|| {
+        bytes.map(Self).inspect(Self::ask_for_huge_pages).ok_or_else(|| {
             Error::new(ErrorKind::Memory, format!("out of memory for {capacity} bytes"))
         })
+    }
+
+    /// Large buffers then take fewer page faults and misses of the TLB.
+    fn ask_for_huge_pages(&self) {
+        #[cfg(target_os = "linux")]
+        if self.0.len() >= 2 * HUGE_PAGE {
+            let whole = &self.0[self.0.as_ptr().addr().wrapping_neg() % HUGE_PAGE..];
+            // SAFETY: the range is ours, and the advice changes no content. A refusal is harmless.
+            unsafe {
+                libc::madvise(
+                    whole.as_ptr().cast_mut().cast(),
+                    whole.len() / HUGE_PAGE * HUGE_PAGE,
+                    libc::MADV_HUGEPAGE,
+                )
+            };
+        }
     }
 
     pub fn capacity(&self) -> usize {

@@ -14,6 +14,7 @@ pub use batch::Batch;
 pub use dtype::{DType, Element, past_half_ties};
 pub use layout::Layout;
 pub(crate) use memory::{Block, RegionMut};
+pub(crate) use place::Data;
 pub(crate) use pool::{POISON, Pool};
 pub(crate) use tensor::Header;
 pub use tensor::{Origin, Tensor, TensorMut};

@@ -1,14 +1,19 @@
 //! Where a tensor's bytes are, and moving them.
 
+use std::sync::Arc;
+
 use super::memory::{Region, RegionMut};
 use crate::cuda::{Queue, Staging};
 use crate::memory::DeviceRegion;
+use crate::operator::Deferred;
 use crate::{Batch, Device, Error, ErrorKind, Result, Tensor};
 
 #[derive(Clone)]
 pub(crate) enum Data {
     Host(Region),
     Device(DeviceRegion),
+    /// Only operators that accept its fusion ever see this.
+    Deferred(Arc<Deferred>),
 }
 
 impl From<Region> for Data {
@@ -27,6 +32,7 @@ impl Data {
     pub fn host(&self) -> Result<&Region> {
         match self {
             Self::Host(region) => Ok(region),
+            Self::Deferred(_) => Err(Error::graph("the data has not been computed")),
             Self::Device(region) => Err(Error::new(
                 ErrorKind::Device,
                 format!(
@@ -89,6 +95,7 @@ impl Tensor {
     pub fn device(&self) -> Option<Device> {
         match &self.data {
             Data::Host(_) => None,
+            Data::Deferred(deferred) => deferred.device,
             Data::Device(region) => Some(region.device()),
         }
     }
@@ -96,6 +103,7 @@ impl Tensor {
     /// The address of its first element, on the GPU or on the host. The memory is only for reading.
     pub fn address(&self) -> u64 {
         match &self.data {
+            Data::Deferred(_) => 0,
             Data::Host(region) => region.address(),
             Data::Device(region) => region.address(),
         }

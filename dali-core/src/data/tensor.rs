@@ -230,6 +230,7 @@ impl fmt::Debug for Tensor {
 pub struct TensorMut {
     pub(super) header: Header,
     region: RegionMut,
+    pub(crate) outlives_cache: bool,
 }
 
 impl TensorMut {
@@ -237,7 +238,13 @@ impl TensorMut {
         if header.dtype == DType::Bool {
             region.bytes_mut().iter_mut().for_each(|byte| *byte &= 1);
         }
-        Self { header, region }
+        Self { header, region, outlives_cache: false }
+    }
+
+    /// Whether it is part of a batch so large that it leaves the caches before it is read.
+    #[doc(hidden)]
+    pub fn outlives_cache(&self) -> bool {
+        self.outlives_cache
     }
 
     /// The type of the elements.

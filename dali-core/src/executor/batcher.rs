@@ -123,14 +123,11 @@ impl Batcher {
                 self.backlog.pop_front();
             }
         }
-        if rows.len() < batch_size && self.backlog.is_empty() {
-            if !self.sources_ended {
-                self.backlog.push_front(batch);
-                return Next::Draw;
-            }
-            if last_batch == LastBatch::Drop && !owes_a_step {
-                return Next::End;
-            }
+        let is_short = rows.len() < batch_size && self.backlog.is_empty();
+        if is_short && (!self.sources_ended || (last_batch == LastBatch::Drop && !owes_a_step)) {
+            // Even samples that are to be dropped stay, since they may yet stand in for bad ones.
+            self.backlog.push_front(batch);
+            return if self.sources_ended { Next::End } else { Next::Draw };
         }
         batch.after = rows[rows.len() - 1].after.clone();
         Next::Batch(batch)

@@ -51,6 +51,7 @@ pub(crate) struct Settings {
     pub start_epoch: u64,
     pub resume: Option<Checkpoint>,
     pub profile: bool,
+    pub optimize: bool,
     pub continuous: bool,
     pub poison_buffers: bool,
     pub device: Option<Device>,
@@ -107,6 +108,7 @@ impl<P: Ports> PipelineBuilder<P> {
             start_epoch: 0,
             resume: None,
             profile: false,
+            optimize: true,
             continuous: false,
             poison_buffers: false,
             device: None,
@@ -176,6 +178,13 @@ impl<P: Ports> PipelineBuilder<P> {
     /// Times each operator, for [`Pipeline::statistics`] and [`Pipeline::save_trace`]. Default: off.
     pub fn profile(mut self, profile: bool) -> Self {
         self.settings.profile = profile;
+        self
+    }
+
+    /// Fuses neighbouring operators, as [`explain`](Self::explain) shows. It never changes results.
+    /// Default: on.
+    pub fn optimize(mut self, optimize: bool) -> Self {
+        self.settings.optimize = optimize;
         self
     }
 
@@ -254,12 +263,12 @@ impl<P: Ports> PipelineBuilder<P> {
 
     /// The graph as it will run, one line for each node. It opens no data and needs no GPU.
     pub fn explain(&self) -> Result<String> {
-        Ok(self.placed()?.to_text())
+        Ok(self.placed()?.to_text(self.settings.optimize))
     }
 
     /// As [`explain`](Self::explain), in Graphviz's DOT language.
     pub fn explain_dot(&self) -> Result<String> {
-        Ok(self.placed()?.to_dot())
+        Ok(self.placed()?.to_dot(self.settings.optimize))
     }
 
     fn placed(&self) -> Result<Placed> {

@@ -1,5 +1,6 @@
 //! The graph as it will run, for people to read.
 
+use super::fusion::Fused;
 use super::identity::shortened;
 use super::placement::Placed;
 use crate::graph::{NodeDef, Place, Port};
@@ -13,8 +14,16 @@ impl Placed {
             .unwrap_or_else(|| format!("{}@{}", self.name(node.inputs[0]), place(node)))
     }
 
-    pub(super) fn to_text(&self) -> String {
-        let mut text = String::new();
+    /// For each node, a remark if it is fused.
+    fn remarks(&self, optimize: bool) -> Vec<Option<String>> {
+        let remark = |Fused { kind, into }| {
+            format!("fused into {}: {}", self.name(Port { node: into, output: 0 }), kind.0)
+        };
+        self.fusions().into_iter().map(|fused| fused.filter(|_| optimize).map(remark)).collect()
+    }
+
+    pub(super) fn to_text(&self, optimize: bool) -> String {
+        let (mut text, remarks) = (String::new(), self.remarks(optimize));
         for (index, node) in self.live() {
             let outputs: Vec<String> = (0..node.names.len())
                 .map(|output| self.name(Port { node: index, output }))
@@ -24,11 +33,12 @@ impl Placed {
                 node.arguments.iter().map(|&(name, port)| format!("{name}={}", self.name(port)));
             let operands: Vec<String> = inputs.chain(arguments).chain(constants(node)).collect();
             text += &format!(
-                "{}  {} = {}({})\n",
+                "{}  {} = {}({}){}\n",
                 place(node),
                 outputs.join(", "),
                 node.op.name,
-                operands.join(", ")
+                operands.join(", "),
+                remarks[index].as_ref().map(|remark| format!("  # {remark}")).unwrap_or_default()
             );
         }
         let outputs: Vec<&str> = self.outputs.iter().map(|(_, name)| name.as_str()).collect();
@@ -46,14 +56,18 @@ impl Placed {
         text
     }
 
-    pub(super) fn to_dot(&self) -> String {
+    pub(super) fn to_dot(&self, optimize: bool) -> String {
+        let remarks = self.remarks(optimize);
         let quoted = |text: &str| {
             format!("\"{}\"", text.replace('\\', "\\\\").replace('"', "\\\"").replace('\n', "\\n"))
         };
         let mut dot = "digraph pipeline {\n  node [shape=box, style=filled];\n".to_owned();
         for (index, node) in self.live() {
-            let label: Vec<String> =
-                [node.op.name.clone()].into_iter().chain(constants(node)).collect();
+            let label: Vec<String> = [node.op.name.clone()]
+                .into_iter()
+                .chain(constants(node))
+                .chain(remarks[index].clone())
+                .collect();
             let color = if node.place == Some(Place::Gpu) { "palegreen" } else { "white" };
             dot +=
                 &format!("  n{index} [label={}, fillcolor={color}];\n", quoted(&label.join("\n")));

@@ -1,7 +1,7 @@
 //! Running a graph.
 //!
-//! `placement` puts nodes on the CPU or the GPU, and `program` orders them into stages. One `driver`
-//! thread draws samples from the `sources`, has the `batcher` cut them into batches, and starts a
+//! `placement` puts nodes on the CPU or the GPU, `fusion` joins some, and `program` orders them into
+//! stages. One `driver` thread draws samples from the `sources`, has the `batcher` cut them into batches, and starts a
 //! `job` for each on the worker threads. The `pipeline` delivers them in order.
 
 mod batcher;
@@ -9,6 +9,7 @@ mod builder;
 mod checkpoint;
 mod driver;
 mod explain;
+mod fusion;
 mod identity;
 mod job;
 mod pipeline;
@@ -21,4 +22,5 @@ pub(crate) use builder::check_batch_size;
 pub use builder::{LastBatch, PipelineBuilder};
 pub use checkpoint::Checkpoint;
 pub use pipeline::{Epoch, Pipeline};
+pub(crate) use profile::{Profiler, Timer};
 pub use profile::{Statistics, StepStatistics};

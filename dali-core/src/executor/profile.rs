@@ -1,5 +1,6 @@
 //! Where a pipeline's time goes.
 
+use std::cell::Cell;
 use std::fmt;
 use std::sync::Mutex;
 use std::time::{Duration, Instant};
@@ -13,9 +14,14 @@ const MOST_SPANS: usize = 250_000;
 /// A consumer that waits for less than this share of its time is slower than the pipeline.
 const IDLE_SHARE: f64 = 0.05;
 
+thread_local! {
+/// The time of the steps that have run inside the current one, which is not its own.
+static NESTED: Cell<Duration> = const { Cell::new(Duration::ZERO) };
+}
+
 /// One of a profiler's accounts.
 #[derive(Clone, Copy)]
-pub(super) struct Timer(usize);
+pub(crate) struct Timer(usize);
 
 impl Timer {
     pub const SOURCES: Self = Self(0);
@@ -23,7 +29,7 @@ impl Timer {
     pub const OUTPUTS: Self = Self(2);
 }
 
-pub(super) struct Profiler {
+pub(crate) struct Profiler {
     start: Instant,
     /// `None` unless the pipeline is profiled.
     records: Option<Mutex<Records>>,
@@ -61,11 +67,11 @@ impl Profiler {
     #[inline]
     pub fn time<T>(&self, timer: Timer, samples: usize, work: impl FnOnce() -> T) -> T {
         let Some(records) = &self.records else { return work() };
-        let start = self.start.elapsed();
+        let (start, before) = (self.start.elapsed(), NESTED.take());
         let result = work();
         let (time, mut records) = (self.start.elapsed() - start, lock(records));
         records.steps[timer.0].samples += samples as u64;
-        records.steps[timer.0].time += time;
+        records.steps[timer.0].time += time.saturating_sub(NESTED.replace(before + time));
         if records.spans.len() < MOST_SPANS {
             records.spans.push(Span { timer, worker: rayon::current_thread_index(), start, time });
         }

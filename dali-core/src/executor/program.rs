@@ -13,7 +13,7 @@ use crate::cuda::{Resources, check_compiler};
 use crate::data::Pool;
 use crate::error::Site;
 use crate::graph::{NodeDef, Place, Port};
-use crate::operator::{Body, OpenReader, SampleKernel};
+use crate::operator::{Account, Body, OpenReader, SampleKernel};
 use crate::random::StreamKey;
 use crate::{BatchOperator, DType, Error, ErrorKind, Result, Tensor};
 
@@ -31,6 +31,8 @@ pub(super) struct Step<A> {
     pub writes: Range<ValueId>,
     /// Values that no later step needs. Dropping them at once lets the pool reuse warm memory.
     pub frees: Vec<ValueId>,
+    /// Given if it may leave its work to a later step.
+    pub deferring: Option<Arc<Account>>,
 }
 
 pub(super) enum SampleAction {
@@ -88,7 +90,7 @@ pub(super) struct Program {
     pub pool: Arc<Pool>,
     /// `None` if no node is on the GPU.
     pub gpu: Option<Resources>,
-    pub profiler: Profiler,
+    pub profiler: Arc<Profiler>,
     /// Operators at and after a whole-batch one. Their samples may not be the sources' any more.
     reordered: HashSet<Site>,
 }
@@ -115,15 +117,17 @@ impl Program {
             outputs: Vec::new(),
             pool: Pool::new(usize::MAX, settings.poison_buffers),
             gpu: None,
-            profiler: Profiler::new(settings.profile),
+            profiler: Profiler::new(settings.profile).into(),
             reordered: HashSet::new(),
             settings,
         };
         let (mut slots, mut reordered) =
             (vec![Slot::default(); placed.nodes.len()], vec![false; placed.nodes.len()]);
+        let fusions = placed.fusions();
         for (index, node) in placed.live() {
+            let defers = program.settings.optimize && fusions[index].is_some();
             slots[index] = program
-                .add(node, keys[index], &slots, &mut sources)
+                .add(node, keys[index], defers, &slots, &mut sources)
                 .map_err(|error| error.at_site(&node.site))?;
             reordered[index] = matches!(node.op.body, Body::WholeBatch(_))
                 || node.inputs.iter().any(|port| reordered[port.node]);
@@ -166,6 +170,7 @@ impl Program {
         &mut self,
         node: &NodeDef,
         key: StreamKey,
+        defers: bool,
         slots: &[Slot],
         sources: &mut Sources,
     ) -> Result<Slot> {
@@ -182,6 +187,12 @@ impl Program {
         }
 
         let timer = self.profiler.add(node.site.to_string());
+        let deferring = defers.then(|| {
+            Arc::new(Account {
+                site: node.site.clone(),
+                timer: Some((self.profiler.clone(), timer)),
+            })
+        });
         let action = match &node.op.body {
             Body::External(external) => {
                 sources.add_external(
@@ -201,14 +212,15 @@ impl Program {
             Body::PerSample(kernel) if place == Place::Cpu => {
                 let stage = if kernel.surveys_input() { next_stage } else { stage };
                 self.stage(stage).surveyed.extend(reads.first().filter(|_| kernel.surveys_input()));
-                self.stage(stage).per_sample.push(Step::new(
+                let step = Step::new(
                     SampleAction::Compute(kernel.clone()),
                     node,
                     timer,
                     key,
                     reads,
                     writes,
-                ));
+                );
+                self.stage(stage).per_sample.push(Step { deferring, ..step });
                 return Ok(Slot { first_value, time: (stage, true) });
             }
             Body::PerSample(kernel) => {
@@ -220,7 +232,9 @@ impl Program {
                 BatchAction::Copy(place)
             }
         };
-        self.stage(next_stage).barrier.push(Step::new(action, node, timer, key, reads, writes));
+        self.stage(next_stage)
+            .barrier
+            .push(Step { deferring, ..Step::new(action, node, timer, key, reads, writes) });
         Ok(Slot { first_value, time: (next_stage, false) })
     }
 
@@ -260,6 +274,7 @@ impl<A> Step<A> {
             input_count: node.inputs.len(),
             writes,
             frees: Vec::new(),
+            deferring: None,
         }
     }
 

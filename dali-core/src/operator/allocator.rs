@@ -10,6 +10,9 @@ use crate::{Batch, Limits, MemoryPool, Result, Tensor, TensorMut};
 /// Below this many bytes, sharing a copy between threads costs more than it saves.
 const PARALLEL_COPY_BYTES: usize = 1 << 20;
 
+/// With a few batches of this size in flight, none stays in a last-level cache.
+const UNCACHED_BYTES: usize = 12 << 20;
+
 /// The block in which one output of one batch is assembled.
 ///
 /// Samples run depth-first, so their shapes are not known ahead. The first to arrive sizes the
@@ -51,7 +54,10 @@ impl Allocator<'_> {
         let len = self.limits.sample_bytes(header.dtype, &header.shape)?;
         let dense = self.dense.get(output).and_then(Option::as_ref);
         let slot = dense.and_then(|dense| dense.slot(self, len));
-        Ok(TensorMut::new(header, slot.map_or_else(|| self.region(len), Ok)?))
+        let mut tensor = TensorMut::new(header, slot.map_or_else(|| self.region(len), Ok)?);
+        tensor.outlives_cache =
+            dense.is_some_and(|dense| len.saturating_mul(dense.samples) >= UNCACHED_BYTES);
+        Ok(tensor)
     }
 
     fn region(&self, len: usize) -> Result<RegionMut> {

@@ -2,7 +2,7 @@
 
 use std::sync::Arc;
 
-use super::{Body, ErasedOp, SampleKernel, Tensors};
+use super::{Account, Body, ErasedOp, SampleKernel, Tensors};
 use crate::{Op, Result, Sample, SourceSample};
 
 /// Makes an operator of a closure, which is called for each sample, on many threads.
@@ -37,7 +37,7 @@ type Function = dyn Fn(&Sample<'_>) -> Result<Tensors> + Send + Sync;
 struct Closure(Box<Function>);
 
 impl SampleKernel for Closure {
-    fn process(&self, sample: &Sample<'_>) -> Result<Tensors> {
+    fn process(&self, sample: &Sample<'_>, _: Option<&Arc<Account>>) -> Result<Tensors> {
         (self.0)(sample)
     }
 }

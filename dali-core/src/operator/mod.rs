@@ -3,6 +3,7 @@
 mod allocator;
 mod closure;
 mod declare;
+mod deferred;
 mod erased;
 mod gpu;
 mod per_sample;
@@ -14,6 +15,8 @@ mod whole_batch;
 
 pub(crate) use allocator::{Allocator, DenseOutput, make_dense};
 pub use closure::map_samples;
+pub(crate) use deferred::Account;
+pub use deferred::{Deferred, Fusion, Work};
 pub(crate) use erased::{Body, ErasedOp};
 pub use erased::{IntoOp, Op, erase};
 pub(crate) use gpu::GpuCall;

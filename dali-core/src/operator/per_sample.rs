@@ -1,11 +1,13 @@
 //! Operators that treat each sample on its own.
 
+use std::sync::Arc;
+
 use smallvec::SmallVec;
 
-use super::{Allocator, GpuBatch, GpuCall, OnGpu};
+use super::{Account, Allocator, Deferred, Fusion, GpuBatch, GpuCall, OnGpu, Work};
 use crate::Batch;
 use crate::cuda::Queue;
-use crate::data::Header;
+use crate::data::{Data, Header};
 use crate::error::{Site, catch_panic};
 use crate::random::{Position, StreamKey};
 use crate::{DType, Declaration, Error, Layout, Limits, Origin, Random, Result, Tensor, TensorMut};
@@ -47,6 +49,24 @@ pub trait Operator: Declaration {
         outputs: &mut [TensorMut],
     ) -> Result<()>;
 
+    /// The kind of work that it can leave to the operator that reads its output.
+    #[doc(hidden)]
+    fn offers(&self, _on_gpu: bool) -> Option<Fusion> {
+        None
+    }
+
+    /// Whether an input may come as [`Deferred`] work of this kind.
+    #[doc(hidden)]
+    fn accepts(&self, _kind: Fusion, _input: usize) -> bool {
+        false
+    }
+
+    /// The planned work, unless this sample's must be done now. On the GPU, it must never be.
+    #[doc(hidden)]
+    fn defer(&self, _details: &Self::Details, _sample: &Sample<'_>) -> Option<Work> {
+        None
+    }
+
     #[doc(hidden)]
     const ON_GPU: OnGpu = OnGpu::Refuses;
 
@@ -73,6 +93,17 @@ impl<D> Plan<D> {
     pub fn output(mut self, dtype: DType, shape: &[usize], layout: Layout) -> Self {
         self.outputs.push(Header::new(dtype, shape, layout));
         self
+    }
+
+    /// Its only output, with `work` in place of the data.
+    pub(super) fn deferred(
+        &self,
+        work: Work,
+        account: &Arc<Account>,
+        device: Option<crate::Device>,
+    ) -> Tensor {
+        let data = Data::Deferred(Arc::new(Deferred { work, account: account.clone(), device }));
+        Tensor { header: self.outputs[0].clone(), origin: Origin::default(), data }
     }
 
     /// This plan, if its outputs are within `limits`.
@@ -130,6 +161,13 @@ impl<'a> Sample<'a> {
         self.allocator.allocate(0, Header::new(dtype, shape, layout))
     }
 
+    /// Pooled memory that will be no output.
+    #[doc(hidden)]
+    pub fn scratch(&self, dtype: DType, shape: &[usize]) -> Result<TensorMut> {
+        Allocator { pinned: None, dense: &[], ..self.allocator }
+            .allocate(0, Header::new(dtype, shape, Layout::NONE))
+    }
+
     /// Runs `work`, and gives its `count` outputs an origin, or its error the sample's context.
     pub(crate) fn supervise(
         &self,
@@ -168,7 +206,16 @@ pub(super) fn stream(key: Option<StreamKey>, position: Position) -> Result<Rando
 
 /// A per-sample operator with its plan's type erased.
 pub(crate) trait SampleKernel: Send + Sync {
-    fn process(&self, sample: &Sample<'_>) -> Result<Tensors>;
+    /// With an account, it may defer its work.
+    fn process(&self, sample: &Sample<'_>, account: Option<&Arc<Account>>) -> Result<Tensors>;
+
+    fn offers(&self, _on_gpu: bool) -> Option<Fusion> {
+        None
+    }
+
+    fn accepts(&self, _kind: Fusion, _input: usize) -> bool {
+        false
+    }
 
     fn on_gpu(&self) -> OnGpu {
         OnGpu::Refuses
@@ -196,8 +243,24 @@ impl<T: Operator> SampleKernel for T {
         Operator::surveys_input(self)
     }
 
-    fn process(&self, sample: &Sample<'_>) -> Result<Tensors> {
-        let Plan { details, outputs: headers } = self.plan(sample)?;
+    fn offers(&self, on_gpu: bool) -> Option<Fusion> {
+        Operator::offers(self, on_gpu)
+    }
+
+    fn accepts(&self, kind: Fusion, input: usize) -> bool {
+        Operator::accepts(self, kind, input)
+    }
+
+    fn process(&self, sample: &Sample<'_>, account: Option<&Arc<Account>>) -> Result<Tensors> {
+        let plan = self.plan(sample)?;
+        if let Some(account) = account
+            && let Some(work) = self.defer(&plan.details, sample)
+        {
+            return Ok(smallvec::smallvec![
+                plan.within(sample.limits())?.deferred(work, account, None)
+            ]);
+        }
+        let Plan { details, outputs: headers } = plan;
         let mut outputs = SmallVec::<[TensorMut; 2]>::new();
         for header in headers {
             outputs.push(sample.allocator.allocate(outputs.len(), header)?);

@@ -196,5 +196,7 @@ fn a_very_deep_graph_does_not_overflow_the_stack() {
     let graph = Graph::new();
     let start = graph.source(ExternalSource::from_batches([batch(&[14])]));
     let end = (0..20_000).fold(start, |node, _| node.apply(Add::new()).apply(Reverse::new()));
-    assert_eq!(next(&mut graph.pipeline(end).build().unwrap()), [20_014]);
+    let mut limits = dali_core::Limits::default();
+    limits.max_nodes = 50_000;
+    assert_eq!(next(&mut graph.pipeline(end).limits(limits).build().unwrap()), [20_014]);
 }

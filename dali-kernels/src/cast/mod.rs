@@ -47,7 +47,7 @@ fn cast_through<A: Real>(isa: Isa, input: View<'_>, mut output: ViewMut<'_>) {
 
 /// Converts elements of any type to reals.
 pub(crate) fn widen<A: Real>(isa: Isa, input: View<'_>, reals: &mut [A]) {
-    let output = ViewMut { dtype: A::DTYPE, bytes: bytemuck::cast_slice_mut(reals) };
+    let output = ViewMut::new(A::DTYPE, bytemuck::cast_slice_mut(reals));
     match input.dtype {
         DType::Bool => map(input, output, |byte: u8| A::from(byte != 0)),
         DType::U8 => copy_row(isa, Source::Bytes(input.bytes), Sink::Reals(reals)),

@@ -1,9 +1,11 @@
 //! Sums of separable convolutions, with a border that reflects without repeating the edge.
 
+mod bordered;
 mod cpu;
 mod gpu;
+mod stencil;
 
-use dali_core::Result;
+use dali_core::{DType, Result};
 
 use crate::{Cpu, Grid, View, ViewMut, filter};
 pub use gpu::launch;
@@ -23,7 +25,10 @@ pub struct Convolution {
 impl Convolution {
     /// Convolves `input` into `output`. Nothing is rounded between passes.
     pub fn run(&self, cpu: &Cpu, input: View<'_>, output: ViewMut<'_>) -> Result<()> {
-        filter::run(self, cpu, input, output)
+        match stencil::Stencil::of(self).filter(|_| input.dtype == DType::U8) {
+            Some(stencil) => filter::run(&stencil, cpu, input, output),
+            None => filter::run(self, cpu, input, output),
+        }
     }
 
     /// The widest reach of any term along `axis`.

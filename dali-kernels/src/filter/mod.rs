@@ -1,6 +1,8 @@
 //! What convolution and resampling share: element types, the split between threads, and the sum.
 
 mod rows;
+mod shared_sum;
+mod stored;
 mod weighted_sum;
 
 use std::ops::Range;
@@ -8,15 +10,16 @@ use std::ops::Range;
 use dali_core::{DType, Result};
 
 pub(crate) use rows::{Sink, Source};
-pub(crate) use weighted_sum::{Tap, copy_row, weighted_sum};
+pub(crate) use shared_sum::{SHARED_ROWS, SharedTap, shared_sum};
+pub(crate) use weighted_sum::{Tap, copy_row, final_sum, weighted_sum};
 
 use crate::cast::{narrow, widen};
 use crate::scratch::Scratch;
-use crate::simd::Real;
+use crate::simd::{Real, Stores};
 use crate::{Cpu, Grid, View, ViewMut};
 
 /// A sample with more elements than this is shared between threads.
-const BAND_ELEMENTS: usize = 4 << 20;
+pub(crate) const BAND_ELEMENTS: usize = 4 << 20;
 /// Each band computes again the rows that it shares with its neighbours, so it must not be thin.
 const MIN_BAND_ROWS: usize = 64;
 
@@ -31,6 +34,7 @@ pub(crate) trait Filter: Sync {
         source: Source<'_, A>,
         rows: Range<usize>,
         sink: Sink<'_, A>,
+        stores: Stores,
     ) -> Result<()>;
 }
 
@@ -65,20 +69,22 @@ fn run_in<A: Real>(
         }
     };
     let rows = 0..output.len() / filter.output().row_len();
-    let work = input.len().max(output.len());
+    let (work, stores) =
+        (input.len().max(output.len()), Stores::for_rows(&output, filter.output().row_len()));
     match output.dtype {
-        DType::U8 => in_bands(filter, cpu, source, rows, Sink::Bytes(output.bytes), work),
+        DType::U8 => in_bands(filter, cpu, source, rows, Sink::Bytes(output.bytes), stores, work),
         dtype if dtype == A::DTYPE => in_bands(
             filter,
             cpu,
             source,
             rows,
             Sink::Reals(bytemuck::cast_slice_mut(output.bytes)),
+            stores,
             work,
         ),
         _ => {
             let mut reals = Scratch::<A>::new(&[output.len()], &cpu.limits)?;
-            in_bands(filter, cpu, source, rows, Sink::Reals(&mut reals), work)?;
+            in_bands(filter, cpu, source, rows, Sink::Reals(&mut reals), Stores::CACHED, work)?;
             narrow(cpu.isa, &reals, output);
             Ok(())
         }
@@ -91,17 +97,20 @@ fn in_bands<A: Real>(
     source: Source<'_, A>,
     rows: Range<usize>,
     sink: Sink<'_, A>,
+    stores: Stores,
     work: usize,
 ) -> Result<()> {
     if work <= BAND_ELEMENTS || rows.len() < 2 * MIN_BAND_ROWS || rayon::current_num_threads() == 1
     {
-        return filter.write_rows(cpu, source, rows, sink);
+        let written = filter.write_rows(cpu, source, rows, sink, stores);
+        stores.finish();
+        return written;
     }
     let middle = rows.start + rows.len() / 2;
     let (upper, lower) = sink.split_at((middle - rows.start) * filter.output().row_len());
     let (upper, lower) = rayon::join(
-        || in_bands(filter, cpu, source, rows.start..middle, upper, work / 2),
-        || in_bands(filter, cpu, source, middle..rows.end, lower, work / 2),
+        || in_bands(filter, cpu, source, rows.start..middle, upper, stores, work / 2),
+        || in_bands(filter, cpu, source, middle..rows.end, lower, stores, work / 2),
     );
     upper.and(lower)
 }

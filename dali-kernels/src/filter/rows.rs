@@ -13,7 +13,16 @@ pub(crate) enum Sink<'a, A> {
     Reals(&'a mut [A]),
 }
 
-impl<A> Source<'_, A> {
+impl<'a, A: bytemuck::Pod> Source<'a, A> {
+    /// The bytes of `len` elements from `start` on, or of as many as there are.
+    pub fn bytes_of(self, start: usize, len: usize) -> &'a [u8] {
+        let (bytes, size) = match self {
+            Self::Bytes(bytes) => (bytes, 1),
+            Self::Reals(reals) => (bytemuck::cast_slice(reals), size_of::<A>()),
+        };
+        &bytes[bytes.len().min(start * size)..bytes.len().min((start + len) * size)]
+    }
+
     pub fn skip(self, count: usize) -> Self {
         match self {
             Self::Bytes(bytes) => Self::Bytes(&bytes[count..]),

@@ -1,11 +1,11 @@
 //! The inner loop of every filter: a weighted sum of shifted runs of one buffer.
 
-use dali_core::Element;
 use fearless_simd::prelude::*;
 
+use super::stored::Stored;
 use super::{Sink, Source};
 use crate::Isa;
-use crate::simd::{Lanes, Real, Vector, dispatch};
+use crate::simd::{Lanes, Real, Stores, Vector, dispatch};
 
 #[derive(Clone, Copy, Debug)]
 pub(crate) struct Tap<A> {
@@ -20,11 +20,30 @@ pub(crate) fn weighted_sum<A: Real>(
     taps: &[Tap<A>],
     sink: Sink<'_, A>,
 ) {
+    final_sum(isa, source, taps, sink, Stores::CACHED);
+}
+
+/// As [`weighted_sum`], into a kernel's output.
+pub(crate) fn final_sum<A: Real>(
+    isa: Isa,
+    source: Source<'_, A>,
+    taps: &[Tap<A>],
+    sink: Sink<'_, A>,
+    stores: Stores,
+) {
     match (source, sink) {
-        (Source::Bytes(from), Sink::Bytes(to)) => dispatch!(isa, simd => sum(simd, from, taps, to)),
-        (Source::Bytes(from), Sink::Reals(to)) => dispatch!(isa, simd => sum(simd, from, taps, to)),
-        (Source::Reals(from), Sink::Bytes(to)) => dispatch!(isa, simd => sum(simd, from, taps, to)),
-        (Source::Reals(from), Sink::Reals(to)) => dispatch!(isa, simd => sum(simd, from, taps, to)),
+        (Source::Bytes(from), Sink::Bytes(to)) => {
+            dispatch!(isa, simd => sum(simd, from, taps, to, stores))
+        }
+        (Source::Bytes(from), Sink::Reals(to)) => {
+            dispatch!(isa, simd => sum(simd, from, taps, to, stores))
+        }
+        (Source::Reals(from), Sink::Bytes(to)) => {
+            dispatch!(isa, simd => sum(simd, from, taps, to, stores))
+        }
+        (Source::Reals(from), Sink::Reals(to)) => {
+            dispatch!(isa, simd => sum(simd, from, taps, to, stores))
+        }
     }
 }
 
@@ -39,6 +58,7 @@ fn sum<S: Lanes, A: Real, I: Stored<A>, O: Stored<A>>(
     source: &[I],
     taps: &[Tap<A>],
     sink: &mut [O],
+    stores: Stores,
 ) {
     let (lanes, len) = (Vector::<A, S>::LEN, sink.len());
     if len < lanes {
@@ -54,15 +74,15 @@ fn sum<S: Lanes, A: Real, I: Stored<A>, O: Stored<A>>(
     let mut at = 0;
     // Eight independent sums hide the latency of the multiply-add.
     while at + 8 * lanes <= len {
-        sum_vectors::<S, A, I, O, 8>(simd, source, taps, sink, at);
+        sum_vectors::<S, A, I, O, 8>(simd, source, taps, sink, stores, at);
         at += 8 * lanes;
     }
     if at + 4 * lanes <= len {
-        sum_vectors::<S, A, I, O, 4>(simd, source, taps, sink, at);
+        sum_vectors::<S, A, I, O, 4>(simd, source, taps, sink, stores, at);
         at += 4 * lanes;
     }
     while at < len {
-        sum_vectors::<S, A, I, O, 1>(simd, source, taps, sink, at.min(len - lanes));
+        sum_vectors::<S, A, I, O, 1>(simd, source, taps, sink, stores, at.min(len - lanes));
         at += lanes;
     }
 }
@@ -73,6 +93,7 @@ fn sum_vectors<S: Lanes, A: Real, I: Stored<A>, O: Stored<A>, const N: usize>(
     source: &[I],
     taps: &[Tap<A>],
     sink: &mut [O],
+    stores: Stores,
     at: usize,
 ) {
     let lanes = Vector::<A, S>::LEN;
@@ -89,60 +110,5 @@ fn sum_vectors<S: Lanes, A: Real, I: Stored<A>, O: Stored<A>, const N: usize>(
             *total = I::load(simd, &run[place * lanes..][..lanes]).mul_add_precise(weight, *total);
         }
     }
-    O::store(simd, totals, &mut sink[at..][..N * lanes]);
-}
-
-/// An element in memory, which is an `A` in a register.
-trait Stored<A: Real>: Copy {
-    fn to_real(self) -> A;
-    fn from_real(real: A) -> Self;
-    fn load<S: Lanes>(simd: S, elements: &[Self]) -> Vector<A, S>;
-    fn store<S: Lanes, const N: usize>(simd: S, vectors: [Vector<A, S>; N], elements: &mut [Self]);
-}
-
-impl<A: Real> Stored<A> for u8 {
-    #[inline(always)]
-    fn to_real(self) -> A {
-        self.into()
-    }
-
-    #[inline(always)]
-    fn from_real(real: A) -> Self {
-        Self::from_f64(real.to_f64())
-    }
-
-    #[inline(always)]
-    fn load<S: Lanes>(simd: S, elements: &[Self]) -> Vector<A, S> {
-        A::load_bytes(simd, elements)
-    }
-
-    #[inline(always)]
-    fn store<S: Lanes, const N: usize>(simd: S, vectors: [Vector<A, S>; N], elements: &mut [Self]) {
-        A::store_bytes(simd, vectors, elements);
-    }
-}
-
-impl<A: Real> Stored<A> for A {
-    #[inline(always)]
-    fn to_real(self) -> A {
-        self
-    }
-
-    #[inline(always)]
-    fn from_real(real: A) -> Self {
-        real
-    }
-
-    #[inline(always)]
-    fn load<S: Lanes>(simd: S, elements: &[Self]) -> Vector<A, S> {
-        Vector::<A, S>::from_slice(simd, elements)
-    }
-
-    #[inline(always)]
-    fn store<S: Lanes, const N: usize>(_: S, vectors: [Vector<A, S>; N], elements: &mut [Self]) {
-        let lanes = Vector::<A, S>::LEN;
-        for (place, vector) in vectors.iter().enumerate() {
-            vector.store_slice(&mut elements[place * lanes..][..lanes]);
-        }
-    }
+    O::store(simd, totals, &mut sink[at..][..N * lanes], stores);
 }

@@ -12,6 +12,9 @@ pub use gpu::launch;
 /// With fewer rounds than this, making the shuffles costs more than they save.
 const MIN_SHUFFLED_ROUNDS: usize = 64;
 
+/// The bytes that one instruction copies on every machine.
+const MOVE: usize = 16;
+
 /// Cuts each input into `rounds` equal runs, and writes one run of each input in turn.
 pub fn join(isa: Isa, inputs: &[&[u8]], rounds: usize, output: &mut [u8]) {
     if output.is_empty() {
@@ -24,7 +27,10 @@ pub fn join(isa: Isa, inputs: &[&[u8]], rounds: usize, output: &mut [u8]) {
         .collect();
     let round_len = output.len() / rounds;
     let mut done = 0;
-    if round_len <= isa.lanes::<u8>() && rounds >= MIN_SHUFFLED_ROUNDS {
+    let fills_moves = runs.iter().all(|(_, run)| (MOVE / 2..=MOVE).contains(run));
+    if fills_moves && round_len > isa.lanes::<u8>() / 2 {
+        done = move_rounds(&runs, rounds, output);
+    } else if round_len <= isa.lanes::<u8>() && rounds >= MIN_SHUFFLED_ROUNDS {
         done = dispatch!(isa, simd => shuffle_rounds(simd, &runs, rounds, output));
     }
     for (round, mut rest) in output.chunks_exact_mut(round_len).enumerate().skip(done) {
@@ -33,6 +39,22 @@ pub fn join(isa: Isa, inputs: &[&[u8]], rounds: usize, output: &mut [u8]) {
             rest = &mut rest[run..];
         }
     }
+}
+
+/// Copies each run with one move, whose excess the next one overwrites. Returns the number of
+/// rounds written, which is all but the last.
+fn move_rounds(runs: &[(&[u8], usize)], rounds: usize, output: &mut [u8]) -> usize {
+    let mut at = 0;
+    let mut copy = |(input, run): (&[u8], usize), round: usize| {
+        output[at..at + MOVE].copy_from_slice(&input[round * run..round * run + MOVE]);
+        at += run;
+    };
+    match *runs {
+        [first, second] => (0..rounds - 1)
+            .for_each(|round| [first, second].into_iter().for_each(|run| copy(run, round))),
+        _ => (0..rounds - 1).for_each(|round| runs.iter().for_each(|&run| copy(run, round))),
+    }
+    rounds - 1
 }
 
 /// Writes as many rounds at once as fit in a vector, and stops where a whole vector no longer fits

@@ -4,6 +4,8 @@ mod gather;
 mod gpu;
 mod shuffle;
 
+use std::ops::Range;
+
 use dali_core::{DType, Result};
 use smallvec::SmallVec;
 
@@ -65,17 +67,19 @@ pub struct Normalization {
 impl Normalization {
     /// Writes all of `output`.
     pub fn run(&self, cpu: &Cpu, input: View<'_>, output: ViewMut<'_>) -> Result<()> {
-        if output.bytes.is_empty() {
-            return Ok(());
-        }
-        let rows = Rows::new(self);
-        if input.dtype == DType::U8 && shuffle::applies(&rows) {
-            shuffle::run(&rows, cpu, input.bytes, output)
-        } else if f32::holds(input.dtype) {
-            gather::run::<f32>(&rows, cpu, input, output)
-        } else {
-            gather::run::<f64>(&rows, cpu, input, output)
-        }
+        Rows::new(self).run(cpu, input, output)
+    }
+
+    /// Writes some rows of an image, from an `input` that has those rows alone. The output's axes
+    /// are CHW or HWC, and the window has all rows of the input.
+    pub fn run_band(
+        &self,
+        cpu: &Cpu,
+        band: Range<usize>,
+        input: View<'_>,
+        output: ViewMut<'_>,
+    ) -> Result<()> {
+        Rows { band: Some(band), ..Rows::new(self) }.run(cpu, input, output)
     }
 }
 
@@ -87,6 +91,8 @@ struct Rows<'a> {
     pixels: CropAxis,
     interleaved: CropAxis,
     channels: &'a [Channel],
+    /// The part of the last outer axis that the input has, if not all.
+    band: Option<Range<usize>>,
 }
 
 /// Where one row comes from.
@@ -106,7 +112,19 @@ impl<'a> Rows<'a> {
             _ => (CropAxis::UNIT, &axes[..], *channel_axis),
         };
         let (pixels, outer) = rest.split_last().unwrap_or((&CropAxis::UNIT, &[]));
-        Self { outer, outer_channel, pixels: *pixels, interleaved, channels }
+        Self { outer, outer_channel, pixels: *pixels, interleaved, channels, band: None }
+    }
+
+    fn run(&self, cpu: &Cpu, input: View<'_>, output: ViewMut<'_>) -> Result<()> {
+        if output.bytes.is_empty() {
+            Ok(())
+        } else if input.dtype == DType::U8 && shuffle::applies(self) {
+            shuffle::run(self, cpu, input.bytes, output)
+        } else if f32::holds(input.dtype) {
+            gather::run::<f32>(self, cpu, input, output)
+        } else {
+            gather::run::<f64>(self, cpu, input, output)
+        }
     }
 
     fn row_len(&self) -> usize {
@@ -127,8 +145,10 @@ impl<'a> Rows<'a> {
                     channel = index;
                 }
             }
-            for index in 0..inner.len {
-                let offset = offset.zip(inner.offset(index)).map(|(sum, part)| sum + part);
+            let band = self.band.clone().unwrap_or(0..inner.len);
+            for index in band.clone() {
+                let offset =
+                    offset.zip(inner.offset(index - band.start)).map(|(sum, part)| sum + part);
                 let channel =
                     if self.outer_channel == Some(sheets.len()) { index } else { channel };
                 write(sheet * inner.len + index, Row { offset, channel });

@@ -7,7 +7,7 @@ use fearless_simd::prelude::*;
 use super::{Channel, Rows};
 use crate::cast::narrow;
 use crate::scratch::Scratch;
-use crate::simd::{Lanes, dispatch};
+use crate::simd::{Lanes, PICK_SLACK, Picks, Stores, dispatch};
 use crate::{Cpu, ViewMut};
 
 /// Whether the source of one vector of output always lies within one vector of bytes.
@@ -23,22 +23,24 @@ pub(super) fn applies(rows: &Rows<'_>) -> bool {
 
 pub(super) fn run(rows: &Rows<'_>, cpu: &Cpu, input: &[u8], mut output: ViewMut<'_>) -> Result<()> {
     let len = rows.row_len();
-    if output.dtype == DType::F32 {
-        let output: &mut [f32] = bytemuck::cast_slice_mut(output.bytes);
-        dispatch!(cpu.isa, simd => {
-            let mut writer = RowWriter::new(simd, rows);
-            rows.for_each(#[inline(always)] |place, row| writer.write(input, row, &mut output[place * len..][..len]));
-        });
-        return Ok(());
-    }
-    let mut reals = Scratch::<f32>::new(&[len], &cpu.limits)?;
+    let (stores, is_direct) = (Stores::for_rows(&output, len), output.dtype == DType::F32);
+    let mut reals = Scratch::<f32>::new(&[if is_direct { 0 } else { len }], &cpu.limits)?;
+    let mut padded = Scratch::<u8>::new(
+        &[rows.pixels.len * rows.pixels.input_stride + 2 * PICK_SLACK],
+        &cpu.limits,
+    )?;
     dispatch!(cpu.isa, simd => {
-        let mut writer = RowWriter::new(simd, rows);
+        let mut writer = RowWriter::new(simd, rows, &mut padded);
         rows.for_each(#[inline(always)] |place, row| {
-            writer.write(input, row, &mut reals);
-            narrow(cpu.isa, &reals, output.part(place * len, len));
+            let mut output = output.part(place * len, len);
+            let (target, stores) = if is_direct { (bytemuck::cast_slice_mut(output.bytes), stores) } else { (&mut reals[..], Stores::CACHED) };
+            writer.write(input, row, target, stores);
+            if !is_direct {
+                narrow(cpu.isa, &reals, output.part(0, len));
+            }
         });
     });
+    stores.finish();
     Ok(())
 }
 
@@ -47,7 +49,9 @@ struct RowWriter<'a, S: Lanes> {
     rows: &'a Rows<'a>,
     /// The pixels in one vector.
     group: usize,
-    indices: S::u8s,
+    picks: Picks<S>,
+    /// For a row that is too near the input's end to be read in whole vectors.
+    padded: &'a mut [u8],
     /// The channel that the three vectors below start with.
     channel: usize,
     mean: S::f32s,
@@ -57,24 +61,30 @@ struct RowWriter<'a, S: Lanes> {
 
 impl<'a, S: Lanes> RowWriter<'a, S> {
     #[inline(always)]
-    fn new(simd: S, rows: &'a Rows<'a>) -> Self {
+    fn new(simd: S, rows: &'a Rows<'a>, padded: &'a mut [u8]) -> Self {
         let Rows { pixels, interleaved, .. } = rows;
         let group = (S::f32s::LEN / interleaved.len).min(pixels.len);
-        // An index past the vector gives 0, which fills the upper three bytes of each lane.
-        let mut indices = S::u8s::splat(simd, u8::MAX);
+        let mut sources = [None; crate::simd::MAX_LANES];
         for pixel in 0..group {
             let source = if pixels.flip { group - 1 - pixel } else { pixel };
             for channel in 0..interleaved.len.min(interleaved.input_len) {
-                indices[4 * (pixel * interleaved.len + channel)] =
-                    (source * pixels.input_stride + channel) as u8;
+                sources[pixel * interleaved.len + channel] =
+                    Some(source * pixels.input_stride + channel);
             }
         }
+        let picks = Picks::new(
+            simd,
+            #[inline(always)]
+            |lane| sources[lane],
+        )
+        .expect("`applies` has checked the strides");
         let zero = S::f32s::splat(simd, 0.0);
         Self {
             simd,
             rows,
             group,
-            indices,
+            picks,
+            padded,
             channel: usize::MAX,
             mean: zero,
             factor: zero,
@@ -97,7 +107,7 @@ impl<'a, S: Lanes> RowWriter<'a, S> {
     }
 
     #[inline(always)]
-    fn write(&mut self, input: &[u8], row: super::Row, output: &mut [f32]) {
+    fn write(&mut self, input: &[u8], row: super::Row, output: &mut [f32], stores: Stores) {
         let Rows { pixels, interleaved, channels, .. } = self.rows;
         let Some(offset) = row.offset else {
             let fills = channels[row.channel..][..interleaved.len].iter().cycle();
@@ -106,26 +116,35 @@ impl<'a, S: Lanes> RowWriter<'a, S> {
         if self.channel != row.channel {
             self.select_channel(row.channel);
         }
-        let input = &input[offset + pixels.start as usize * pixels.input_stride..];
-        let (last, mut next) = (pixels.len - self.group, 0);
-        while next < pixels.len {
+        let mut input = &input[offset + pixels.start as usize * pixels.input_stride..];
+        if input.len() < self.padded.len() {
+            self.padded[..input.len()].copy_from_slice(input);
+            input = self.padded;
+        }
+        let Self { simd, group, picks, mean, factor, shift, .. } = *self;
+        let (last, lanes, stride) = (pixels.len - group, S::f32s::LEN, pixels.input_stride);
+        let (first, step) =
+            if pixels.flip { (last * stride, stride.wrapping_neg()) } else { (0, stride) };
+        let mut x = 0;
+        if group * interleaved.len == lanes {
+            for target in output.chunks_exact_mut(2 * lanes) {
+                let at = first.wrapping_add(step.wrapping_mul(x));
+                let low = (picks.read(simd, input, at) - mean).mul_add_precise(factor, shift);
+                let high = (picks.read(simd, input, at.wrapping_add(step.wrapping_mul(group)))
+                    - mean)
+                    .mul_add_precise(factor, shift);
+                stores.put(simd, [low.bitcast(), high.bitcast()], target);
+                x += 2 * group;
+            }
+        }
+        while x < pixels.len {
             // The last group overlaps the one before it.
-            let x = next.min(last);
-            next += self.group;
-            let source = &input[(if pixels.flip { last - x } else { x }) * pixels.input_stride..];
-            let bytes = match source.get(..S::u8s::LEN) {
-                Some(bytes) => S::u8s::from_slice(self.simd, bytes),
-                None => {
-                    let mut bytes = S::u8s::splat(self.simd, 0);
-                    bytes.as_mut_slice()[..source.len()].copy_from_slice(source);
-                    bytes
-                }
-            };
-            let values: S::f32s =
-                bytes.swizzle_dyn_precise(self.indices).bitcast::<S::i32s>().to_float();
-            let values = (values - self.mean).mul_add_precise(self.factor, self.shift);
-            let target = &mut output[x * interleaved.len..];
-            match target.get_mut(..S::f32s::LEN) {
+            let start = x.min(last);
+            x += group;
+            let values = picks.read(simd, input, first.wrapping_add(step.wrapping_mul(start)));
+            let values = (values - mean).mul_add_precise(factor, shift);
+            let target = &mut output[start * interleaved.len..];
+            match target.get_mut(..lanes) {
                 Some(target) => values.store_slice(target),
                 None => target.copy_from_slice(&values.as_slice()[..target.len()]),
             }

@@ -1,147 +1,206 @@
 //! The pass along rows.
 //!
 //! Each output pixel has its own weights, which suits no vector along a row. So a block of rows is
-//! transposed: each lane then holds one row, and all lanes share a weight.
+//! transposed: each lane then holds one row, and all lanes share a weight. Bytes are transposed four
+//! to a lane, and widened afterwards.
+
+use std::ops::Range;
 
 use dali_core::Result;
 use fearless_simd::prelude::*;
 
 use super::weights::Weights;
-use crate::scratch::Scratch;
-use crate::simd::{Lanes, MAX_LANES, Real, Vector, dispatch};
+use crate::scratch::{Scratch, odd_stride};
+use crate::simd::{Ahead, Lanes, MAX_LANES, Real, Rows, Vector, dispatch, store_square};
 use crate::{Cpu, Isa};
 
-/// Resamples blocks of as many rows as a vector has lanes.
+/// The vectors in a column of a block. With three channels, that makes six independent sums.
+const DEPTH: usize = 2;
+
+/// Resamples blocks of rows.
 pub(super) struct Across<'a, A> {
     isa: Isa,
     weights: &'a Weights,
     values: Vec<A>,
     channels: usize,
+    /// Whether `rows` holds the bits of bytes, and not reals.
+    pub reads_bytes: bool,
     /// The rows to resample, from the first column that is used. The caller fills them.
     pub rows: Scratch<A>,
     pub input_stride: usize,
     pub output_stride: usize,
+    chunks: Vec<Chunk>,
     columns: Scratch<A>,
     results: Scratch<A>,
 }
 
+/// Some output pixels, few enough that their columns stay in the first-level cache.
+struct Chunk {
+    pixels: Range<usize>,
+    /// The elements of the input rows that they read, from a multiple of 4.
+    elements: Range<usize>,
+}
+
+pub(super) fn block_rows<A>(isa: Isa) -> usize {
+    DEPTH * isa.lanes::<A>()
+}
+
 impl<'a, A: Real> Across<'a, A> {
-    pub fn new(cpu: &Cpu, weights: &'a Weights, channels: usize) -> Result<Self> {
-        let (input_stride, output_stride) =
-            (stride(weights.used.len() * channels), stride(weights.spans.len() * channels));
-        let block = |stride| Scratch::new(&[cpu.isa.lanes::<A>(), stride], &cpu.limits);
-        let values = weights.values.iter().map(|&weight| A::from_f64(weight)).collect();
-        let (mut rows, columns, results) =
-            (block(input_stride)?, block(input_stride)?, block(output_stride)?);
-        // A short block leaves rows unfilled, and stale bytes could be denormal numbers, which are slow.
-        rows.fill(A::default());
+    pub fn new(
+        cpu: &Cpu,
+        weights: &'a Weights,
+        channels: usize,
+        reads_bytes: bool,
+    ) -> Result<Self> {
+        let (count, used) = (weights.spans.len(), &weights.used);
+        let chunk_len = if count > used.len() { 4 * MAX_LANES } else { 2 * MAX_LANES };
+        let chunk = |first: usize| {
+            let pixels = first..count.min(first + chunk_len);
+            let spans = weights.spans[pixels.clone()].iter();
+            let (start, end) = spans.fold((usize::MAX, 0), |(start, end), span| {
+                (start.min(span.first), end.max(span.first + span.len))
+            });
+            Chunk {
+                pixels,
+                elements: (start - used.start) * channels / 4 * 4..(end - used.start) * channels,
+            }
+        };
+        let chunks: Vec<Chunk> = (0..count).step_by(chunk_len).map(chunk).collect();
+        let widest = chunks.iter().map(|chunk| chunk.elements.len()).max().unwrap_or(0);
+        let input_stride = odd_stride(
+            (used.len() * channels).div_ceil(if reads_bytes { 4 } else { 1 }) + MAX_LANES,
+        );
+        let block = |len| Scratch::new(&[block_rows::<A>(cpu.isa), len], &cpu.limits);
+        let mut rows = block(input_stride)?;
+        if !reads_bytes {
+            // A short block leaves rows unfilled, and stale bytes could be denormal numbers, which are slow.
+            rows.fill(A::default());
+        }
         Ok(Self {
             isa: cpu.isa,
             weights,
-            values,
+            values: weights.values.iter().map(|&weight| A::from_f64(weight)).collect(),
             channels,
+            reads_bytes,
             rows,
             input_stride,
-            output_stride,
-            columns,
-            results,
+            output_stride: odd_stride(count * channels),
+            chunks,
+            columns: block(widest.next_multiple_of(4 * MAX_LANES))?,
+            results: block((chunk_len.min(count) * channels).next_multiple_of(MAX_LANES))?,
         })
     }
 
-    /// Resamples `self.rows` into `output`, whose rows are `self.output_stride` apart.
-    pub fn run(&mut self, output: &mut [A]) {
-        dispatch!(self.isa, simd => self.run_on(simd, output));
+    /// Resamples `self.rows` into `output`, whose rows are `self.output_stride` apart. Meanwhile it
+    /// fetches the bytes `ahead`.
+    pub fn run(&mut self, output: &mut [A], ahead: &[u8]) {
+        let mut ahead = Ahead::new(ahead, self.weights.spans.len());
+        for index in 0..self.chunks.len() {
+            if const { size_of::<A>() == 4 } && self.reads_bytes {
+                dispatch!(self.isa, simd => self.transpose_bytes(simd, index));
+            } else {
+                dispatch!(self.isa, simd => self.transpose_reals(simd, index));
+            }
+            dispatch!(self.isa, simd => match self.channels {
+                1 => self.combine::<_, 1>(simd, index, 1, &mut ahead),
+                3 => self.combine::<_, 3>(simd, index, 3, &mut ahead),
+                4 => self.combine::<_, 4>(simd, index, 4, &mut ahead),
+                channels => self.combine::<_, 1>(simd, index, channels, &mut ahead),
+            });
+            dispatch!(self.isa, simd => self.transpose_back(simd, index, output));
+        }
     }
 
     #[inline(always)]
-    fn run_on<S: Lanes>(&mut self, simd: S, output: &mut [A]) {
-        let lanes = Vector::<A, S>::LEN;
-        let (rows, columns) = (&self.rows[..], &mut self.columns[..]);
-        for at in (0..self.weights.used.len() * self.channels).step_by(lanes) {
-            transpose(simd, &rows[at..], self.input_stride, &mut columns[at * lanes..], lanes);
+    fn transpose_reals<S: Lanes>(&mut self, simd: S, chunk: usize) {
+        let (lanes, stride, rows) = (Vector::<A, S>::LEN, self.input_stride, &self.rows[..]);
+        let starts = self.chunks[chunk].elements.clone().step_by(lanes);
+        for (at, columns) in starts.zip(self.columns.chunks_exact_mut(lanes * DEPTH * lanes)) {
+            for part in 0..DEPTH {
+                let square =
+                    A::columns(simd, Rows::new(&rows[part * lanes * stride + at..], stride, lanes));
+                store_square::<S, _>(&square, &mut columns[part * lanes..], DEPTH * lanes);
+            }
         }
-        match self.channels {
-            3 => self.combine::<S, 3>(simd, 3),
-            4 => self.combine::<S, 4>(simd, 4),
-            channels => self.combine::<S, 1>(simd, channels),
-        }
-        let results = &self.results[..];
-        for at in (0..self.weights.spans.len() * self.channels).step_by(lanes) {
-            transpose(simd, &results[at * lanes..], lanes, &mut output[at..], self.output_stride);
+    }
+
+    #[inline(always)]
+    fn transpose_bytes<S: Lanes>(&mut self, simd: S, chunk: usize) {
+        let (lanes, stride) = (S::f32s::LEN, self.input_stride);
+        let (rows, columns): (&[f32], &mut [f32]) =
+            (bytemuck::cast_slice(&self.rows), bytemuck::cast_slice_mut(&mut self.columns));
+        let starts = self.chunks[chunk].elements.clone().step_by(4 * lanes);
+        for (at, columns) in starts.zip(columns.chunks_exact_mut(4 * lanes * DEPTH * lanes)) {
+            for part in 0..DEPTH {
+                let square =
+                    simd.columns(Rows::new(&rows[part * lanes * stride + at / 4..], stride, lanes));
+                for (word, columns) in
+                    square.iter().zip(columns.chunks_exact_mut(4 * DEPTH * lanes))
+                {
+                    for byte in 0..4 {
+                        let shift =
+                            8 * if cfg!(target_endian = "little") { byte } else { 3 - byte } as u32;
+                        let values =
+                            ((word.bitcast::<S::u32s>() >> shift) & 0xFF).bitcast::<S::i32s>();
+                        values
+                            .to_float::<S::f32s>()
+                            .store_slice(&mut columns[(byte * DEPTH + part) * lanes..][..lanes]);
+                    }
+                }
+            }
         }
     }
 
     /// Sums the columns of each output pixel, `N` channels at a time.
     #[inline(always)]
-    fn combine<S: Lanes, const N: usize>(&mut self, simd: S, channels: usize) {
-        let lanes = Vector::<A, S>::LEN;
-        let (pixel_len, columns) = (channels * lanes, &self.columns[..]);
+    fn combine<S: Lanes, const N: usize>(
+        &mut self,
+        simd: S,
+        chunk: usize,
+        channels: usize,
+        ahead: &mut Ahead<'_>,
+    ) {
+        let (lanes, Chunk { pixels, elements }) = (Vector::<A, S>::LEN, &self.chunks[chunk]);
+        let (column_len, columns) = (DEPTH * lanes, &self.columns[..]);
+        let (pixel_len, before) =
+            (channels * column_len, self.weights.used.start * channels + elements.start);
         for (span, result) in
-            self.weights.spans.iter().zip(self.results.chunks_exact_mut(pixel_len))
+            self.weights.spans[pixels.clone()].iter().zip(self.results.chunks_exact_mut(pixel_len))
         {
+            ahead.fetch();
             let weights = &self.values[span.weights..][..span.len];
-            let pixels = &columns[(span.first - self.weights.used.start) * pixel_len..]
-                [..span.len * pixel_len];
-            for (group, result) in result.chunks_exact_mut(N * lanes).enumerate() {
-                let mut totals = [Vector::<A, S>::splat(simd, A::from_f64(-0.0)); N];
-                for (tap, &weight) in weights.iter().enumerate() {
-                    let pixel = &pixels[tap * pixel_len + group * N * lanes..][..N * lanes];
-                    let weight = Vector::<A, S>::splat(simd, weight);
-                    for (channel, total) in totals.iter_mut().enumerate() {
-                        let column =
-                            Vector::<A, S>::from_slice(simd, &pixel[channel * lanes..][..lanes]);
-                        *total = column.mul_add_precise(weight, *total);
+            let pixels =
+                &columns[(span.first * channels - before) * column_len..][..span.len * pixel_len];
+            for (group, result) in result.chunks_exact_mut(N * column_len).enumerate() {
+                let mut totals = [[Vector::<A, S>::splat(simd, A::from_f64(-0.0)); DEPTH]; N];
+                for (pixel, &weight) in pixels.chunks_exact(pixel_len).zip(weights) {
+                    let (pixel, weight) = (
+                        &pixel[group * N * column_len..][..N * column_len],
+                        Vector::<A, S>::splat(simd, weight),
+                    );
+                    for (place, total) in totals.as_flattened_mut().iter_mut().enumerate() {
+                        *total = Vector::<A, S>::from_slice(simd, &pixel[place * lanes..][..lanes])
+                            .mul_add_precise(weight, *total);
                     }
                 }
-                for (channel, total) in totals.iter().enumerate() {
-                    total.store_slice(&mut result[channel * lanes..][..lanes]);
+                for (place, total) in totals.as_flattened().iter().enumerate() {
+                    total.store_slice(&mut result[place * lanes..][..lanes]);
                 }
             }
         }
     }
-}
 
-/// An odd number of cache lines, so that the rows of a block fall into different cache sets.
-fn stride(len: usize) -> usize {
-    (len.div_ceil(MAX_LANES) | 1) * MAX_LANES
-}
-
-/// Transposes one square of lanes by lanes elements.
-#[inline(always)]
-fn transpose<S: Lanes, A: Real>(
-    simd: S,
-    from: &[A],
-    from_stride: usize,
-    to: &mut [A],
-    to_stride: usize,
-) {
-    let lanes = Vector::<A, S>::LEN;
-    let mut square = [Vector::<A, S>::splat(simd, A::default()); MAX_LANES];
-    for (row, vector) in square[..lanes].iter_mut().enumerate() {
-        *vector = Vector::<A, S>::from_slice(simd, &from[row * from_stride..][..lanes]);
+    #[inline(always)]
+    fn transpose_back<S: Lanes>(&self, simd: S, chunk: usize, output: &mut [A]) {
+        let (lanes, stride, pixels) =
+            (Vector::<A, S>::LEN, self.output_stride, &self.chunks[chunk].pixels);
+        for part in 0..DEPTH {
+            let starts = (pixels.start * self.channels..pixels.end * self.channels).step_by(lanes);
+            for (at, results) in starts.zip(self.results.chunks_exact(lanes * DEPTH * lanes)) {
+                let square =
+                    A::columns(simd, Rows::new(&results[part * lanes..], DEPTH * lanes, lanes));
+                store_square::<S, _>(&square, &mut output[part * lanes * stride + at..], stride);
+            }
+        }
     }
-    // A perfect shuffle rotates the bits of an element's index by one, so log2(lanes) of them
-    // swap row and column. Written as a loop, they would not stay in registers.
-    square = shuffle::<S, A>(square);
-    if lanes >= 4 {
-        square = shuffle::<S, A>(square);
-    }
-    if lanes >= 8 {
-        square = shuffle::<S, A>(square);
-    }
-    if lanes >= 16 {
-        square = shuffle::<S, A>(square);
-    }
-    for (row, vector) in square[..lanes].iter().enumerate() {
-        vector.store_slice(&mut to[row * to_stride..][..lanes]);
-    }
-}
-
-#[inline(always)]
-fn shuffle<S: Lanes, A: Real>(square: [Vector<A, S>; MAX_LANES]) -> [Vector<A, S>; MAX_LANES] {
-    let (half, mut shuffled) = (Vector::<A, S>::LEN / 2, square);
-    for row in 0..half {
-        (shuffled[2 * row], shuffled[2 * row + 1]) = square[row].interleave(square[row + half]);
-    }
-    shuffled
 }

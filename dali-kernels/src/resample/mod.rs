@@ -4,12 +4,14 @@ mod across;
 mod cpu;
 mod gpu;
 mod nearest;
+mod part;
 mod weights;
 
-use dali_core::{Limits, Result};
+use dali_core::{DType, Limits, Result};
 
 use crate::{Cpu, Grid, View, ViewMut, filter};
 pub use gpu::{launch, write_attributes};
+pub use part::Part;
 use weights::Weights;
 
 /// The shape of a resampling filter.
@@ -95,12 +97,21 @@ impl Resampling {
         if self.is_nearest() && input.dtype == output.dtype {
             return nearest::pick(self, cpu, input, output);
         }
-        let weights = self.weights(&cpu.limits)?;
-        filter::run(&cpu::Weighted { resampling: self, weights }, cpu, input, output)
+        let (weights, width_first) =
+            (self.weights(&cpu.limits)?, self.goes_width_first(input.dtype));
+        filter::run(&cpu::Weighted { input: self.input, weights, width_first }, cpu, input, output)
+    }
+
+    /// The pass along rows is the dearer one, so it gets the fewer rows, unless it can read bytes.
+    fn goes_width_first(&self, dtype: DType) -> bool {
+        let [_, down, across] = self.axes.map(|axis| axis.step.abs());
+        down < 1.0 || (dtype == DType::U8 && self.input.size[0] == 1 && down <= 2.0 * across)
     }
 
     fn weights(&self, limits: &Limits) -> Result<[Weights; 3]> {
-        let along = |axis: usize| Weights::new(&self.axes[axis], self.input.size[axis], limits);
+        let along = |axis: usize| {
+            Weights::new(&self.axes[axis], 0..self.axes[axis].len, self.input.size[axis], limits)
+        };
         Ok([along(0)?, along(1)?, along(2)?])
     }
 }

@@ -21,21 +21,49 @@ pub(super) struct Weights {
     pub values: Vec<f64>,
     /// The input pixels that any span reads.
     pub used: Range<usize>,
+    /// The most pixels in a span.
+    pub longest: usize,
 }
 
 impl Weights {
-    pub fn new(axis: &AxisMap, input_len: usize, limits: &Limits) -> Result<Self> {
+    /// The weights of the output pixels `outputs`.
+    pub fn new(
+        axis: &AxisMap,
+        outputs: Range<usize>,
+        input_len: usize,
+        limits: &Limits,
+    ) -> Result<Self> {
         let longest = input_len.min(((2.0 * axis.reach()) as usize).saturating_add(1));
         limits.sample_bytes(
             DType::F64,
             &[axis.len, longest + size_of::<Span>() / size_of::<f64>()],
         )?;
-        let mut values = Vec::with_capacity(axis.len * longest);
-        let spans: Vec<Span> =
-            (0..axis.len).map(|index| push_span(axis, index, input_len, &mut values)).collect();
+        let mut values = Vec::with_capacity(outputs.len() * longest);
+        let turn = (PI / 3.0 / axis.stretch).sin_cos();
+        let mut spans = Vec::with_capacity(outputs.len());
+        // The commonest window gets a loop of its own.
+        match axis.window {
+            Window::Triangle => {
+                let axis = AxisMap { window: Window::Triangle, ..*axis };
+                outputs.for_each(|index| {
+                    spans.push(push_span(&axis, turn, index, input_len, &mut values))
+                });
+            }
+            _ => outputs
+                .for_each(|index| spans.push(push_span(axis, turn, index, input_len, &mut values))),
+        }
         let start = spans.iter().map(|span| span.first).min().unwrap_or(0);
         let end = spans.iter().map(|span| span.first + span.len).max().unwrap_or(0);
-        Ok(Self { spans, values, used: start..end })
+        let longest = spans.iter().map(|span| span.len).max().unwrap_or(1);
+        Ok(Self { spans, values, used: start..end, longest })
+    }
+
+    /// Counts the input from the first pixel that is used, and gives the pixels used as they were.
+    pub fn rebase(&mut self) -> Range<usize> {
+        let used = self.used.clone();
+        self.spans.iter_mut().for_each(|span| span.first -= used.start);
+        self.used = 0..used.len();
+        used
     }
 
     /// The input pixels of output pixel `index`, with their weights.
@@ -45,7 +73,15 @@ impl Weights {
     }
 }
 
-fn push_span(axis: &AxisMap, index: usize, input_len: usize, values: &mut Vec<f64>) -> Span {
+/// `turn` is the sine and cosine of the angle that Lanczos turns through from pixel to pixel.
+#[inline(always)]
+fn push_span(
+    axis: &AxisMap,
+    turn: (f64, f64),
+    index: usize,
+    input_len: usize,
+    values: &mut Vec<f64>,
+) -> Span {
     let weights = values.len();
     // In these coordinates, input pixel `i` is centred on `i`.
     let centre = axis.centre(index) - 0.5;
@@ -59,14 +95,24 @@ fn push_span(axis: &AxisMap, index: usize, input_len: usize, values: &mut Vec<f6
         return Span { first: axis.nearest(index, input_len), len: 1, weights };
     }
     let mut first = low.max(0);
-    values.resize(weights + (high.min(last_pixel) - first + 1) as usize, 0.0);
-    let (run, shrink) = (&mut values[weights..], axis.stretch.recip());
-    for pixel in low..=high {
-        run[(pixel.clamp(0, last_pixel) - first) as usize] +=
-            axis.window.at((pixel as f64 - centre).abs() * shrink);
+    let shrink = axis.stretch.recip();
+    let is_lanczos = axis.window == Window::Lanczos3;
+    let (mut sine, mut cosine) =
+        if is_lanczos { (PI / 3.0 * (low as f64 - centre) * shrink).sin_cos() } else { (0.0, 0.0) };
+    let mut total = 0.0;
+    for pixel in low..high + 1 {
+        let weight = axis.window.at((pixel as f64 - centre).abs() * shrink, sine);
+        if is_lanczos {
+            (sine, cosine) = (sine * turn.1 + cosine * turn.0, cosine * turn.1 - sine * turn.0);
+        }
+        total += weight;
+        match values.last_mut() {
+            Some(edge) if pixel > low && (pixel <= 0 || pixel > last_pixel) => *edge += weight,
+            _ => values.push(weight),
+        }
     }
-    let normaliser = run.iter().sum::<f64>().recip();
-    run.iter_mut().for_each(|weight| *weight *= normaliser);
+    let normaliser = total.recip();
+    values[weights..].iter_mut().for_each(|weight| *weight *= normaliser);
     // A zero weight would still spread a NaN or an infinity.
     while values.last() == Some(&0.0) {
         values.pop();
@@ -85,8 +131,10 @@ fn floor(value: f64) -> i64 {
 }
 
 impl Window {
-    /// The weight at `distance` from the centre, which is within the filter's reach.
-    fn at(self, distance: f64) -> f64 {
+    /// The weight at `distance` from the centre, which is within the filter's reach. Lanczos needs
+    /// the `sine` of `PI / 3 * distance`, of either sign.
+    #[inline(always)]
+    fn at(self, distance: f64, sine: f64) -> f64 {
         let t = distance;
         match self {
             Self::Nearest => 1.0,
@@ -94,11 +142,11 @@ impl Window {
             Self::Gaussian => (-4.0 * t * t).exp(),
             Self::Cubic if t < 1.0 => (1.5 * t - 2.5) * t * t + 1.0,
             Self::Cubic => ((2.5 - 0.5 * t) * t - 4.0) * t + 2.0,
-            Self::Lanczos3 if t < 1e-9 => 1.0,
+            Self::Lanczos3 if t < 1e-6 => 1.0,
             Self::Lanczos3 if t == 1.0 || t == 2.0 => 0.0,
             Self::Lanczos3 => {
                 // sin(3a) = sin(a) (3 - 4 sin(a)^2) saves one of the two sines.
-                let square = (PI / 3.0 * t).sin().powi(2);
+                let square = sine * sine;
                 3.0 * square * (3.0 - 4.0 * square) / (PI * t).powi(2)
             }
         }

@@ -75,6 +75,18 @@ impl Isa {
         }
     }
 
+    /// The set, for other crates that use `fearless_simd`.
+    pub fn level(self) -> fearless_simd::Level {
+        use fearless_simd::Simd;
+        match self.0 {
+            Token::Baseline(simd) => simd.level(),
+            #[cfg(target_arch = "x86_64")]
+            Token::Avx2(simd) => simd.level(),
+            #[cfg(target_arch = "x86_64")]
+            Token::Avx512(simd) => simd.level(),
+        }
+    }
+
     /// How many `T` fit in a vector.
     pub(crate) fn lanes<T>(self) -> usize {
         let bytes = match self.0 {

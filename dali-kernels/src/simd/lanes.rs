@@ -1,9 +1,37 @@
 //! The few vector operations that are worth writing for each instruction set.
+#![allow(unsafe_code)]
 
 use fearless_simd::prelude::*;
 
+use super::square::{Rows, Square, transposed};
+
 /// An instruction set.
 pub(crate) trait Lanes: Simd {
+    /// The parts of a vector that a byte shuffle cannot cross: 1 or 2.
+    const WINDOWS: usize = 1;
+
+    /// Loads each part from its own start, and shuffles it. Index 255 gives 0.
+    #[inline(always)]
+    fn shuffle_windows(self, bytes: &[u8], starts: [usize; 2], indices: Self::u8s) -> Self::u8s {
+        Self::u8s::from_slice(self, &bytes[starts[0]..][..Self::u8s::LEN])
+            .swizzle_dyn_precise(indices)
+    }
+
+    /// The columns of a square. It moves bits alone.
+    #[inline(always)]
+    fn columns(self, rows: Rows<'_, f32>) -> Square<Self::f32s> {
+        transposed(self, rows)
+    }
+
+    /// Stores past the caches.
+    ///
+    /// # Safety
+    /// `output` is one aligned vector, and a store fence comes before any other access to it.
+    #[inline(always)]
+    unsafe fn stream(self, vector: Self::u8s, output: &mut [u8]) {
+        vector.store_slice(output);
+    }
+
     /// Narrows four vectors to bytes, in order, saturating.
     #[inline(always)]
     fn pack_bytes(self, [a, b, c, d]: [Self::i32s; 4]) -> Self::u8s {
@@ -20,9 +48,24 @@ mod x86 {
     use std::arch::x86_64::*;
 
     use fearless_simd::prelude::*;
-    use fearless_simd::{Avx2, Avx512, kernel};
+    use fearless_simd::{Avx2, Avx512, f32x4, kernel, u8x16};
 
-    use super::Lanes;
+    use super::{Lanes, Rows, Square};
+
+    // Transposes the left halves of four vectors, and the right halves.
+    kernel!(
+        #[inline(always)]
+        fn transpose_halves(simd: Avx2, v: [__m256; 4]) -> [__m256; 4] {
+            let (a, b) = (_mm256_unpacklo_ps(v[0], v[1]), _mm256_unpacklo_ps(v[2], v[3]));
+            let (c, d) = (_mm256_unpackhi_ps(v[0], v[1]), _mm256_unpackhi_ps(v[2], v[3]));
+            [
+                _mm256_shuffle_ps::<0x44>(a, b),
+                _mm256_shuffle_ps::<0xEE>(a, b),
+                _mm256_shuffle_ps::<0x44>(c, d),
+                _mm256_shuffle_ps::<0xEE>(c, d),
+            ]
+        }
+    );
 
     // The pack instructions work within 128-bit blocks, so one permutation restores the order.
     kernel!(
@@ -47,6 +90,45 @@ mod x86 {
     );
 
     impl Lanes for Avx2 {
+        const WINDOWS: usize = 2;
+
+        // Shuffles across the middle of a vector are slow, so the loads do that part.
+        #[inline(always)]
+        fn columns(self, rows: Rows<'_, f32>) -> Square<Self::f32s> {
+            let mut square = [Self::f32s::splat(self, 0.0); _];
+            for left in [0, 4] {
+                let mut pairs: [__m256; 4] = [square[0].into(); 4];
+                for (row, pair) in pairs.iter_mut().enumerate() {
+                    let upper = f32x4::from_slice(self, &rows.get(row)[left..][..4]);
+                    *pair = upper
+                        .combine(f32x4::from_slice(self, &rows.get(row + 4)[left..][..4]))
+                        .into();
+                }
+                for (place, column) in transpose_halves(self, pairs).into_iter().enumerate() {
+                    square[left + place] = column.simd_into(self);
+                }
+            }
+            square
+        }
+
+        #[inline(always)]
+        fn shuffle_windows(
+            self,
+            bytes: &[u8],
+            starts: [usize; 2],
+            indices: Self::u8s,
+        ) -> Self::u8s {
+            let low = u8x16::from_slice(self, &bytes[starts[0]..][..16]);
+            low.combine(u8x16::from_slice(self, &bytes[starts[1]..][..16]))
+                .swizzle_dyn_within_blocks(indices)
+        }
+
+        #[inline(always)]
+        unsafe fn stream(self, vector: Self::u8s, output: &mut [u8]) {
+            // SAFETY: the token proves AVX, and the caller promises the rest.
+            unsafe { _mm256_stream_si256(output.as_mut_ptr().cast(), vector.into()) }
+        }
+
         #[inline(always)]
         fn pack_bytes(self, [a, b, c, d]: [Self::i32s; 4]) -> Self::u8s {
             pack_256(self, [a.into(), b.into(), c.into(), d.into()]).simd_into(self)
@@ -54,6 +136,12 @@ mod x86 {
     }
 
     impl Lanes for Avx512 {
+        #[inline(always)]
+        unsafe fn stream(self, vector: Self::u8s, output: &mut [u8]) {
+            // SAFETY: the token proves AVX-512, and the caller promises the rest.
+            unsafe { _mm512_stream_si512(output.as_mut_ptr().cast(), vector.into()) }
+        }
+
         #[inline(always)]
         fn pack_bytes(self, [a, b, c, d]: [Self::i32s; 4]) -> Self::u8s {
             pack_512(self, [a.into(), b.into(), c.into(), d.into()]).simd_into(self)

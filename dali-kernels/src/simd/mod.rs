@@ -5,12 +5,18 @@
 
 mod isa;
 mod lanes;
+mod picks;
 mod real;
+mod square;
+mod traffic;
 
 pub use isa::Isa;
 pub(crate) use isa::{Token, dispatch};
 pub(crate) use lanes::Lanes;
+pub(crate) use picks::{PICK_SLACK, Picks};
 pub(crate) use real::{Real, Vector};
+pub(crate) use square::{Rows, Square, store_square};
+pub(crate) use traffic::{Ahead, Stores};
 
 /// The most lanes in a vector of reals. Scratch rows are padded to a multiple of it.
 pub(crate) const MAX_LANES: usize = 16;

@@ -68,7 +68,7 @@ impl Format {
     }
 
     /// A library that panics on a damaged file has found a bad sample, which can be skipped.
-    fn guarded<T>(self, work: impl FnOnce() -> Result<T>) -> Result<T> {
+    pub fn guarded<T>(self, work: impl FnOnce() -> Result<T>) -> Result<T> {
         catch_unwind(AssertUnwindSafe(work))
             .unwrap_or_else(|_| Err(self.damaged("its data makes the decoder fail")))
     }

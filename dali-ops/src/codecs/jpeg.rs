@@ -1,4 +1,4 @@
-//! JPEG, through zune-jpeg.
+//! JPEG headers, and through zune-jpeg the files that the region decoder does not take.
 //!
 //! The library's lenient mode fills what is missing with grey, and its strict mode refuses harmless
 //! flaws. So those flaws are mended first, and then it decodes strictly.

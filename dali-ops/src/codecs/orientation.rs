@@ -1,5 +1,7 @@
 //! The eight ways in which an image can be stored.
 
+use std::ops::Range;
+
 /// How the upright image maps to the stored one: first swap the axes, then reverse them.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub(super) struct Orientation {
@@ -21,6 +23,21 @@ impl Orientation {
 
     pub fn upright_size(self, [height, width]: [usize; 2]) -> [usize; 2] {
         if self.swap { [width, height] } else { [height, width] }
+    }
+
+    /// The stored rows and columns of a window of the upright image.
+    pub fn stored_window(
+        self,
+        size: [usize; 2],
+        mut window: [Range<usize>; 2],
+    ) -> [Range<usize>; 2] {
+        if self.swap {
+            window.reverse();
+        }
+        [0, 1].map(|axis| {
+            let Range { start, end } = window[axis];
+            if self.reverse[axis] { size[axis] - end..size[axis] - start } else { start..end }
+        })
     }
 
     /// The stored index of upright pixel `(y, x)`, and the step to the pixel on its right.

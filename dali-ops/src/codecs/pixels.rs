@@ -3,6 +3,7 @@
 use dali_core::{DType, Element, Error, ErrorKind, Result, with_element};
 
 /// What the channels mean. Any further ones, such as alpha, are left out of a colour.
+#[derive(Clone)]
 pub(super) enum Model {
     Gray,
     Rgb,
@@ -13,6 +14,7 @@ pub(super) enum Model {
     Palette(Vec<[u8; 3]>),
 }
 
+#[derive(Clone)]
 pub(super) struct Pixels {
     pub model: Model,
     pub channels: usize,

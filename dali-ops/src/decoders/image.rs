@@ -22,7 +22,7 @@ declare! {
 
 impl Operator for DecodeImage {
     fn plan(&self, sample: &Sample<'_>) -> Result<Plan<Decoding>> {
-        self.decoding(sample)?.into_plan()
+        self.planned(self.decoding(sample)?)
     }
 
     decoder_execution!();

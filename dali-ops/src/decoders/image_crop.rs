@@ -30,9 +30,10 @@ impl Operator for DecodeImageCrop {
         let decoding = self.decoding(sample)?;
         let [height, width] = decoding.upright_size().map(Some);
         let [_, window @ ..] = self.crop_window().resolve(sample, [None, height, width], None)?;
-        decoding
-            .cropped(window.map(|axis| axis.start as usize..axis.start as usize + axis.len))
-            .into_plan()
+        self.planned(
+            decoding
+                .cropped(window.map(|axis| axis.start as usize..axis.start as usize + axis.len)),
+        )
     }
 
     decoder_execution!();

@@ -29,7 +29,7 @@ impl Operator for DecodeImageRandomCrop {
     fn plan(&self, sample: &Sample<'_>) -> Result<Plan<Decoding>> {
         let decoding = self.decoding(sample)?;
         let window = self.random_crop()?.draw(&mut sample.random()?, decoding.upright_size());
-        decoding.cropped(window).into_plan()
+        self.planned(decoding.cropped(window))
     }
 
     decoder_execution!();

@@ -40,7 +40,7 @@ impl Operator for DecodeImageSlice {
                 "the slice {start}..{end} is outside the image's {name} of {extent}"
             )))
         };
-        decoding.cropped([inside(0)?, inside(1)?]).into_plan()
+        self.planned(decoding.cropped([inside(0)?, inside(1)?]))
     }
 
     decoder_execution!();

@@ -16,8 +16,10 @@ pub use stack::Stack;
 
 use dali_core::{Error, Layout, Result};
 
+operators!(Cast, Cat, OneHot, PermuteBatch, Stack);
+
 /// One of `places` places, counted from the end if `axis` is negative.
-fn resolve_axis(axis: i64, places: usize, rank: usize) -> Result<usize> {
+pub(crate) fn resolve_axis(axis: i64, places: usize, rank: usize) -> Result<usize> {
     let count = places as i64;
     match places {
         _ if (-count..count).contains(&axis) => Ok(axis.rem_euclid(count) as usize),

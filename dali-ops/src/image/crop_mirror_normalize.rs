@@ -1,14 +1,15 @@
-use dali_core::__internal::{GpuBatch, OnGpu, Queue};
+use dali_core::__internal::{Deferred, Fusion, GpuBatch, OnGpu, Queue};
 use dali_core::{
     Arg, DType, Error, Layout, Node, Operator, Plan, Result, Rule, Sample, Tensor, TensorMut,
     declare,
 };
-use dali_kernels::Cpu;
 use dali_kernels::normalize::{Channel, CropAxis, Normalization};
+use dali_kernels::{Cpu, View};
 use smallvec::SmallVec;
 
 use super::axes::not_an_image;
 use super::crop_window::{Interval, OutOfBounds, crop_arguments};
+use super::windowed;
 
 declare! {
     /// Crops, mirrors, normalises and reorders the axes of images, volumes and sequences, in one pass.
@@ -106,11 +107,25 @@ impl Operator for CropMirrorNormalize {
         sample: &Sample<'_>,
         outputs: &mut [TensorMut],
     ) -> Result<()> {
-        normalization.run(
-            &Cpu::new(sample.limits())?,
-            sample.input(0).try_into()?,
-            (&mut outputs[0]).into(),
-        )
+        let (input, cpu) = (sample.input(0), Cpu::new(sample.limits())?);
+        let keeps_rows = matches!(&*self.output_layout, "CHW" | "HWC" | "");
+        let Some((window, rest)) = Deferred::of(input)
+            .filter(|_| keeps_rows)
+            .and_then(|_| split_off_window(&normalization))
+        else {
+            return normalization.run(
+                &cpu,
+                (&windowed::whole(input, sample)?).try_into()?,
+                (&mut outputs[0]).into(),
+            );
+        };
+        windowed::in_bands(input, window, sample, &mut |rows, bytes| {
+            rest.run_band(&cpu, rows, View { dtype: DType::U8, bytes }, (&mut outputs[0]).into())
+        })
+    }
+
+    fn accepts(&self, kind: Fusion, _: usize) -> bool {
+        kind == windowed::WINDOW
     }
 
     const ON_GPU: OnGpu = OnGpu::Runs;
@@ -178,6 +193,21 @@ impl CropMirrorNormalize {
         };
         (0..output).map(channel).collect()
     }
+}
+
+/// The window of an image, if it is inside and not empty, and the work that is left to do on it.
+fn split_off_window(normalization: &Normalization) -> Option<(windowed::Window, Normalization)> {
+    let mut rest = normalization.clone();
+    let height = usize::from(rest.channel_axis == Some(0));
+    let [rows, columns] = rest.axes.get_disjoint_mut([height, height + 1]).ok()?;
+    rows.input_stride = columns.len.checked_mul(columns.input_stride)?;
+    let [rows, columns] = [rows, columns].map(|axis| {
+        let start = usize::try_from(std::mem::take(&mut axis.start)).ok()?;
+        let end = start + axis.len;
+        (axis.len > 0 && end <= std::mem::replace(&mut axis.input_len, axis.len))
+            .then_some(start..end)
+    });
+    Some(([rows?, columns?], rest))
 }
 
 fn input_layout(input: &Tensor) -> Result<Layout> {

@@ -1,6 +1,6 @@
 //! Operators on images, volumes and sequences of them.
 
-mod axes;
+pub(crate) mod axes;
 mod crop_mirror_normalize;
 pub(crate) mod crop_window;
 mod gaussian_blur;
@@ -10,6 +10,7 @@ mod random_resized_crop;
 mod resampling;
 mod resize;
 mod resize_size;
+pub(crate) mod windowed;
 
 pub use crop_mirror_normalize::CropMirrorNormalize;
 pub use crop_window::{OutOfBounds, Rounding};
@@ -22,8 +23,10 @@ pub use resize_size::ResizeMode;
 
 use dali_core::{DType, Error, Result};
 
+operators!(CropMirrorNormalize, GaussianBlur, Laplacian, RandomResizedCrop, Resize; Interp, OutOfBounds, ResizeMode, Rounding);
+
 /// The type of a filter's output: the input's, or `float32` on request.
-fn filtered_type(input: DType, requested: Option<DType>) -> Result<DType> {
+pub(crate) fn filtered_type(input: DType, requested: Option<DType>) -> Result<DType> {
     match requested.unwrap_or(input) {
         DType::Bool if input == DType::Bool => Err(Error::input(
             "bool data cannot be filtered into bool; set `dtype` to float32, or cast it first",

@@ -1,11 +1,11 @@
 use dali_core::__internal::{GpuBatch, OnGpu, Queue};
 use dali_core::{Error, Node, Operator, Plan, Result, Rule, Sample, TensorMut, declare};
-use dali_kernels::Cpu;
 use dali_kernels::resample::Resampling;
 
 use super::axes::SpatialAxes;
 use super::random_crop::random_crop_arguments;
 use super::resampling::{Stretch, filter_arguments};
+use super::windowed;
 
 declare! {
     /// Resizes a window of random area, aspect ratio and place to a fixed size.
@@ -66,12 +66,10 @@ impl Operator for RandomResizedCrop {
         sample: &Sample<'_>,
         outputs: &mut [TensorMut],
     ) -> Result<()> {
-        resampling.run(
-            &Cpu::new(sample.limits())?,
-            sample.input(0).try_into()?,
-            (&mut outputs[0]).into(),
-        )
+        windowed::resample(&resampling, sample, &mut outputs[0])
     }
+
+    windowed::resampling_fusion!();
 
     const ON_GPU: OnGpu = OnGpu::Runs;
 

@@ -2,12 +2,12 @@ use dali_core::__internal::{GpuBatch, OnGpu, Queue};
 use dali_core::{
     Arg, DType, Error, Layout, Node, Operator, Plan, Result, Rule, Sample, TensorMut, declare,
 };
-use dali_kernels::Cpu;
 use dali_kernels::resample::Resampling;
 
 use super::axes::{PerAxis, SpatialAxes};
 use super::resampling::{Stretch, filter_arguments};
 use super::resize_size::{Request, ResizeMode, fractional_sizes};
+use super::windowed;
 
 /// A region of no extent is widened to this, so that it still has a scale.
 const THINNEST_REGION: f64 = 1e-3;
@@ -132,12 +132,10 @@ impl Operator for Resize {
             let saved = attributes.as_mut_slice::<i32>()?;
             saved.copy_from_slice(&input_extents(&resampling, saved.len())?);
         }
-        resampling.run(
-            &Cpu::new(sample.limits())?,
-            sample.input(0).try_into()?,
-            (&mut outputs[0]).into(),
-        )
+        windowed::resample(&resampling, sample, &mut outputs[0])
     }
+
+    windowed::resampling_fusion!();
 
     const ON_GPU: OnGpu = OnGpu::Runs;
 

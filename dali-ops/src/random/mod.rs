@@ -12,6 +12,8 @@ use dali_core::{
     Arg, DType, Element, Error, Layout, Plan, Result, Sample, TensorMut, with_element,
 };
 
+operators!(BatchPermutation, CoinFlip, Uniform);
+
 /// Plans an output whose shape is `shape`, or that of the input, or a scalar's.
 fn plan_draws<D>(
     details: D,

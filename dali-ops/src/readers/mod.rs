@@ -6,3 +6,5 @@ mod folders;
 mod list;
 
 pub use file::FileReader;
+
+operators!(FileReader);

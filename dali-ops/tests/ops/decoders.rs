@@ -2,7 +2,7 @@ use dali_ops::ndarray::s;
 
 use super::*;
 
-/// The sample files that have an expected image, with that image. Those of JPEGs are Pillow's.
+/// The sample files that have an expected image, with that image. Those of lossy files are Pillow's.
 pub fn good_files() -> Vec<(String, Tensor)> {
     let load = |entry: std::io::Result<std::fs::DirEntry>| {
         let path = entry.unwrap().path();

@@ -1,8 +1,19 @@
 //! The built-in operators against references, and against each other.
 
+mod audio;
+mod boxes;
+mod color;
 mod convolution;
+mod geometry;
+mod noise;
+mod policies;
+mod records;
+mod targets;
+mod video;
+
 mod decoders;
 mod formats;
+mod fusion;
 mod generic;
 #[cfg(feature = "gpu-tests")]
 mod gpu;
@@ -23,6 +34,8 @@ use dali_ops::{Element, with_element};
 use dali_test_utils::{BatchCheck, check_batch, random_batch, reference};
 use rand::rngs::Xoshiro256PlusPlus;
 use rand::{RngExt, SeedableRng};
+
+use registry::Use;
 
 /// The random choices of one case of a property test. A failure prints its seed.
 struct Case {

@@ -9,13 +9,59 @@ use super::*;
 
 type AnyOp = Op<Vec<Node>>;
 
-const SAMPLES: usize = 5;
+pub const SAMPLES: usize = 5;
 
-/// At least one use of each operator, with its inputs.
-pub fn uses(seed: u64) -> Vec<(AnyOp, Vec<Batch>)> {
-    fn using(operator: impl IntoOp, inputs: &[&Batch]) -> (AnyOp, Vec<Batch>) {
-        (operator.with_all_outputs(), inputs.iter().copied().cloned().collect())
+/// An operator with inputs that suit it.
+pub struct Use {
+    pub operator: AnyOp,
+    pub inputs: Vec<Batch>,
+    #[cfg_attr(not(feature = "gpu-tests"), allow(dead_code))]
+    pub on_gpu: OnGpu,
+}
+
+#[allow(dead_code)]
+#[derive(Clone, Copy, PartialEq)]
+pub enum OnGpu {
+    SameValues,
+    /// Within `compare_cpu_with_gpu`'s default tolerance.
+    Close,
+    Refused,
+}
+
+impl Use {
+    pub fn new(operator: impl IntoOp, inputs: &[&Batch]) -> Self {
+        let inputs = inputs.iter().copied().cloned().collect();
+        Self { operator: operator.with_all_outputs(), inputs, on_gpu: OnGpu::SameValues }
     }
+
+    #[cfg(feature = "gpu-tests")]
+    pub fn takes_gpu_inputs(&self) -> bool {
+        !self.inputs.is_empty() && self.on_gpu != OnGpu::Refused
+    }
+
+    pub fn on_gpu(self, on_gpu: OnGpu) -> Self {
+        Self { on_gpu, ..self }
+    }
+}
+
+/// At least one use of each operator.
+pub fn uses(seed: u64) -> Vec<Use> {
+    let families = [
+        basic_uses,
+        audio::uses,
+        boxes::uses,
+        color::uses,
+        geometry::uses,
+        policies::uses,
+        records::uses,
+        targets::uses,
+        video::uses,
+        noise::uses,
+    ];
+    families.into_iter().flat_map(|uses| uses(seed)).collect()
+}
+
+fn basic_uses(seed: u64) -> Vec<Use> {
     let ragged = |shape: &[usize], layout| {
         random_batch(seed).samples(SAMPLES).shape(shape.iter().map(|&most| 1..=most)).layout(layout)
     };
@@ -32,12 +78,12 @@ pub fn uses(seed: u64) -> Vec<(AnyOp, Vec<Batch>)> {
     let files = &Batch::new(names.map(|name| file(name)[0].clone())).unwrap();
     let normalize = CropMirrorNormalize::new().mirror(true).mean(0.4).std(0.3).pad_output(true);
     vec![
-        using(BatchPermutation::new().no_fixed_points(true), &[]),
-        using(Cast::new().dtype(DType::F16), &[volumes]),
-        using(Cat::new().axis_name('C'), &[images, images]),
-        using(CoinFlip::new().probability(0.3).seed(4), &[masks]),
-        using(normalize.clone().crop([8, 7]), &[images]),
-        using(
+        Use::new(BatchPermutation::new().no_fixed_points(true), &[]),
+        Use::new(Cast::new().dtype(DType::F16), &[volumes]),
+        Use::new(Cat::new().axis_name('C'), &[images, images]),
+        Use::new(CoinFlip::new().probability(0.3).seed(4), &[masks]),
+        Use::new(normalize.clone().crop([8, 7]), &[images]),
+        Use::new(
             normalize
                 .crop([8, 7])
                 .out_of_bounds_policy(OutOfBounds::Pad)
@@ -45,42 +91,43 @@ pub fn uses(seed: u64) -> Vec<(AnyOp, Vec<Batch>)> {
                 .dtype(DType::I8),
             &[volumes],
         ),
-        using(DecodeImage::new().output_type(ColorSpace::Bgr), &[files]),
-        using(DecodeImageCrop::new().crop([9, 12]).crop_pos_x(0.1), &[files]),
-        using(DecodeImageRandomCrop::new(), &[files]),
-        using(DecodeImageSlice::new().rel_start([0.1, 0.5]).shape([7, 9]), &[files]),
-        using(PeekImageShape::new(), &[files]),
-        using(
+        Use::new(DecodeImage::new().output_type(ColorSpace::Bgr), &[files]),
+        Use::new(DecodeImageCrop::new().crop([9, 12]).crop_pos_x(0.1), &[files]),
+        Use::new(DecodeImageRandomCrop::new(), &[files]),
+        Use::new(DecodeImageSlice::new().rel_start([0.1, 0.5]).shape([7, 9]), &[files]),
+        Use::new(PeekImageShape::new(), &[files]),
+        Use::new(
             FileReader::new().file_root(image_path("")).file_filters("*.jpg").random_shuffle(true),
             &[],
         ),
-        using(GaussianBlur::new().sigma([0.7, 1.9]), &[images]),
-        using(GaussianBlur::new().window_size(5), &[volumes]),
-        using(Laplacian::new().window_size(5).scale(0.1).dtype(DType::F32), &[images]),
-        using(Laplacian::new().normalized_kernel(true), &[volumes]),
-        using(
+        Use::new(GaussianBlur::new().sigma([0.7, 1.9]), &[images]),
+        Use::new(GaussianBlur::new().window_size(5), &[volumes]),
+        Use::new(Laplacian::new().window_size(5).scale(0.1).dtype(DType::F32), &[images]),
+        Use::new(Laplacian::new().normalized_kernel(true), &[volumes]),
+        Use::new(
             OneHot::new().num_classes(6).ignore_index(6).axis(0).axis_name('C').off_value(0.1),
             &[masks],
         ),
-        using(PermuteBatch::new().indices([4, 4, 0, 1, 2]), &[images]),
-        using(RandomResizedCrop::new().size([12, 20]), &[images]),
-        using(
+        Use::new(PermuteBatch::new().indices([4, 4, 0, 1, 2]), &[images]),
+        Use::new(RandomResizedCrop::new().size([12, 20]), &[images]).on_gpu(OnGpu::Close),
+        Use::new(
             Resize::new().resize_shorter(17.3).interp_type(Interp::Lanczos3).save_attrs(true),
             &[images],
-        ),
-        using(Resize::new().size([4, 11, -5]).min_filter(Interp::Gaussian), &[volumes]),
-        using(Resize::new().size(9).interp_type(Interp::Nearest), &[masks]),
-        using(Stack::new().axis(-1).axis_name('C'), &[masks, masks, masks]),
-        using(Uniform::new().range([0.1, 7.0]).shape([2, 3]), &[]),
+        )
+        .on_gpu(OnGpu::Close),
+        Use::new(Resize::new().size([4, 11, -5]).min_filter(Interp::Gaussian), &[volumes])
+            .on_gpu(OnGpu::Close),
+        Use::new(Resize::new().size(9).interp_type(Interp::Nearest), &[masks]),
+        Use::new(Stack::new().axis(-1).axis_name('C'), &[masks, masks, masks]),
+        Use::new(Uniform::new().range([0.1, 7.0]).shape([2, 3]), &[]),
     ]
 }
 
 #[test]
 fn eager_pipeline_reloaded_and_threaded_runs_are_identical() {
-    let covered: BTreeSet<String> =
-        uses(0).iter().map(|(operator, _)| operator.name().into()).collect();
+    let covered: BTreeSet<String> = uses(0).iter().map(|it| it.operator.name().into()).collect();
     assert_eq!(covered, registry().schemas().map(|schema| schema.name.into()).collect());
-    for (operator, inputs) in (0..4).flat_map(uses) {
+    for Use { operator, inputs, .. } in (0..4).flat_map(uses) {
         compare_eager_with_pipeline(operator, &inputs).reloaded(registry()).assert();
     }
 }
@@ -110,7 +157,7 @@ pub fn odd_batches(dtypes: &[DType]) -> Vec<Batch> {
 #[test]
 fn odd_samples_give_a_result_or_a_plain_error() {
     let mut results = 0;
-    for (operator, inputs) in uses(0).into_iter().filter(|(_, inputs)| !inputs.is_empty()) {
+    for Use { operator, inputs, .. } in uses(0).into_iter().filter(|it| !it.inputs.is_empty()) {
         for odd in odd_batches(DType::ALL) {
             let first = odd[0].clone();
             match operator.run_with(&mut Generator::new(0), &vec![odd; inputs.len()][..]) {

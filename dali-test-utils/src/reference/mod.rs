@@ -3,8 +3,13 @@
 //! They take and give ndarrays. `axes` lists the spatial axes, and other lists have one entry for
 //! each of them. They panic on arguments that make no sense.
 
+pub mod audio;
+pub mod boxes;
+pub mod color;
 mod convolution;
+pub mod geometry;
 mod resampling;
+pub mod statistics;
 
 use dali_core::{Batch, Tensor};
 use ndarray::{ArrayD, Axis};

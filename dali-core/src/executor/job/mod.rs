@@ -222,7 +222,7 @@ impl Job {
                         Origin { path: None, index: row.position.index, padding: row.padding };
                     let origin = sample.inherited_origin().unwrap_or(&own_origin);
                     sample.supervise(&step.site, step.writes.len(), origin, || {
-                        kernel.process(&sample)
+                        kernel.process(&sample, step.deferring.as_ref())
                     })?
                 }
             }

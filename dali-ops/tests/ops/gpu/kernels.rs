@@ -4,6 +4,7 @@ use dali_ops::Eager;
 use dali_test_utils::compare_cpu_with_gpu;
 
 use super::*;
+use crate::registry::OnGpu;
 
 /// Each type is a compilation, so the property tests take one of each width and kind.
 const TYPES: [DType; 7] =
@@ -18,18 +19,26 @@ fn assert_same(operator: impl Eager, inputs: &[&Batch]) {
 
 #[test]
 fn every_operator_matches_its_cpu_twin() {
-    for (operator, inputs) in
-        (0..3).flat_map(registry::uses).filter(|(_, inputs)| !inputs.is_empty())
+    for Use { operator, inputs, on_gpu } in
+        (0..2).flat_map(registry::uses).filter(|it| !it.inputs.is_empty())
     {
-        let sums_in_another_order = operator.name().contains("resize");
-        let comparison = compare_cpu_with_gpu(operator, &inputs);
-        if sums_in_another_order { comparison } else { comparison.max_error(0) }.assert();
+        match on_gpu {
+            OnGpu::SameValues => compare_cpu_with_gpu(operator, &inputs).max_error(0).assert(),
+            OnGpu::Close => compare_cpu_with_gpu(operator, &inputs).assert(),
+            OnGpu::Refused => {
+                let inputs: Vec<Batch> = inputs.iter().map(|input| input.gpu().unwrap()).collect();
+                assert_mentions(
+                    operator.run_with(&mut Generator::new(0), &inputs[..]),
+                    &["does not run on the GPU"],
+                );
+            }
+        }
     }
 }
 
 #[test]
 fn odd_samples_give_the_cpu_s_result_or_its_error() {
-    for (operator, inputs) in registry::uses(0).into_iter().filter(|(_, inputs)| !inputs.is_empty())
+    for Use { operator, inputs, .. } in registry::uses(0).into_iter().filter(Use::takes_gpu_inputs)
     {
         for odd in registry::odd_batches(&[inputs[0].dtype()]) {
             let run = |input: Batch| {

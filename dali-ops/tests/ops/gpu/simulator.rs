@@ -57,8 +57,8 @@ fn steady_state_neither_synchronises_the_device_nor_allocates() {
 #[test]
 fn a_ragged_batch_takes_one_launch() {
     alone(|| {
-        for (operator, inputs) in
-            registry::uses(0).into_iter().filter(|(_, inputs)| !inputs.is_empty())
+        for Use { operator, inputs, .. } in
+            registry::uses(0).into_iter().filter(Use::takes_gpu_inputs)
         {
             let inputs: Vec<Batch> = inputs.iter().map(|input| input.gpu().unwrap()).collect();
             let before = count("Launch");
@@ -76,8 +76,8 @@ fn no_kernel_spills_on_sm_80_or_sm_90() {
         let wide = random_batch(0).samples(5).shape([2..=2, 8..=8, 1100..=1100]).layout("HWC");
         let small =
             random_batch(0).samples(5).shape([8..=8, 8..=8, 3..=3]).layout("HWC").values(0..=5);
-        for (operator, inputs) in
-            registry::uses(0).into_iter().filter(|(_, inputs)| !inputs.is_empty())
+        for Use { operator, inputs, .. } in
+            registry::uses(0).into_iter().filter(Use::takes_gpu_inputs)
         {
             let others = [DType::U8, DType::F32, DType::F64]
                 .map(|dtype| vec![small.make_as(dtype); inputs.len()]);

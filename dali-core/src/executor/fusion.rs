@@ -1,0 +1,67 @@
+//! Chooses the nodes that leave their work to the next.
+
+use super::placement::Placed;
+use crate::graph::{NodeDef, Place};
+use crate::operator::{Body, Fusion};
+
+/// This bounds the recursion through deferred work, and the size of a fused kernel.
+const LARGEST_GROUP: usize = 48;
+
+/// How a node is fused.
+#[derive(Clone, Copy)]
+pub(super) struct Fused {
+    pub kind: Fusion,
+    /// The node that does its work.
+    pub into: usize,
+}
+
+#[derive(Clone, Copy, PartialEq)]
+enum Readers {
+    None,
+    /// All accept its work, and this node does all of theirs.
+    Group(usize),
+    NeedData,
+}
+
+impl Placed {
+    /// For each node, how it is fused. Work is left only to one node, so none is done twice.
+    pub(super) fn fusions(&self) -> Vec<Option<Fused>> {
+        let count = self.nodes.len();
+        let (mut fused, mut readers, mut sizes) =
+            (vec![None; count], vec![Readers::None; count], vec![0; count]);
+        self.outputs.iter().for_each(|(port, _)| readers[port.node] = Readers::NeedData);
+        for (index, node) in
+            self.nodes.iter().enumerate().rev().filter(|&(index, _)| self.needed[index])
+        {
+            let mut root = index;
+            if let (Readers::Group(into), Some(kind)) = (readers[index], offer(node))
+                && sizes[into] < LARGEST_GROUP
+            {
+                (fused[index], root) = (Some(Fused { kind, into }), into);
+                sizes[into] += 1;
+            }
+            for (place, port) in node.reads().enumerate() {
+                let accepts = place < node.inputs.len()
+                    && offer(&self.nodes[port.node]).is_some_and(|kind| match &node.op.body {
+                        Body::PerSample(kernel) => kernel.accepts(kind, place),
+                        _ => false,
+                    });
+                readers[port.node] = match readers[port.node] {
+                    Readers::None if accepts => Readers::Group(root),
+                    same if accepts && same == Readers::Group(root) => same,
+                    _ => Readers::NeedData,
+                };
+            }
+        }
+        fused
+    }
+}
+
+fn offer(node: &NodeDef) -> Option<Fusion> {
+    match &node.op.body {
+        Body::PerSample(kernel) if node.names.len() == 1 => {
+            kernel.offers(node.place == Some(Place::Gpu))
+        }
+        _ => None,
+    }
+}

@@ -1,0 +1,1 @@
+//! Work on each pixel's colour.

@@ -1,0 +1,50 @@
+//! Rows with reflected pixels at each end.
+
+use dali_core::Result;
+
+use super::reflect;
+use crate::filter::{Sink, Source, Tap, weighted_sum};
+use crate::scratch::{Scratch, odd_stride};
+use crate::simd::{MAX_LANES, Real};
+use crate::{Cpu, Grid};
+
+pub(super) struct BorderedRows<A> {
+    pub elements: Scratch<A>,
+    stride: usize,
+    /// Where pixel 0 is in a row: past the border, and aligned.
+    origin: usize,
+    /// For each pixel of the borders, where it comes from and where it is.
+    mirrored: Vec<(usize, usize)>,
+    grid: Grid,
+}
+
+impl<A: Real> BorderedRows<A> {
+    pub fn new(cpu: &Cpu, grid: Grid, rows: usize, border: usize) -> Result<Self> {
+        let origin = (border * grid.channels).next_multiple_of(MAX_LANES);
+        let (width, stride) = (grid.size[2], odd_stride(2 * origin + grid.row_len()));
+        let elements = Scratch::new(&[rows, stride], &cpu.limits)?;
+        let at = |x: isize| origin.wrapping_add_signed(x * grid.channels as isize);
+        let outside =
+            (1..=border as isize).flat_map(|distance| [-distance, width as isize - 1 + distance]);
+        let mirrored = outside.map(|x| (at(reflect(x, width) as isize), at(x))).collect();
+        Ok(Self { elements, stride, origin, mirrored, grid })
+    }
+
+    pub fn offset(&self, row: usize, x: isize) -> usize {
+        (row * self.stride + self.origin).wrapping_add_signed(x * self.grid.channels as isize)
+    }
+
+    pub fn load(&mut self, cpu: &Cpu, row: usize, source: Source<'_, A>, z_taps: &[Tap<A>]) {
+        let elements = &mut self.elements[row * self.stride..];
+        weighted_sum(
+            cpu.isa,
+            source,
+            z_taps,
+            Sink::Reals(&mut elements[self.origin..][..self.grid.row_len()]),
+        );
+        for &(from, to) in &self.mirrored {
+            (0..self.grid.channels)
+                .for_each(|channel| elements[to + channel] = elements[from + channel]);
+        }
+    }
+}

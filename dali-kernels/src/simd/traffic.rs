@@ -1,0 +1,87 @@
+//! Hints for data that is larger than the caches: stores that go past them, and early loads.
+#![allow(unsafe_code)]
+
+use bytemuck::Pod;
+use fearless_simd::prelude::*;
+
+use super::Lanes;
+use crate::ViewMut;
+
+const LINE: usize = 64;
+
+/// How a kernel writes its output. A streaming store does not read the line that it replaces.
+#[derive(Clone, Copy)]
+pub(crate) struct Stores {
+    stream: bool,
+}
+
+impl Stores {
+    pub const CACHED: Self = Self { stream: false };
+
+    /// For `output`, written in rows of `row_len` elements. Only whole lines are worth streaming.
+    pub fn for_rows(output: &ViewMut<'_>, row_len: usize) -> Self {
+        let ends = output.bytes.as_ptr().addr() | (row_len * output.dtype.size());
+        Self { stream: output.outlives_cache && ends.is_multiple_of(LINE) }
+    }
+
+    /// Each thread must call this after its last `put`, before anything reads the output.
+    pub fn finish(self) {
+        #[cfg(target_arch = "x86_64")]
+        if self.stream {
+            #[allow(unused_unsafe)]
+            // SAFETY: every x86-64 has SSE.
+            unsafe {
+                std::arch::x86_64::_mm_sfence();
+            }
+        }
+    }
+
+    /// Writes `vectors` end to end into `output`, which is as long.
+    #[inline(always)]
+    pub fn put<S: Lanes, T: Pod, const N: usize>(
+        self,
+        simd: S,
+        vectors: [S::u8s; N],
+        output: &mut [T],
+    ) {
+        let width = S::u8s::LEN;
+        let output = &mut bytemuck::cast_slice_mut::<T, u8>(output)[..N * width];
+        if self.stream && output.as_ptr().addr().is_multiple_of(width) {
+            for (place, vector) in vectors.into_iter().enumerate() {
+                // SAFETY: the target is aligned and one vector long, and `finish` follows.
+                unsafe { simd.stream(vector, &mut output[place * width..][..width]) };
+            }
+        } else {
+            for (place, vector) in vectors.into_iter().enumerate() {
+                vector.store_slice(&mut output[place * width..][..width]);
+            }
+        }
+    }
+}
+
+/// Input that is needed next, which a busy loop asks for piece by piece.
+pub(crate) struct Ahead<'a> {
+    lines: std::slice::Iter<'a, [u8; LINE]>,
+    lines_each: usize,
+}
+
+impl<'a> Ahead<'a> {
+    pub fn new(bytes: &'a [u8], pieces: usize) -> Self {
+        let lines = bytes.as_chunks().0;
+        Self { lines: lines.iter(), lines_each: lines.len().div_ceil(pieces.max(1)) }
+    }
+
+    #[inline(always)]
+    pub fn fetch(&mut self) {
+        for _ in 0..self.lines_each {
+            let Some(_line) = self.lines.next() else { return };
+            #[cfg(target_arch = "x86_64")]
+            #[allow(unused_unsafe)]
+            // SAFETY: a prefetch has no effect on memory.
+            unsafe {
+                use std::arch::x86_64::{_MM_HINT_T1, _mm_prefetch};
+                _mm_prefetch::<_MM_HINT_T1>(_line.as_ptr().cast());
+            }
+        }
+    }
+}

@@ -1,0 +1,1 @@
+//! Slicing, padding, flipping and pasting.

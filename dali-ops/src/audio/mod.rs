@@ -1,0 +1,3 @@
+//! Operators on sound.
+
+operators!();

@@ -1,0 +1,3 @@
+//! Operators on bounding boxes, and the COCO reader.
+
+operators!();

@@ -1,0 +1,43 @@
+//! Windows of baseline JPEG images, through dali-jpeg.
+
+use std::cell::RefCell;
+use std::ops::Range;
+
+use dali_core::Result;
+use dali_jpeg::{Color, Decoder, Error, Image, Request, Scale};
+use dali_kernels::Isa;
+
+use super::Format::Jpeg;
+
+/// After a larger file, a thread gives its decoder's memory back.
+const LARGEST_KEPT_BYTES: usize = 16 << 20;
+
+thread_local!(static DECODER: RefCell<Option<Decoder>> = const { RefCell::new(None) });
+
+/// The scales, each with its divisor, the smallest first.
+pub(super) const REDUCED: [(Scale, usize); 3] =
+    [(Scale::Eighth, 8), (Scale::Quarter, 4), (Scale::Half, 2)];
+
+/// Whether the file is of a kind that [`decode`] takes, and has this size.
+pub(super) fn takes(bytes: &[u8], size: [usize; 2]) -> bool {
+    Image::parse(bytes).is_ok_and(|image| image.size() == size)
+}
+
+pub(super) fn decode(
+    bytes: &[u8],
+    color: Color,
+    scale: Scale,
+    window: [Range<usize>; 2],
+    pixels: &mut [u8],
+) -> Result<()> {
+    let ([rows, columns], isa) = (window, Isa::selected()?);
+    let request = Request::new(color).scale(scale).window(rows, columns);
+    let mut decoder = DECODER.take().unwrap_or_else(|| Decoder::with_level(isa.level()));
+    let result = Image::parse(bytes).and_then(|image| decoder.decode(&image, &request, pixels));
+    DECODER.set(Some(decoder).filter(|_| bytes.len() <= LARGEST_KEPT_BYTES));
+    result.map_err(|error| match error {
+        Error::Truncated => Jpeg.truncated(),
+        Error::Damaged(cause) => Jpeg.damaged(cause),
+        other => Jpeg.damaged(other),
+    })
+}

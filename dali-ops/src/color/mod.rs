@@ -1,0 +1,3 @@
+//! Operators on colours and on neighbourhoods of pixels.
+
+operators!();

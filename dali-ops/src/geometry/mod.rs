@@ -1,0 +1,3 @@
+//! Operators that move pixels and points.
+
+operators!();

@@ -1,0 +1,156 @@
+//! The fusion of crops: an image is left undone, and its reader has only the window that it needs made.
+
+use std::ops::Range;
+
+use dali_core::__internal::{Deferred, Fusion, Work};
+use dali_core::{DType, Result, Sample, Tensor, TensorMut};
+use dali_kernels::resample::{Part, Resampling};
+use dali_kernels::{Cpu, ViewMut};
+
+use crate::codecs::Decoding;
+
+pub(crate) const WINDOW: Fusion = Fusion("only the window that is read is made");
+
+/// Rows and columns.
+pub(crate) type Window = [Range<usize>; 2];
+
+/// Takes some rows of a window, and their pixels.
+type Bands<'a> = &'a mut dyn FnMut(Range<usize>, &[u8]) -> Result<()>;
+
+/// An image of bytes with layout `HWC`, and the input that it is made from.
+enum Pending {
+    Decoded(Decoding, Tensor),
+    Resized(Resampling, Tensor),
+}
+
+pub(crate) fn defer_decoding(decoding: &Decoding, file: &Tensor) -> Option<Work> {
+    let has_pixels = !decoding.shape().contains(&0);
+    (decoding.dtype() == DType::U8 && has_pixels)
+        .then(|| Box::new(Pending::Decoded(decoding.clone(), file.clone())) as _)
+}
+
+/// `dtype` is the output's, if it is not the input's.
+pub(crate) fn defer_resampling(
+    resampling: &Resampling,
+    input: &Tensor,
+    dtype: Option<DType>,
+) -> Option<Work> {
+    let is_bytes = input.dtype() == DType::U8 && dtype.is_none_or(|dtype| dtype == DType::U8);
+    (is_bytes && input.layout() == "HWC" && !input.is_empty() && !resampling.is_nearest())
+        .then(|| Box::new(Pending::Resized(resampling.clone(), input.clone())) as _)
+}
+
+/// Resamples an input that may be deferred.
+pub(crate) fn resample(
+    resampling: &Resampling,
+    sample: &Sample<'_>,
+    output: &mut TensorMut,
+) -> Result<()> {
+    let (input, cpu) = (sample.input(0), Cpu::new(sample.limits())?);
+    if Deferred::of(input).is_none() || resampling.is_nearest() || output.shape().contains(&0) {
+        return resampling.run(&cpu, (&whole(input, sample)?).try_into()?, output.into());
+    }
+    let mut part =
+        Part::new(resampling, [0..output.shape()[0], 0..output.shape()[1]], sample.limits())?;
+    with_window(input, part.needed(), sample, |bytes, width| {
+        part.run(&cpu, bytes, width, output.into())
+    })
+}
+
+/// The data of an input that may be deferred.
+pub(crate) fn whole(input: &Tensor, sample: &Sample<'_>) -> Result<Tensor> {
+    match Deferred::of(input) {
+        Some(_) => make(input, [0..input.shape()[0], 0..input.shape()[1]], sample),
+        None => Ok(input.clone()),
+    }
+}
+
+/// Gives a window of a deferred image to `take`, in bands of rows where it is made in those.
+pub(crate) fn in_bands(
+    image: &Tensor,
+    window: Window,
+    sample: &Sample<'_>,
+    take: Bands<'_>,
+) -> Result<()> {
+    let (deferred, Pending::Resized(resampling, input)) = pending(image) else {
+        return take(0..window[0].len(), make(image, window, sample)?.bytes()?);
+    };
+    // The reader's own errors must not take the name of the operator that it works for.
+    let mut taken = Ok(());
+    deferred.on_its_behalf(|| {
+        let (mut part, cpu) =
+            (Part::new(resampling, window, sample.limits())?, Cpu::new(sample.limits())?);
+        with_window(input, part.needed(), sample, |bytes, width| {
+            part.run_in_bands(&cpu, bytes, width, &mut |rows, band| {
+                if taken.is_ok() {
+                    taken = take(rows, band);
+                }
+            })
+        })
+    })?;
+    taken
+}
+
+fn pending(image: &Tensor) -> (&Deferred, &Pending) {
+    let deferred = Deferred::of(image).expect("the image is deferred");
+    (deferred, deferred.work().expect("only images are accepted"))
+}
+
+fn make(image: &Tensor, window: Window, sample: &Sample<'_>) -> Result<Tensor> {
+    let (deferred, pending) = pending(image);
+    deferred.on_its_behalf(|| {
+        let mut made =
+            sample.scratch(DType::U8, &[window[0].len(), window[1].len(), image.shape()[2]])?;
+        match pending {
+            Pending::Decoded(decoding, file) => {
+                decoding.clone().cropped(window).run(file.bytes()?, sample, made.bytes_mut())?
+            }
+            Pending::Resized(..) if made.shape().contains(&0) => {}
+            Pending::Resized(resampling, input) => {
+                let (mut part, cpu) =
+                    (Part::new(resampling, window, sample.limits())?, Cpu::new(sample.limits())?);
+                with_window(input, part.needed(), sample, |bytes, width| {
+                    part.run(&cpu, bytes, width, ViewMut::from(&mut made))
+                })?;
+            }
+        }
+        Ok(made.freeze())
+    })
+}
+
+/// Calls `read` with the bytes from the window's first pixel on, and the pixels from row to row.
+fn with_window(
+    image: &Tensor,
+    window: Window,
+    sample: &Sample<'_>,
+    read: impl FnOnce(&[u8], usize) -> Result<()>,
+) -> Result<()> {
+    if Deferred::of(image).is_some() {
+        let width = window[1].len();
+        return read(make(image, window, sample)?.bytes()?, width);
+    }
+    let (width, channels) = (image.shape()[1], image.shape()[2]);
+    read(&image.bytes()?[(window[0].start * width + window[1].start) * channels..], width)
+}
+
+/// The methods of an operator whose `Details` are a `Resampling`, and which has a `dtype`.
+macro_rules! resampling_fusion {
+    () => {
+        fn offers(&self, on_gpu: bool) -> Option<dali_core::__internal::Fusion> {
+            (!on_gpu).then_some(crate::image::windowed::WINDOW)
+        }
+
+        fn accepts(&self, kind: dali_core::__internal::Fusion, _: usize) -> bool {
+            kind == crate::image::windowed::WINDOW
+        }
+
+        fn defer(
+            &self,
+            resampling: &Resampling,
+            sample: &Sample<'_>,
+        ) -> Option<dali_core::__internal::Work> {
+            crate::image::windowed::defer_resampling(resampling, sample.input(0), self.dtype)
+        }
+    };
+}
+pub(crate) use resampling_fusion;

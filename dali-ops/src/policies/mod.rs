@@ -1,0 +1,3 @@
+//! Augmentation policies.
+
+operators!();

@@ -1,0 +1,3 @@
+//! Readers of record formats.
+
+operators!();

@@ -1,0 +1,3 @@
+//! Geometry on an image together with its masks, boxes and keypoints.
+
+operators!();

@@ -1,0 +1,3 @@
+//! Operators that decode video.
+
+operators!();
