@@ -1,24 +1,27 @@
 //! Running one operator with no pipeline.
 
+use std::cell::RefCell;
 use std::collections::HashMap;
 use std::marker::PhantomData;
 use std::sync::{Arc, LazyLock};
-
-use rayon::prelude::*;
 
 use crate::arguments::Binding;
 use crate::cuda::{Queue, Staging};
 use crate::data::Pool;
 use crate::error::Site;
-use crate::executor::check_batch_size;
+use crate::executor::{CompiledGraph, check_batch_size};
+use crate::graph::Kind;
 use crate::operator::{
-    Allocator, Body, DenseOutput, ErasedOp, GpuCall, OnGpu, OpenReader, Tensors, make_dense,
+    Allocator, BatchCall, Body, ErasedOp, OnGpu, OpenReader, SampleKernel, for_each_sample,
+    make_dense,
 };
 use crate::random::{Position, StreamKey};
-use crate::{Batch, Error, IntoOp, Limits, Origin, Ports, Result, Sample, Tensor, WholeBatch};
+use crate::{
+    Batch, Error, IntoOp, IntoOperand, Limits, Operand, Ports, Result, Sample, WholeBatch,
+};
 
 /// Eager calls share this pool. Nothing drops it, so it may keep only so much.
-static POOL: LazyLock<Arc<Pool>> = LazyLock::new(|| Pool::new(256 << 20, false));
+pub(crate) static POOL: LazyLock<Arc<Pool>> = LazyLock::new(|| Pool::new(256 << 20, false));
 
 /// The state of random operators in eager calls.
 ///
@@ -44,28 +47,47 @@ impl Generator {
     }
 }
 
-/// The inputs of an eager call: `&Batch`, `[&Batch; N]` or `&[Batch]`.
+/// The inputs of an eager call: a batch or a [constant](Operand), an array of them, or `&[Batch]`.
+/// With constants alone, there is one sample.
 pub trait EagerInputs {
     #[doc(hidden)]
-    fn into_inputs(self) -> Vec<Batch>;
+    fn into_inputs(self) -> Vec<Operand>;
 }
 
-impl EagerInputs for &Batch {
-    fn into_inputs(self) -> Vec<Batch> {
-        vec![self.clone()]
+impl<T: IntoOperand> EagerInputs for T {
+    fn into_inputs(self) -> Vec<Operand> {
+        vec![self.into_operand()]
     }
 }
 
-impl<const N: usize> EagerInputs for [&Batch; N] {
-    fn into_inputs(self) -> Vec<Batch> {
-        self.map(Batch::clone).into()
+impl<T: IntoOperand, const N: usize> EagerInputs for [T; N] {
+    fn into_inputs(self) -> Vec<Operand> {
+        self.map(T::into_operand).into()
     }
 }
 
 impl EagerInputs for &[Batch] {
-    fn into_inputs(self) -> Vec<Batch> {
-        self.to_vec()
+    fn into_inputs(self) -> Vec<Operand> {
+        self.iter().map(IntoOperand::into_operand).collect()
     }
+}
+
+impl EagerInputs for Vec<Operand> {
+    fn into_inputs(self) -> Vec<Operand> {
+        self
+    }
+}
+
+fn into_batches(operands: Vec<Operand>) -> Result<Vec<Batch>> {
+    let size = operands.iter().find_map(|operand| {
+        if let Kind::Batch(batch) = &operand.0 { Some(batch.len()) } else { None }
+    });
+    let batch = |operand: Operand| match operand.0 {
+        Kind::Batch(batch) => Ok(batch),
+        Kind::Constant(value) => Batch::new(vec![value?; size.unwrap_or(1)]),
+        Kind::Node(_) => Err(Error::graph("only a graph takes a node; pass a batch")),
+    };
+    operands.into_iter().map(batch).collect()
 }
 
 type Batches<O> = <<O as IntoOp>::Outputs as Ports>::Batches;
@@ -128,12 +150,14 @@ impl<O: IntoOp + Clone> Eager for O {}
 
 fn call<O: Eager>(
     operator: &O,
-    inputs: Vec<Batch>,
+    inputs: Vec<Operand>,
     generator: Option<&mut Generator>,
     size: Option<usize>,
 ) -> Result<Batches<O>> {
     let op = operator.clone().into_op().erased;
     let outputs = O::Outputs::COUNT.unwrap_or(op.outputs);
+    let inputs = into_batches(inputs)
+        .map_err(|error| error.at_site(&Site { operator: op.name.clone(), place: None }))?;
     call_erased(&op, &inputs, outputs, generator, size).map(O::Outputs::from_batches)
 }
 
@@ -148,6 +172,17 @@ fn call_erased(
     let at_site = |error: Error| error.at_site(&site);
     op.validate(inputs.len(), outputs).map_err(at_site)?;
     let size = common_size(inputs, size).map_err(at_site)?;
+    if let Body::Composite(_) = op.body {
+        let (graph, nodes) = CompiledGraph::start(inputs);
+        let outputs = graph.add(op.clone(), &nodes, outputs, format!("in {}", op.name));
+        let (seed, first) =
+            generator.map(|generator| (generator.seed, generator.advance(op, size).1)).unzip();
+        return CompiledGraph::new(&graph, inputs, outputs, seed, true)?.call(
+            inputs,
+            size,
+            first.unwrap_or(0),
+        );
+    }
     let device = inputs.iter().find_map(Batch::device);
     if let Some(device) = device.filter(|_| op.body.on_gpu() == OnGpu::Uploads) {
         let inputs = inputs.iter().map(Batch::cpu).collect::<Result<Vec<_>>>().map_err(at_site)?;
@@ -158,71 +193,51 @@ fn call_erased(
     let (key, first) = generator.map(|generator| generator.advance(op, size)).unzip();
     let position = |index: usize| Position { epoch: 0, index: first.unwrap_or(0) + index as u64 };
 
-    let input_is_uniform = inputs.first().is_some_and(|input| input.uniform_shape().is_some());
-
-    let mut queue = device.map(Queue::on).transpose().map_err(at_site)?;
-
-    match (&op.body, &mut queue) {
-        (body, Some(_)) if body.on_gpu() == OnGpu::Refuses => Err(at_site(OnGpu::refusal())),
-        (Body::PerSample(kernel), Some(queue)) => {
-            let upload = |input: &Batch| queue.upload(input.clone(), Staging::None, false);
-            let inputs = &inputs.iter().map(upload).collect::<Result<Vec<_>>>().map_err(at_site)?;
-            let (positions, limits) =
-                (&(0..size).map(position).collect::<Vec<_>>(), &Limits::for_eager_calls());
-            let allocator = Allocator { pool: &POOL, pinned: None, limits, dense: &[], index: 0 };
-            let call = GpuCall {
-                site: &site,
-                inputs,
-                arguments: &arguments,
-                key,
-                positions,
-                allocator,
-                delivered: &vec![true; outputs],
-            };
-            let outputs = kernel.process_on_gpu(&call, queue)?;
-            queue.finish().map(|()| outputs)
-        }
-        (Body::PerSample(kernel), None) => {
-            for_each_sample(&site, size, outputs, &Limits::for_eager_calls(), |allocator| {
-                let index = allocator.index;
-                let read: Vec<&Tensor> =
-                    inputs.iter().chain(&arguments).map(|batch| &batch[index]).collect();
-                let (inputs, arguments) = read.split_at(inputs.len());
-                let sample = Sample {
-                    inputs,
-                    arguments,
-                    key,
-                    position: position(index),
-                    allocator,
-                    input_is_uniform,
-                };
-                let own_origin = Origin { index: sample.position.index, ..Origin::default() };
-                sample.supervise(
-                    &site,
-                    outputs,
-                    sample.inherited_origin().unwrap_or(&own_origin),
-                    || kernel.process(&sample, None),
-                )
-            })
-        }
-        (Body::WholeBatch(operator), queue) => {
-            let batch = WholeBatch { inputs, arguments: &arguments, size, key, first: position(0) };
-            let outputs = batch.supervise(&site, &**operator)?;
-            let mut densify = |output| match queue {
-                Some(queue) => {
-                    queue.make_output(output).and_then(|output| queue.finish().map(|()| output))
-                }
-                None => make_dense(output, &POOL),
-            };
-            outputs.into_iter().map(|output| densify(output).map_err(at_site)).collect()
-        }
-        (Body::Reader(_), _) => {
-            Err(at_site(Error::graph("a reader is an iterator; call `batches`")))
-        }
-        (Body::External(_) | Body::Copy, _) => {
-            Err(at_site(Error::graph("an external source runs only in a pipeline")))
-        }
+    if device.is_some() && op.body.on_gpu() == OnGpu::Refuses {
+        return Err(at_site(OnGpu::refusal()));
     }
+    let queue = device.map(Queue::on).transpose().map_err(at_site)?.map(RefCell::new);
+    let upload = |input: &Batch| {
+        queue.as_ref().map_or_else(
+            || Ok(input.clone()),
+            |queue| queue.borrow_mut().upload(input.clone(), Staging::None, false),
+        )
+    };
+    let (inputs, limits) = (
+        inputs.iter().map(upload).collect::<Result<Vec<_>>>().map_err(at_site)?,
+        Limits::for_eager_calls(),
+    );
+    let call = BatchCall {
+        site: &site,
+        inputs: &inputs,
+        arguments: &arguments,
+        key,
+        positions: &(0..size).map(position).collect::<Vec<_>>(),
+        allocator: Allocator::plain(&POOL, &limits),
+        delivered: &vec![true; outputs],
+        account: None,
+    };
+    let run = |kernel: &dyn SampleKernel, call: &BatchCall<'_>| match &queue {
+        Some(queue) => kernel.process_on_gpu(call, &mut queue.borrow_mut()),
+        None => call.on_cpu(kernel),
+    };
+    POOL.age();
+    let outputs = match &op.body {
+        Body::PerSample(kernel) if queue.is_none() => return call.on_cpu(&**kernel),
+        Body::PerSample(kernel) => run(&**kernel, &call)?,
+        Body::WholeBatch(operator) => WholeBatch { call, on_gpu: &run }.supervise(&**operator)?,
+        Body::Reader(_) => {
+            return Err(at_site(Error::graph("a reader is an iterator; call `batches`")));
+        }
+        _ => return Err(at_site(Error::graph("an external source runs only in a pipeline"))),
+    };
+    let mut queue = queue.map(RefCell::into_inner);
+    let densify = |output| match &mut queue {
+        Some(queue) => queue.make_output(output),
+        None => make_dense(output, &POOL),
+    };
+    let outputs = outputs.into_iter().map(densify).collect::<Result<_>>().map_err(at_site)?;
+    queue.map_or(Ok(()), |mut queue| queue.finish()).map(|()| outputs)
 }
 
 fn common_size(inputs: &[Batch], size: Option<usize>) -> Result<usize> {
@@ -241,6 +256,7 @@ fn common_size(inputs: &[Batch], size: Option<usize>) -> Result<usize> {
 
 fn argument_batches(op: &ErasedOp, size: usize) -> Result<Vec<Batch>> {
     let batch = |(name, binding): &(&str, Binding)| match binding {
+        Binding::Constant(value) => Batch::new(vec![value.clone()?; size]),
         Binding::Batch(batch) if batch.len() == size => Ok(batch.clone()),
         Binding::Batch(batch) => Err(Error::in_argument(
             name,
@@ -252,29 +268,6 @@ fn argument_batches(op: &ErasedOp, size: usize) -> Result<Vec<Batch>> {
         )),
     };
     op.bindings.iter().map(batch).collect()
-}
-
-/// Runs `work` for each sample in parallel, and gathers its outputs or its first error.
-fn for_each_sample(
-    site: &Site,
-    size: usize,
-    outputs: usize,
-    limits: &Limits,
-    work: impl Fn(Allocator<'_>) -> Result<Tensors> + Sync,
-) -> Result<Vec<Batch>> {
-    POOL.age();
-    let dense: Vec<_> = (0..outputs).map(|_| Some(DenseOutput::new(size))).collect();
-    let run = |index| work(Allocator { pool: &POOL, pinned: None, limits, dense: &dense, index });
-    let mut columns = vec![Vec::with_capacity(size); outputs];
-    for tensors in (0..size).into_par_iter().map(run).collect::<Vec<_>>() {
-        columns.iter_mut().zip(tensors?).for_each(|(column, tensor)| column.push(tensor));
-    }
-    let gather = |column| match Batch::new(column)? {
-        // A closure may have done its own work on a GPU.
-        batch if batch.device().is_some() => Ok(batch),
-        batch => make_dense(batch, &POOL),
-    };
-    columns.into_iter().map(|column| gather(column).map_err(|error| error.at_site(site))).collect()
 }
 
 /// The batches of a reader. See [`Eager::batches`].
@@ -298,20 +291,24 @@ impl<P: Ports> Iterator for ReaderBatches<P> {
         let first = self.next;
         let records = self.order[first..].chunks(self.batch_size).next()?;
         self.next += records.len();
-        let batches =
-            for_each_sample(&self.site, records.len(), self.outputs, &self.limits, |allocator| {
+        POOL.age();
+        let batches = for_each_sample(
+            &self.site,
+            records.len(),
+            self.outputs,
+            Allocator::plain(&POOL, &self.limits),
+            &|allocator| {
                 let index = self.reader.shard().places().start + first + allocator.index;
-                let position = Position { epoch: 0, index: index as u64 };
-                let sample = Sample {
-                    inputs: &[],
-                    arguments: &[],
-                    key: Some(self.key),
-                    position,
+                let sample = Sample::new(
+                    &[],
+                    0,
+                    Some(self.key),
+                    Position { epoch: 0, index: index as u64 },
                     allocator,
-                    input_is_uniform: false,
-                };
+                );
                 self.reader.read(&self.site, records[allocator.index], false, &sample)
-            });
+            },
+        );
         Some(
             batches
                 .map(P::from_batches)

@@ -147,9 +147,7 @@ impl Error {
     }
 
     pub(crate) fn at_deferred_site(self, site: &Site) -> Self {
-        let mut error = self.at_site(site);
-        error.0.is_deferred = true;
-        error
+        self.at_site(site).keeping_site()
     }
 
     pub(crate) fn at_site(mut self, site: &Site) -> Self {
@@ -160,6 +158,18 @@ impl Error {
         let mut error = if self.0.site.is_some() { self.nested() } else { self };
         error.0.site = Some(site.clone());
         error
+    }
+
+    /// The error of a sample in a batch whose samples have these `places` in the real one.
+    pub(crate) fn renumbered(mut self, places: &[usize]) -> Self {
+        self.0.sample = self.0.sample.map(|sample| places.get(sample).copied().unwrap_or(sample));
+        self
+    }
+
+    /// Lets the error pass one more `at_site` as it is.
+    pub(crate) fn keeping_site(mut self) -> Self {
+        self.0.is_deferred = self.0.site.is_some();
+        self
     }
 
     pub(crate) fn at_batch(mut self, epoch: u64, batch: u64) -> Self {

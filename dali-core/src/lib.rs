@@ -24,8 +24,8 @@ pub use executor::{
     Checkpoint, Epoch, LastBatch, Pipeline, PipelineBuilder, Statistics, StepStatistics,
 };
 pub use graph::{
-    BatchInfo, ExternalSource, Graph, Node, PipelineFile, Ports, SampleInfo, SourceBatch,
-    SourceSample,
+    BatchInfo, ExternalSource, Graph, IntoOperand, Node, Operand, PipelineFile, Ports, SampleInfo,
+    SourceBatch, SourceSample,
 };
 pub use half::f16;
 pub use limits::Limits;
@@ -34,8 +34,8 @@ pub use memory::{
 };
 pub use ndarray;
 pub use operator::{
-    ArgumentSchema, BatchOperator, Dataset, Declaration, IntoOp, Op, Operator, Plan, Reader,
-    Registry, Sample, Sampling, Schema, WholeBatch, map_samples,
+    ArgumentSchema, BatchOperator, Compose, Dataset, Declaration, IntoOp, Op, Operator, Plan,
+    Reader, Registry, Sample, Sampling, Schema, WholeBatch, map_samples,
 };
 pub use random::Random;
 
@@ -44,8 +44,13 @@ pub use random::Random;
 pub mod __internal {
     pub use crate::cuda::{Kernel, Queue, kernels_in_use, time_copy, time_launches};
     pub use crate::data::past_half_ties;
+    pub use crate::executor::CompiledGraph;
     pub use crate::files::read_text;
-    pub use crate::operator::{Deferred, Fusion, GpuBatch, OnGpu, Work};
+    pub use crate::graph::Definition;
+    pub use crate::operator::{
+        Builtins, Deferred, Fusion, GpuBatch, Merge, OnGpu, Route, Select, Work, composite,
+    };
+    pub use inventory;
 }
 
 /// What the crate's macros expand to. Not part of the API.

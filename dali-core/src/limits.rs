@@ -82,7 +82,9 @@ impl Limits {
         Err(Error::new(ErrorKind::Limit, message))
     }
 
-    pub(crate) fn for_eager_calls() -> Self {
+    /// The limits that eager calls on this thread obey.
+    #[doc(hidden)]
+    pub fn for_eager_calls() -> Self {
         EAGER.get()
     }
 }

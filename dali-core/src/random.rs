@@ -25,6 +25,11 @@ impl StreamKey {
         })
     }
 
+    /// The key of one frame of a sequence that is run frame by frame.
+    pub fn of_frame(self, frame: usize) -> Self {
+        Self(scramble(self.0 ^ scramble(frame as u64)))
+    }
+
     pub fn stream(self, at: Position) -> Random {
         let key = self.0 ^ (at.epoch >> 32);
         Random {

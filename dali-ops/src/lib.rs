@@ -47,14 +47,14 @@ mod targets;
 mod video;
 
 pub use dali_core::{
-    Arg, ArgumentSchema, Batch, BatchInfo, BatchOperator, Buffer, BufferRequest, Checkpoint, DType,
-    Dataset, Declaration, Device, DeviceAllocator, Eager, EagerInputs, Element, Epoch, Error,
-    ErrorKind, ExternalSource, Generator, Graph, IntoArg, IntoOp, LastBatch, Layout, Limits,
-    MemoryKind, MemoryPool, MemoryPools, Node, Op, Operator, Origin, Pipeline, PipelineBuilder,
-    PipelineFile, Plan, PoolStatistics, Ports, Random, Reader, ReaderBatches, Registry, Result,
-    Rule, Sample, SampleInfo, Sampling, Schema, Seed, SourceBatch, SourceSample, Statistics,
-    StepStatistics, Tensor, TensorMut, WholeBatch, choices, declare, f16, map_samples, ndarray,
-    sampling_arguments, with_element,
+    Arg, ArgumentSchema, Batch, BatchInfo, BatchOperator, Buffer, BufferRequest, Checkpoint,
+    Compose, DType, Dataset, Declaration, Device, DeviceAllocator, Eager, EagerInputs, Element,
+    Epoch, Error, ErrorKind, ExternalSource, Generator, Graph, IntoArg, IntoOp, IntoOperand,
+    LastBatch, Layout, Limits, MemoryKind, MemoryPool, MemoryPools, Node, Op, Operand, Operator,
+    Origin, Pipeline, PipelineBuilder, PipelineFile, Plan, PoolStatistics, Ports, Random, Reader,
+    ReaderBatches, Registry, Result, Rule, Sample, SampleInfo, Sampling, Schema, Seed, SourceBatch,
+    SourceSample, Statistics, StepStatistics, Tensor, TensorMut, WholeBatch, choices, declare, f16,
+    map_samples, ndarray, sampling_arguments, with_element,
 };
 
 /// Exports each family, and lists its operators in the registry.
@@ -72,7 +72,7 @@ macro_rules! families {
         pub mod prelude {
             $(#[allow(unused_imports)] pub use crate::$family::exports::*;)+
             pub use crate::{
-                Batch, Checkpoint, DType, Device, Eager, Error, ErrorKind, ExternalSource, Generator, Graph, IntoOp,
+                Batch, Checkpoint, Compose, DType, Device, Eager, Error, ErrorKind, ExternalSource, Generator, Graph, IntoOp, IntoOperand,
                 LastBatch, Node, Pipeline, PipelineFile, Result, Tensor, map_samples, registry,
             };
         }

@@ -10,6 +10,8 @@ use crate::{Batch, Error, Node, Result, Sample, Tensor, WholeBatch};
 pub enum Binding {
     Node(Node),
     Batch(Batch),
+    /// The same array for every sample.
+    Constant(Result<Tensor>),
     /// An index into the running operator's argument tensors. Wiring leaves only these.
     Slot(usize),
 }
@@ -59,11 +61,23 @@ impl<T: Value> Arg<T> {
         }
     }
 
+    /// The values for all frames of the sequence that `sample` is a frame of, or else its own.
+    #[doc(hidden)]
+    pub fn in_all_frames(&self, sample: &Sample<'_>) -> Result<Vec<T>> {
+        match self.binding {
+            Some(Binding::Slot(slot)) if sample.whole_arguments[slot].has_frames() => {
+                let whole = sample.whole_arguments[slot];
+                (0..whole.shape()[0]).map(|frame| self.read(&whole.frame(frame))).collect()
+            }
+            _ => Ok(self.optional(sample)?.into_iter().collect()),
+        }
+    }
+
     /// The value for each sample of `batch`, or `None` if the argument is a constant or not set.
     pub fn per_sample(&self, batch: &WholeBatch<'_>) -> Result<Option<Vec<T>>> {
         let Some(Binding::Slot(slot)) = self.binding else { return Ok(None) };
         let read = |(index, tensor)| self.read(tensor).map_err(|error| error.at_sample(index));
-        batch.arguments[slot].iter().enumerate().map(read).collect::<Result<_>>().map(Some)
+        batch.call.arguments[slot].iter().enumerate().map(read).collect::<Result<_>>().map(Some)
     }
 
     fn read(&self, tensor: &Tensor) -> Result<T> {

@@ -3,12 +3,13 @@
 use std::path::{Path, PathBuf};
 
 use super::{Arg, Binding, Seed};
-use crate::{Batch, DType, Node};
+use crate::{Batch, DType, Element, Node, Tensor};
 
 /// A value that a setter accepts for a field of type `F`.
 ///
 /// Any Rust number serves as a number and any integer as an integer. One value, an array, a slice
-/// or a `Vec` serves as a list. An [`Arg`] also takes a [`Node`] or a [`Batch`].
+/// or a `Vec` serves as a list. An [`Arg`] also takes a [`Node`] or a [`Batch`], and a
+/// [`Tensor`] or an ndarray as a constant.
 pub trait IntoArg<F> {
     #[doc(hidden)]
     fn into_arg(self) -> F;
@@ -98,6 +99,18 @@ accept_per_sample! {
     &Node => Node,
     Batch => Batch,
     &Batch => Batch,
+}
+
+impl<T> IntoArg<Arg<T>> for Tensor {
+    fn into_arg(self) -> Arg<T> {
+        Arg::with(None, Some(Binding::Constant(Ok(self))))
+    }
+}
+
+impl<T, E: Element, D: ndarray::Dimension> IntoArg<Arg<T>> for &ndarray::Array<E, D> {
+    fn into_arg(self) -> Arg<T> {
+        Arg::with(None, Some(Binding::Constant(Tensor::from_array(self))))
+    }
 }
 
 macro_rules! accept_seeds {

@@ -44,6 +44,11 @@ pub trait Field: Send + Sync {
         None
     }
 
+    /// Whether its values come for each sample.
+    fn is_bound(&self) -> bool {
+        false
+    }
+
     /// The operator's own seed, if this field holds one.
     fn seed(&self) -> Option<u64> {
         None
@@ -125,6 +130,10 @@ impl<T: Value> Field for Arg<T> {
 
     fn check(&self, name: &str, rule: Rule) -> Result<()> {
         self.constant.check(name, rule)
+    }
+
+    fn is_bound(&self) -> bool {
+        self.binding.is_some()
     }
 
     fn given(&self) -> Option<bool> {

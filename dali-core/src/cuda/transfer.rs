@@ -148,6 +148,15 @@ impl Queue {
         let gathered = self.allocate_batch(descriptions(&batch), is_output)?;
         let pieces = pieces(&batch, &gathered);
         self.keep(batch);
+        // SAFETY: each piece is a range of the kept batch, and one as long of the new one.
+        unsafe { self.copy_pieces(pieces) }.map(|()| gathered)
+    }
+
+    /// Copies each piece, given as source, target and length, in one launch.
+    ///
+    /// # Safety
+    /// As for [`launch`](Self::launch).
+    pub unsafe fn copy_pieces(&mut self, pieces: Vec<[u64; 3]>) -> Result<()> {
         let word = if pieces.as_flattened().iter().all(|number| number % 4 == 0) { 4 } else { 1 };
         let kernel = Kernel::new("gather", &[include_str!("gather.cu")])
             .define("WORD", format!("u{}", 8 * word))
@@ -155,7 +164,7 @@ impl Queue {
         let describe = |[from, to, len]: [u64; 3]| {
             ([from, to, len / word], (len as usize).div_ceil(16 * GATHER_STEPS * Kernel::THREADS))
         };
-        // SAFETY: each piece is a range of the kept batch, and one as long of the new one.
-        unsafe { self.launch(kernel, 0, pieces.into_iter().map(describe)) }.map(|()| gathered)
+        // SAFETY: the caller's promise.
+        unsafe { self.launch(kernel, 0, pieces.into_iter().map(describe)) }
     }
 }

@@ -9,6 +9,7 @@ mod place;
 mod pool;
 mod sharing;
 mod tensor;
+mod views;
 
 pub use batch::Batch;
 pub use dtype::{DType, Element, past_half_ties};

@@ -13,6 +13,8 @@ pub(super) struct Fused {
     pub kind: Fusion,
     /// The node that does its work.
     pub into: usize,
+    /// Whether a reader has per-sample arguments.
+    pub meets_arguments: bool,
 }
 
 #[derive(Clone, Copy, PartialEq)]
@@ -29,6 +31,7 @@ impl Placed {
         let count = self.nodes.len();
         let (mut fused, mut readers, mut sizes) =
             (vec![None; count], vec![Readers::None; count], vec![0; count]);
+        let mut meets_arguments = vec![false; count];
         self.outputs.iter().for_each(|(port, _)| readers[port.node] = Readers::NeedData);
         for (index, node) in
             self.nodes.iter().enumerate().rev().filter(|&(index, _)| self.needed[index])
@@ -37,7 +40,8 @@ impl Placed {
             if let (Readers::Group(into), Some(kind)) = (readers[index], offer(node))
                 && sizes[into] < LARGEST_GROUP
             {
-                (fused[index], root) = (Some(Fused { kind, into }), into);
+                (fused[index], root) =
+                    (Some(Fused { kind, into, meets_arguments: meets_arguments[index] }), into);
                 sizes[into] += 1;
             }
             for (place, port) in node.reads().enumerate() {
@@ -46,6 +50,7 @@ impl Placed {
                         Body::PerSample(kernel) => kernel.accepts(kind, place),
                         _ => false,
                     });
+                meets_arguments[port.node] |= !node.arguments.is_empty();
                 readers[port.node] = match readers[port.node] {
                     Readers::None if accepts => Readers::Group(root),
                     same if accepts && same == Readers::Group(root) => same,

@@ -5,8 +5,10 @@
 //! `job` for each on the worker threads. The `pipeline` delivers them in order.
 
 mod batcher;
+mod branches;
 mod builder;
 mod checkpoint;
+mod compiled;
 mod driver;
 mod explain;
 mod fusion;
@@ -21,6 +23,7 @@ mod sources;
 pub(crate) use builder::check_batch_size;
 pub use builder::{LastBatch, PipelineBuilder};
 pub use checkpoint::Checkpoint;
+pub use compiled::CompiledGraph;
 pub use pipeline::{Epoch, Pipeline};
 pub(crate) use profile::{Profiler, Timer};
 pub use profile::{Statistics, StepStatistics};

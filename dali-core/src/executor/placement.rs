@@ -44,7 +44,7 @@ impl Placed {
                 .map_or_else(|| node.op.validate(node.inputs.len(), node.names.len()), Err);
             verdict.map_err(|error| error.at_site(&node.site))?;
         }
-        Ok(placed)
+        placed.check_branches().map(|()| placed)
     }
 
     /// The nodes that are needed, with their indices.

@@ -6,6 +6,7 @@ use std::sync::Arc;
 use std::sync::atomic::AtomicBool;
 
 use super::builder::Settings;
+use super::fusion::Fused;
 use super::placement::Placed;
 use super::profile::{Profiler, Timer};
 use super::sources::Sources;
@@ -13,7 +14,7 @@ use crate::cuda::{Resources, check_compiler};
 use crate::data::Pool;
 use crate::error::Site;
 use crate::graph::{NodeDef, Place, Port};
-use crate::operator::{Account, Body, OpenReader, SampleKernel};
+use crate::operator::{Account, Body, OpenReader, Route, SampleKernel};
 use crate::random::StreamKey;
 use crate::{BatchOperator, DType, Error, ErrorKind, Result, Tensor};
 
@@ -39,6 +40,7 @@ pub(super) enum SampleAction {
     Compute(Arc<dyn SampleKernel>),
     /// A reader, and its place among the program's readers.
     Read(OpenReader, usize),
+    Route(Route),
 }
 
 pub(super) enum BatchAction {
@@ -91,6 +93,8 @@ pub(super) struct Program {
     /// `None` if no node is on the GPU.
     pub gpu: Option<Resources>,
     pub profiler: Arc<Profiler>,
+    /// Whether operators may draw random numbers.
+    pub is_seeded: bool,
     /// Operators at and after a whole-batch one. Their samples may not be the sources' any more.
     reordered: HashSet<Site>,
 }
@@ -118,6 +122,7 @@ impl Program {
             pool: Pool::new(usize::MAX, settings.poison_buffers),
             gpu: None,
             profiler: Profiler::new(settings.profile).into(),
+            is_seeded: true,
             reordered: HashSet::new(),
             settings,
         };
@@ -125,9 +130,9 @@ impl Program {
             (vec![Slot::default(); placed.nodes.len()], vec![false; placed.nodes.len()]);
         let fusions = placed.fusions();
         for (index, node) in placed.live() {
-            let defers = program.settings.optimize && fusions[index].is_some();
+            let fused = fusions[index].filter(|_| program.settings.optimize);
             slots[index] = program
-                .add(node, keys[index], defers, &slots, &mut sources)
+                .add(node, keys[index], fused, &slots, &mut sources)
                 .map_err(|error| error.at_site(&node.site))?;
             reordered[index] = matches!(node.op.body, Body::WholeBatch(_))
                 || node.inputs.iter().any(|port| reordered[port.node]);
@@ -170,7 +175,7 @@ impl Program {
         &mut self,
         node: &NodeDef,
         key: StreamKey,
-        defers: bool,
+        fused: Option<Fused>,
         slots: &[Slot],
         sources: &mut Sources,
     ) -> Result<Slot> {
@@ -187,13 +192,27 @@ impl Program {
         }
 
         let timer = self.profiler.add(node.site.to_string());
-        let deferring = defers.then(|| {
+        let deferring = fused.map(|fused| {
             Arc::new(Account {
                 site: node.site.clone(),
                 timer: Some((self.profiler.clone(), timer)),
+                may_be_unfolded: fused.meets_arguments,
             })
         });
+        if let Some(route) = node.op.body.route() {
+            // Routing touches no data, so it is the same on the GPU.
+            self.stage(stage).per_sample.push(Step::new(
+                SampleAction::Route(route),
+                node,
+                timer,
+                key,
+                reads,
+                writes,
+            ));
+            return Ok(Slot { first_value, time: (stage, true) });
+        }
         let action = match &node.op.body {
+            Body::Composite(_) => unreachable!("a graph holds only the parts of a composite"),
             Body::External(external) => {
                 sources.add_external(
                     external,

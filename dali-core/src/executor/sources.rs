@@ -31,6 +31,20 @@ pub(super) struct Row {
     pub memo: Option<Arc<OnceLock<Vec<Option<Tensor>>>>>,
 }
 
+impl Row {
+    pub fn new(position: Position, value_count: usize) -> Self {
+        let (after, records) = Default::default();
+        Self {
+            position,
+            padding: false,
+            after,
+            records,
+            values: vec![None; value_count],
+            memo: None,
+        }
+    }
+}
+
 /// What the sources gave at one go.
 #[derive(Clone)]
 pub(super) struct Drawn {
@@ -46,7 +60,7 @@ pub(super) struct Inlet {
     pub site: Site,
     pub name: String,
     expected: Expectations,
-    writes: Range<ValueId>,
+    pub writes: Range<ValueId>,
 }
 
 impl Inlet {
@@ -221,6 +235,10 @@ impl Sources {
     /// Whether readers alone decide when the epoch ends.
     pub fn has_only_readers(&self) -> bool {
         self.fed.is_empty() && self.callbacks.is_empty()
+    }
+
+    pub fn has_only_fed(&self) -> bool {
+        self.readers.is_empty() && self.callbacks.is_empty()
     }
 
     fn positions(&mut self) -> impl Iterator<Item = &mut Position> {

@@ -10,11 +10,11 @@ use super::{COPY, EXTERNAL_SOURCE, Expectations, NodeDef, Place, Port, output_na
 use crate::arguments::Value;
 use crate::error::Site;
 use crate::files::{read_text, write_atomically};
-use crate::operator::{Body, ErasedOp};
+use crate::operator::{Body, CONSTANT, ErasedOp, constant_from_arguments, literal};
 use crate::spelling::unknown_name;
 use crate::{
-    DType, Error, ExternalSource, Graph, IntoOp, LastBatch, Limits, Node, PipelineBuilder,
-    Registry, Result,
+    DType, Error, ExternalSource, Graph, IntoOp, IntoOperand, LastBatch, Limits, Node,
+    PipelineBuilder, Registry, Result,
 };
 
 const VERSION: u64 = 1;
@@ -46,7 +46,8 @@ struct FileNode {
     #[serde(default, skip_serializing_if = "is_default")]
     device: Option<String>,
     #[serde(default, skip_serializing_if = "is_default")]
-    inputs: Vec<String>,
+    /// Names, and literals.
+    inputs: Vec<Json>,
     outputs: Vec<String>,
     #[serde(default, skip_serializing_if = "is_default")]
     args: Map<String, Json>,
@@ -100,7 +101,7 @@ impl PipelineFile {
             let place = format!("node {index}");
             let site = Site { operator: node.op.clone(), place: Some(place.clone()) };
             let outputs = node
-                .wire(&graph, registry, &named, &place)
+                .wire(&graph, registry, &named, &place, &self.limits)
                 .map_err(|error| error.at_site(&site))?;
             let device = node.place().map_err(|error| error.at_site(&site))?;
             for (name, output) in node.outputs.iter().zip(outputs) {
@@ -156,9 +157,19 @@ impl FileNode {
         registry: &Registry,
         named: &BTreeMap<&str, Node>,
         place: &str,
+        limits: &Limits,
     ) -> Result<Vec<Node>> {
         let lookup = |name: &str| find(named, "input (an output of an earlier node)", name);
-        let inputs = self.inputs.iter().map(|name| lookup(name)).collect::<Result<Vec<_>>>()?;
+        let input = |json: &Json| match (json.as_str(), literal(json)) {
+            (Some(name), _) => lookup(name),
+            (_, Some(value)) => Ok(graph.node_for(value.into_operand(), place)),
+            _ => Err(Error::graph(format!("an input is a name or a number, but one is {json}"))),
+        };
+        let inputs = self.inputs.iter().map(input).collect::<Result<Vec<_>>>()?;
+        if self.op == CONSTANT {
+            let op = ErasedOp::constant(Ok(constant_from_arguments(&self.args, limits)?));
+            return Ok(graph.add(op, &inputs, self.outputs.len(), place.into()));
+        }
         if self.op == COPY {
             let unknown = self
                 .args
@@ -171,7 +182,7 @@ impl FileNode {
             );
         }
         if self.op != EXTERNAL_SOURCE {
-            let op = registry.constructor(&self.op)?(&self.args, &lookup)?;
+            let op = registry.construct(&self.op, &self.args, &lookup)?;
             return Ok(graph.add(op, &inputs, self.outputs.len(), place.into()));
         }
         // Each output is fed by its own name, so each becomes a source.
@@ -232,7 +243,7 @@ impl FileNode {
         outputs: &[String],
         name: impl Fn(Port) -> String,
     ) -> Result<Vec<Self>> {
-        node.fault.clone().map_or(Ok(()), Err)?;
+        node.fault.clone().or(node.op.fault()).map_or(Ok(()), Err)?;
         let op = node.op.name.clone();
         let device =
             node.place.map(|place| if place == Place::Gpu { "gpu" } else { "cpu" }.to_owned());
@@ -265,7 +276,7 @@ impl FileNode {
                 .iter()
                 .map(|&(argument, port)| (argument.into(), json!({ "input": name(port) }))),
         );
-        let inputs = node.inputs.iter().copied().map(name).collect();
+        let inputs = node.inputs.iter().map(|&port| name(port).into()).collect();
         Ok(vec![Self { op, device, inputs, outputs: outputs.to_vec(), args }])
     }
 }

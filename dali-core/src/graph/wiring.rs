@@ -1,15 +1,16 @@
 //! The graph builder. Wiring records mistakes, and `build` reports them.
 
-use std::borrow::Borrow;
 use std::collections::HashSet;
 use std::fmt;
 use std::panic::Location;
 use std::sync::{Arc, Mutex, MutexGuard, PoisonError};
 
+use super::branching::OpenBranch;
+use super::operand::Kind;
 use crate::arguments::Binding;
 use crate::error::Site;
 use crate::operator::{Body, ErasedOp};
-use crate::{Error, IntoOp, Op, PipelineBuilder, Ports, Result, Tensor, map_samples};
+use crate::{Error, IntoOp, IntoOperand, Op, Operand, PipelineBuilder, Ports, Result};
 
 pub(crate) const COPY: &str = "copy";
 
@@ -50,13 +51,33 @@ impl NodeDef {
 
 /// A graph of operators under construction. Clones refer to the same graph.
 #[derive(Clone, Default)]
-pub struct Graph(Arc<Mutex<Vec<NodeDef>>>);
+pub struct Graph(Arc<Mutex<State>>);
+
+#[derive(Default)]
+pub(super) struct State {
+    pub nodes: Vec<NodeDef>,
+    /// The branches that are being wired, outermost first.
+    pub branches: Vec<OpenBranch>,
+    /// The line that new nodes are put down to, while a composite wires its parts.
+    place: Option<String>,
+}
 
 /// One output of an operator in a [`Graph`]: a stand-in for the batches that will flow there.
 #[derive(Clone)]
 pub struct Node {
-    graph: Graph,
-    port: Port,
+    pub(super) graph: Graph,
+    pub(super) port: Port,
+}
+
+/// See [`Node::definition`].
+#[expect(missing_docs, reason = "the names say it")]
+pub struct Definition {
+    /// It is greater than that of every node which it reads.
+    pub id: (usize, usize),
+    pub operator: Op,
+    pub inputs: Vec<Node>,
+    pub arguments: Vec<Node>,
+    pub site: String,
 }
 
 impl Graph {
@@ -71,41 +92,92 @@ impl Graph {
         self.apply(operator, std::iter::empty::<Node>())
     }
 
-    /// Adds an operator with any number of inputs.
+    /// Adds an operator with any number of inputs, which are nodes or [constants](Operand).
     #[track_caller]
     pub fn apply<O: IntoOp>(
         &self,
         operator: O,
-        inputs: impl IntoIterator<Item = impl Borrow<Node>>,
+        inputs: impl IntoIterator<Item = impl IntoOperand>,
     ) -> O::Outputs {
-        let caller = Location::caller();
-        let op = operator.into_op().erased;
-        let inputs: Vec<Node> = inputs.into_iter().map(|input| input.borrow().clone()).collect();
+        let (op, place) = (operator.into_op().erased, self.place_of_caller());
+        let inputs: Vec<Node> =
+            inputs.into_iter().map(|input| self.node_for(input.into_operand(), &place)).collect();
         let outputs = O::Outputs::COUNT.unwrap_or(op.outputs);
-        O::Outputs::from_nodes(self.add(
-            op,
-            &inputs,
-            outputs,
-            format!("{}:{}", caller.file(), caller.line()),
-        ))
+        O::Outputs::from_nodes(self.add(op, &inputs, outputs, place))
     }
 
-    /// Adds a node whose every sample is `value`. They share its memory.
+    /// Adds a node whose every sample is the [constant](Operand) `value`. They share its memory.
     #[track_caller]
-    pub fn constant(&self, value: Tensor) -> Node {
-        let on_gpu = value.device().is_some();
-        let node = self.source(map_samples("constant", move |_| Ok(value.clone())));
-        if on_gpu { node.gpu() } else { node }
+    pub fn constant(&self, value: impl IntoOperand) -> Node {
+        self.node_for(value.into_operand(), &self.place_of_caller())
+    }
+
+    pub(super) fn node_for(&self, operand: Operand, place: &str) -> Node {
+        let value = match operand.0 {
+            Kind::Node(node) => return node,
+            Kind::Batch(_) => {
+                Err(Error::graph("only eager calls take a batch; pass a node or a tensor"))
+            }
+            Kind::Constant(value) => value,
+        };
+        let on_gpu = value.as_ref().is_ok_and(|value| value.device().is_some());
+        let node = self.push(ErasedOp::constant(value), &[], 1, place.into()).remove(0);
+        if on_gpu {
+            self.push(ErasedOp::copy(), &[node], 1, place.into()).remove(0).placed(Some(Place::Gpu))
+        } else {
+            node
+        }
+    }
+
+    #[track_caller]
+    pub(super) fn place_of_caller(&self) -> String {
+        let caller = Location::caller();
+        self.lock().place.clone().unwrap_or_else(|| format!("{}:{}", caller.file(), caller.line()))
+    }
+
+    pub(crate) fn at_place<T>(&self, place: &str, wire: impl FnOnce() -> T) -> T {
+        let before = self.lock().place.replace(place.into());
+        let wired = wire();
+        self.lock().place = before;
+        wired
     }
 
     /// Starts a pipeline that computes `outputs`: one node, an array or a `Vec`.
     /// Nodes that the outputs do not need are left out.
     pub fn pipeline<P: Ports>(&self, outputs: P) -> PipelineBuilder<P> {
         let outputs = outputs.into_nodes().iter().map(|output| self.port_of(output)).collect();
-        PipelineBuilder::new(self.lock().clone(), outputs)
+        PipelineBuilder::new(self.lock().nodes.clone(), outputs)
     }
 
     pub(crate) fn add(
+        &self,
+        mut op: ErasedOp,
+        inputs: &[Node],
+        outputs: usize,
+        place: String,
+    ) -> Vec<Node> {
+        if let Body::Composite(wiring) = &op.body {
+            let wired = wiring(self, inputs.to_vec(), &place);
+            if wired.len() == outputs {
+                return wired;
+            }
+            let fault = Error::graph(format!(
+                "the number of outputs is {}, but {outputs} are taken",
+                wired.len()
+            ));
+            return self.push(ErasedOp::faulty(&op.name, fault), &[], outputs, place);
+        }
+        for (_, binding) in &mut op.bindings {
+            if let Binding::Constant(value) = binding {
+                *binding =
+                    Binding::Node(self.node_for(Operand(Kind::Constant(value.clone())), &place));
+            }
+        }
+        let inputs: Vec<Node> = inputs.iter().map(|input| self.entered(input, &place)).collect();
+        self.push(op, &inputs, outputs, place)
+    }
+
+    pub(super) fn push(
         &self,
         mut op: ErasedOp,
         inputs: &[Node],
@@ -131,7 +203,7 @@ impl Graph {
             first.clone_from(&external.name);
         }
         let (inputs, arguments) = (inputs.unwrap_or_default(), arguments.unwrap_or_default());
-        let mut nodes = self.lock();
+        let nodes = &mut self.lock().nodes;
         nodes.push(NodeDef { op, site, inputs, arguments, names, place: None, fault });
         (0..outputs)
             .map(|output| Node {
@@ -141,7 +213,7 @@ impl Graph {
             .collect()
     }
 
-    fn port_of(&self, node: &Node) -> Result<Port> {
+    pub(super) fn port_of(&self, node: &Node) -> Result<Port> {
         let ours = Arc::ptr_eq(&self.0, &node.graph.0);
         if ours {
             Ok(node.port)
@@ -150,7 +222,7 @@ impl Graph {
         }
     }
 
-    fn lock(&self) -> MutexGuard<'_, Vec<NodeDef>> {
+    pub(super) fn lock(&self) -> MutexGuard<'_, State> {
         self.0.lock().unwrap_or_else(PoisonError::into_inner)
     }
 }
@@ -160,6 +232,25 @@ impl Node {
     #[track_caller]
     pub fn apply<O: IntoOp>(&self, operator: O) -> O::Outputs {
         self.graph.apply(operator, [self])
+    }
+
+    /// The graph that it belongs to.
+    pub fn graph(&self) -> &Graph {
+        &self.graph
+    }
+
+    /// How it was wired.
+    #[doc(hidden)]
+    pub fn definition(&self) -> Definition {
+        let wired = self.graph.lock().nodes[self.port.node].clone();
+        let node = |port| Self { graph: self.graph.clone(), port };
+        Definition {
+            id: (self.port.node, self.port.output),
+            inputs: wired.inputs.into_iter().map(node).collect(),
+            arguments: wired.arguments.into_iter().map(|(_, port)| node(port)).collect(),
+            operator: Op::new(wired.op),
+            site: wired.site.to_string(),
+        }
     }
 
     /// This node's data on the GPU. Operators that read it run there, and so on down the graph.
@@ -175,14 +266,14 @@ impl Node {
     }
 
     pub(crate) fn placed(self, place: Option<Place>) -> Self {
-        self.graph.lock()[self.port.node].place = place;
+        self.graph.lock().nodes[self.port.node].place = place;
         self
     }
 
     /// Names the node in pipeline files and among a pipeline's outputs.
     #[must_use]
     pub fn named(self, name: &str) -> Self {
-        self.graph.lock()[self.port.node].names[self.port.output] = Some(name.into());
+        self.graph.lock().nodes[self.port.node].names[self.port.output] = Some(name.into());
         self
     }
 }
@@ -215,7 +306,7 @@ pub(crate) fn output_names(nodes: &[NodeDef]) -> Result<Vec<Vec<String>>> {
 
 impl fmt::Debug for Graph {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        f.debug_list().entries(self.lock().iter().map(|node| &node.op.name)).finish()
+        f.debug_list().entries(self.lock().nodes.iter().map(|node| &node.op.name)).finish()
     }
 }
 
@@ -224,7 +315,7 @@ impl fmt::Debug for Node {
         write!(
             f,
             "Node({}, output {})",
-            self.graph.lock()[self.port.node].op.name,
+            self.graph.lock().nodes[self.port.node].op.name,
             self.port.output
         )
     }

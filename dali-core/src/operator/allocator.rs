@@ -48,7 +48,11 @@ pub(crate) struct Allocator<'a> {
     pub index: usize,
 }
 
-impl Allocator<'_> {
+impl<'a> Allocator<'a> {
+    pub fn plain(pool: &'a Arc<Pool>, limits: &'a Limits) -> Self {
+        Self { pool, pinned: None, limits, dense: &[], index: 0 }
+    }
+
     pub fn allocate(&self, output: usize, header: Header) -> Result<TensorMut> {
         header.layout.check_rank(header.shape.len())?;
         let len = self.limits.sample_bytes(header.dtype, &header.shape)?;

@@ -22,6 +22,8 @@ pub type Work = Box<dyn Any + Send + Sync>;
 pub(crate) struct Account {
     pub site: Site,
     pub timer: Option<(Arc<Profiler>, Timer)>,
+    /// Whether a reader may have per-frame arguments, and so need the data of a sequence.
+    pub may_be_unfolded: bool,
 }
 
 /// What a tensor has in place of its data.

@@ -5,12 +5,13 @@ use std::sync::Arc;
 
 use serde_json::{Map, Value as Json};
 
-use super::{OnGpu, SampleKernel};
+use super::{OnGpu, Route, SampleKernel, Wiring};
 use crate::arguments::Binding;
 use crate::error::catch_panic;
 use crate::graph::{COPY, External};
 use crate::{
     ArgumentSchema, BatchOperator, Declaration, Error, Node, Operator, Ports, Reader, Result,
+    Tensor,
 };
 
 /// Anything that can be a node of a graph: a declared operator, a closure, or an external source.
@@ -45,6 +46,12 @@ impl<P> Op<P> {
         Self { erased, outputs: PhantomData }
     }
 
+    /// The declared operator behind it, if that is a `T`.
+    #[doc(hidden)]
+    pub fn downcast<T: Declaration>(&self) -> Option<&T> {
+        (&**self.erased.declaration.as_ref()? as &dyn std::any::Any).downcast_ref()
+    }
+
     /// The operator's name.
     pub fn name(&self) -> &str {
         &self.erased.name
@@ -73,6 +80,8 @@ pub(crate) enum Body {
     External(External),
     /// Moves its input to its own place.
     Copy,
+    /// A graph holds its parts in its place.
+    Composite(Arc<Wiring>),
 }
 
 impl Body {
@@ -81,8 +90,12 @@ impl Body {
             Self::PerSample(kernel) => kernel.on_gpu(),
             Self::WholeBatch(operator) => operator.on_gpu(),
             Self::Reader(_) | Self::External(_) => OnGpu::Uploads,
-            Self::Copy => OnGpu::Runs,
+            Self::Copy | Self::Composite(_) => OnGpu::Runs,
         }
+    }
+
+    pub fn route(&self) -> Option<Route> {
+        if let Self::PerSample(kernel) = self { kernel.route() } else { None }
     }
 }
 
@@ -93,6 +106,8 @@ pub(crate) struct ErasedOp {
     pub outputs: usize,
     /// The per-sample arguments, in the order of their slots.
     pub bindings: Vec<(&'static str, Binding)>,
+    /// Every sample of a constant.
+    pub value: Option<Tensor>,
     declaration: Option<Arc<dyn Declaration>>,
     /// What the operator's own `check` said.
     verdict: Result<()>,
@@ -105,8 +120,17 @@ impl ErasedOp {
             body,
             outputs,
             bindings: Vec::new(),
+            value: None,
             declaration: None,
             verdict: Ok(()),
+        }
+    }
+
+    /// Stands in for an operator that could not be made.
+    pub fn faulty(name: &str, error: Error) -> Self {
+        Self {
+            verdict: Err(error),
+            ..Self::undeclared(name, Body::External(External::default()), 1)
         }
     }
 
@@ -139,9 +163,16 @@ impl ErasedOp {
         Self { bindings, declaration: Some(operator), verdict, ..erased }
     }
 
+    /// What a stand-in is there for.
+    pub fn fault(&self) -> Option<Error> {
+        self.verdict.clone().err().filter(|_| self.declaration.is_none())
+    }
+
     /// Checks the arguments, and the numbers of inputs and outputs that the caller has.
     pub fn validate(&self, inputs: usize, outputs: usize) -> Result<()> {
+        self.fault().map_or(Ok(()), Err)?;
         let allowed = match (&self.declaration, &self.body) {
+            _ if self.value.is_some() => 0..=0,
             (Some(declaration), _) => declaration.schema().inputs.clone(),
             (None, Body::External(_)) => 0..=0,
             (None, Body::Copy) => 1..=1,
@@ -183,6 +214,9 @@ impl ErasedOp {
     ) -> Result<Map<String, Json>> {
         if matches!(self.body, Body::Copy) {
             return Ok(Map::new());
+        }
+        if let Some(value) = &self.value {
+            return super::constant::arguments_of(value);
         }
         let declaration = self.declaration.as_ref().ok_or_else(|| {
             Error::graph(

@@ -1,31 +1,43 @@
 //! How operators are declared, written and run.
 
 mod allocator;
+mod builtins;
+mod call;
 mod closure;
+mod composite;
+mod constant;
 mod declare;
 mod deferred;
 mod erased;
+mod frames;
 mod gpu;
 mod per_sample;
 mod reader;
 mod registry;
+mod routing;
 mod sampling;
 mod schema;
 mod whole_batch;
 
 pub(crate) use allocator::{Allocator, DenseOutput, make_dense};
+pub use builtins::Builtins;
+pub(crate) use builtins::builtin;
+pub(crate) use call::{BatchCall, for_each_sample};
 pub use closure::map_samples;
+pub(crate) use composite::Wiring;
+pub use composite::{Compose, composite};
+pub(crate) use constant::{CONSTANT, constant_from_arguments, literal};
 pub(crate) use deferred::Account;
 pub use deferred::{Deferred, Fusion, Work};
 pub(crate) use erased::{Body, ErasedOp};
 pub use erased::{IntoOp, Op, erase};
-pub(crate) use gpu::GpuCall;
 pub use gpu::{GpuBatch, OnGpu};
 pub use per_sample::{Operator, Plan, Sample};
 pub(crate) use per_sample::{SampleKernel, Tensors};
 pub(crate) use reader::OpenReader;
 pub use reader::{Dataset, Reader};
 pub use registry::Registry;
+pub use routing::{Merge, Route, Select};
 pub use sampling::Sampling;
 pub(crate) use sampling::Shard;
 pub use schema::{ArgumentSchema, Declaration, Schema, describe_argument, describe_operator};

@@ -4,7 +4,8 @@ use std::sync::Arc;
 
 use smallvec::SmallVec;
 
-use super::{Account, Allocator, Deferred, Fusion, GpuBatch, GpuCall, OnGpu, Work};
+use super::frames::Frames;
+use super::{Account, Allocator, BatchCall, Deferred, Fusion, GpuBatch, OnGpu, Route, Work};
 use crate::Batch;
 use crate::cuda::Queue;
 use crate::data::{Data, Header};
@@ -49,6 +50,32 @@ pub trait Operator: Declaration {
         outputs: &mut [TensorMut],
     ) -> Result<()>;
 
+    /// Whether per-frame arguments make a sequence of an input that is none, or with no input.
+    #[doc(hidden)]
+    fn makes_frames(&self) -> bool {
+        false
+    }
+
+    /// Whether its first output has the type of its first input, unless a `dtype` argument is given.
+    #[doc(hidden)]
+    const KEEPS_TYPE: bool = false;
+
+    /// The type of its first output, if that is known before any data, from that of its first input.
+    #[doc(hidden)]
+    fn output_type(&self, input: Option<DType>) -> Option<DType> {
+        let mut arguments = self.schema().arguments.iter().zip(self.fields());
+        let given = arguments
+            .find(|(argument, _)| argument.name == "dtype")
+            .and_then(|(_, field)| field.save().ok());
+        given.and_then(|json| json.as_str()?.parse().ok()).or(input.filter(|_| Self::KEEPS_TYPE))
+    }
+
+    /// What it does in place of any work, if it only routes samples.
+    #[doc(hidden)]
+    fn route(&self) -> Option<Route> {
+        None
+    }
+
     /// The kind of work that it can leave to the operator that reads its output.
     #[doc(hidden)]
     fn offers(&self, _on_gpu: bool) -> Option<Fusion> {
@@ -81,18 +108,36 @@ pub trait Operator: Declaration {
 pub struct Plan<D> {
     pub(super) details: D,
     pub(super) outputs: SmallVec<[Header; 2]>,
+    /// If there are any, the outputs share the first input's bytes from these offsets on.
+    pub(super) views: SmallVec<[usize; 2]>,
 }
 
 impl<D> Plan<D> {
     /// A plan with no outputs yet.
     pub fn new(details: D) -> Self {
-        Self { details, outputs: SmallVec::new() }
+        Self { details, outputs: SmallVec::new(), views: SmallVec::new() }
     }
 
     /// Adds an output.
     pub fn output(mut self, dtype: DType, shape: &[usize], layout: Layout) -> Self {
         self.outputs.push(Header::new(dtype, shape, layout));
         self
+    }
+
+    /// Adds an output that shares the first input's bytes from `offset` on. Then all must, and
+    /// nothing is executed.
+    #[doc(hidden)]
+    pub fn view(mut self, dtype: DType, shape: &[usize], layout: Layout, offset: usize) -> Self {
+        self.views.push(offset);
+        self.output(dtype, shape, layout)
+    }
+
+    pub(super) fn viewed(&self, input: &Tensor) -> Result<Tensors> {
+        let view = |(header, &offset): (&Header, &usize)| {
+            header.layout.check_rank(header.shape.len())?;
+            Ok(input.viewed(header.clone(), offset))
+        };
+        self.outputs.iter().zip(&self.views).map(view).collect()
     }
 
     /// Its only output, with `work` in place of the data.
@@ -119,6 +164,8 @@ impl<D> Plan<D> {
 pub struct Sample<'a> {
     pub(crate) inputs: &'a [&'a Tensor],
     pub(crate) arguments: &'a [&'a Tensor],
+    /// For a frame, the arguments of its whole sequence.
+    pub(crate) whole_arguments: &'a [&'a Tensor],
     pub(crate) key: Option<StreamKey>,
     pub(crate) position: Position,
     pub(crate) allocator: Allocator<'a>,
@@ -126,6 +173,32 @@ pub struct Sample<'a> {
 }
 
 impl<'a> Sample<'a> {
+    /// `read` has the `input_count` inputs, and then the arguments.
+    pub(crate) fn new(
+        read: &'a [&'a Tensor],
+        input_count: usize,
+        key: Option<StreamKey>,
+        position: Position,
+        allocator: Allocator<'a>,
+    ) -> Self {
+        let (inputs, arguments) = read.split_at(input_count);
+        Self {
+            inputs,
+            arguments,
+            whole_arguments: arguments,
+            key,
+            position,
+            allocator,
+            input_is_uniform: false,
+        }
+    }
+
+    /// The sample's place in the batch that the operator is given.
+    #[doc(hidden)]
+    pub fn index(&self) -> usize {
+        self.allocator.index
+    }
+
     /// The input at `index`.
     ///
     /// # Panics
@@ -166,6 +239,17 @@ impl<'a> Sample<'a> {
     pub fn scratch(&self, dtype: DType, shape: &[usize]) -> Result<TensorMut> {
         Allocator { pinned: None, dense: &[], ..self.allocator }
             .allocate(0, Header::new(dtype, shape, Layout::NONE))
+    }
+
+    pub(super) fn allocate_all(
+        &self,
+        headers: SmallVec<[Header; 2]>,
+    ) -> Result<SmallVec<[TensorMut; 2]>> {
+        let mut outputs = SmallVec::new();
+        for header in headers {
+            outputs.push(self.allocator.allocate(outputs.len(), header)?);
+        }
+        Ok(outputs)
     }
 
     /// Runs `work`, and gives its `count` outputs an origin, or its error the sample's context.
@@ -209,6 +293,14 @@ pub(crate) trait SampleKernel: Send + Sync {
     /// With an account, it may defer its work.
     fn process(&self, sample: &Sample<'_>, account: Option<&Arc<Account>>) -> Result<Tensors>;
 
+    fn output_type(&self, _input: Option<DType>) -> Option<DType> {
+        None
+    }
+
+    fn route(&self) -> Option<Route> {
+        None
+    }
+
     fn offers(&self, _on_gpu: bool) -> Option<Fusion> {
         None
     }
@@ -221,7 +313,7 @@ pub(crate) trait SampleKernel: Send + Sync {
         OnGpu::Refuses
     }
 
-    fn process_on_gpu(&self, _call: &GpuCall<'_>, _queue: &mut Queue) -> Result<Vec<Batch>> {
+    fn process_on_gpu(&self, _call: &BatchCall<'_>, _queue: &mut Queue) -> Result<Vec<Batch>> {
         Err(OnGpu::refusal())
     }
 
@@ -235,12 +327,20 @@ impl<T: Operator> SampleKernel for T {
         T::ON_GPU
     }
 
-    fn process_on_gpu(&self, call: &GpuCall<'_>, queue: &mut Queue) -> Result<Vec<Batch>> {
-        call.run(self, queue)
+    fn process_on_gpu(&self, call: &BatchCall<'_>, queue: &mut Queue) -> Result<Vec<Batch>> {
+        call.on_gpu(self, queue)
     }
 
     fn surveys_input(&self) -> bool {
         Operator::surveys_input(self)
+    }
+
+    fn output_type(&self, input: Option<DType>) -> Option<DType> {
+        Operator::output_type(self, input)
+    }
+
+    fn route(&self) -> Option<Route> {
+        Operator::route(self)
     }
 
     fn offers(&self, on_gpu: bool) -> Option<Fusion> {
@@ -252,20 +352,29 @@ impl<T: Operator> SampleKernel for T {
     }
 
     fn process(&self, sample: &Sample<'_>, account: Option<&Arc<Account>>) -> Result<Tensors> {
+        if let Some(frames) = Frames::of(self, sample)? {
+            return frames.process(self, sample);
+        }
         let plan = self.plan(sample)?;
+        if !plan.views.is_empty() {
+            let aligned = |view: Tensor| if view.is_aligned() { Ok(view) } else { view.copy() };
+            return plan
+                .within(sample.limits())?
+                .viewed(sample.input(0))?
+                .into_iter()
+                .map(aligned)
+                .collect();
+        }
         if let Some(account) = account
+            && !(account.may_be_unfolded && plan.outputs[0].layout.starts_with('F'))
             && let Some(work) = self.defer(&plan.details, sample)
         {
             return Ok(smallvec::smallvec![
                 plan.within(sample.limits())?.deferred(work, account, None)
             ]);
         }
-        let Plan { details, outputs: headers } = plan;
-        let mut outputs = SmallVec::<[TensorMut; 2]>::new();
-        for header in headers {
-            outputs.push(sample.allocator.allocate(outputs.len(), header)?);
-        }
-        self.execute(details, sample, &mut outputs)?;
+        let mut outputs = sample.allocate_all(plan.outputs)?;
+        self.execute(plan.details, sample, &mut outputs)?;
         Ok(outputs.into_iter().map(TensorMut::freeze).collect())
     }
 }

@@ -1,6 +1,7 @@
 //! Operators by name.
 
 use std::collections::BTreeMap;
+use std::sync::Arc;
 
 use serde_json::{Map, Value as Json};
 
@@ -11,7 +12,7 @@ use crate::{Declaration, Error, IntoOp, Node, Result, Schema};
 
 /// Finds the node that a pipeline file calls by a name.
 type Lookup<'a> = &'a dyn Fn(&str) -> Result<Node>;
-type Constructor = fn(&Map<String, Json>, Lookup<'_>) -> Result<ErasedOp>;
+type Constructor = Arc<dyn Fn(&Map<String, Json>, Lookup<'_>) -> Result<ErasedOp> + Send + Sync>;
 
 /// The operators that a pipeline file may name.
 #[derive(Clone, Default)]
@@ -27,9 +28,23 @@ impl Registry {
 
     /// Adds the operator `T`, in place of any other of its name.
     #[must_use]
-    pub fn with<T: Declaration + Default + IntoOp>(mut self) -> Self {
-        let schema = T::default().schema();
-        self.entries.insert(schema.name, (schema, construct::<T>));
+    pub fn with<T: Declaration + Default + IntoOp>(self) -> Self {
+        self.with_maker(T::default)
+    }
+
+    /// Adds the operator that `make` gives, for a type that stands for many.
+    #[doc(hidden)]
+    #[must_use]
+    pub fn with_maker<T: Declaration + IntoOp>(
+        mut self,
+        make: impl Fn() -> T + Send + Sync + 'static,
+    ) -> Self {
+        let schema = make().schema();
+        let constructor = move |arguments: &Map<String, Json>, lookup: Lookup<'_>| {
+            let mut operator = make();
+            load(&mut operator, arguments, lookup).map(|()| operator.into_op().erased)
+        };
+        self.entries.insert(schema.name, (schema, Arc::new(constructor)));
         self
     }
 
@@ -40,32 +55,34 @@ impl Registry {
 
     /// The operator called `name`. The error offers the nearest name.
     pub fn schema(&self, name: &str) -> Result<&'static Schema> {
-        self.entry(name).map(|(schema, _)| schema)
+        self.entry(name).map(|(schema, _)| *schema)
     }
 
-    pub(crate) fn constructor(&self, name: &str) -> Result<Constructor> {
-        self.entry(name).map(|(_, constructor)| constructor)
+    pub(crate) fn construct(
+        &self,
+        name: &str,
+        arguments: &Map<String, Json>,
+        lookup: Lookup<'_>,
+    ) -> Result<ErasedOp> {
+        self.entry(name)?.1(arguments, lookup)
     }
 
-    fn entry(&self, name: &str) -> Result<(&'static Schema, Constructor)> {
+    fn entry(&self, name: &str) -> Result<&(&'static Schema, Constructor)> {
         let known = self
             .entries
             .keys()
             .copied()
-            .chain([crate::graph::EXTERNAL_SOURCE, crate::graph::COPY])
+            .chain([crate::graph::EXTERNAL_SOURCE, crate::graph::COPY, super::CONSTANT])
             .filter(|&known| known != name);
-        self.entries
-            .get(name)
-            .copied()
-            .ok_or_else(|| Error::graph(unknown_name("operator", name, known)))
+        self.entries.get(name).ok_or_else(|| Error::graph(unknown_name("operator", name, known)))
     }
 }
 
-fn construct<T: Declaration + Default + IntoOp>(
+fn load(
+    operator: &mut dyn Declaration,
     arguments: &Map<String, Json>,
     lookup: Lookup<'_>,
-) -> Result<ErasedOp> {
-    let mut operator = T::default();
+) -> Result<()> {
     let schema = operator.schema();
     let known = || schema.arguments.iter().map(|argument| argument.name);
     let mut fields = operator.fields_mut();
@@ -89,5 +106,5 @@ fn construct<T: Declaration + Default + IntoOp>(
             _ => field.load(json).map_err(|phrase| wrong(&phrase))?,
         }
     }
-    Ok(operator.into_op().erased)
+    Ok(())
 }

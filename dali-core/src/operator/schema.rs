@@ -8,7 +8,7 @@ use crate::Rule;
 use crate::arguments::Field;
 
 /// An operator's name, arguments and documentation. [`declare!`](crate::declare) implements it.
-pub trait Declaration: Send + Sync + 'static {
+pub trait Declaration: Send + Sync + std::any::Any {
     /// The description of the operator.
     fn schema(&self) -> &'static Schema;
     #[doc(hidden)]

@@ -1,10 +1,9 @@
 //! Operators that need all samples of a batch at once.
 
-use super::OnGpu;
 use super::per_sample::stream;
-use crate::error::{Site, catch_panic};
-use crate::random::{Position, StreamKey};
-use crate::{Batch, Declaration, Error, Random, Result};
+use super::{BatchCall, OnGpu, SampleKernel};
+use crate::error::catch_panic;
+use crate::{Batch, Declaration, Error, Operator, Random, Result};
 
 /// An operator that needs all samples of a batch at once. In a pipeline it waits for them, so
 /// prefer [`Operator`](crate::Operator) where that will do.
@@ -17,7 +16,8 @@ pub trait BatchOperator: Declaration {
     /// Returns the outputs, each with as many samples as the batch has.
     fn execute(&self, batch: &WholeBatch<'_>) -> Result<Vec<Batch>>;
 
-    /// An operator that `Runs` gets device data that may not be written yet, and only rearranges it.
+    /// An operator that `Runs` gets device data that may not be written yet. It rearranges that, or
+    /// hands it to [`WholeBatch::apply`].
     #[doc(hidden)]
     fn on_gpu(&self) -> OnGpu {
         OnGpu::Refuses
@@ -26,46 +26,60 @@ pub trait BatchOperator: Declaration {
 
 /// What a [`BatchOperator`] sees: its inputs, argument values and random numbers.
 pub struct WholeBatch<'a> {
-    pub(crate) inputs: &'a [Batch],
-    pub(crate) arguments: &'a [Batch],
-    pub(crate) size: usize,
-    pub(crate) key: Option<StreamKey>,
-    pub(crate) first: Position,
+    pub(crate) call: BatchCall<'a>,
+    pub(crate) on_gpu: &'a Launcher<'a>,
 }
+
+type Launcher<'a> = dyn Fn(&dyn SampleKernel, &BatchCall<'_>) -> Result<Vec<Batch>> + 'a;
 
 impl<'a> WholeBatch<'a> {
     /// The number of samples.
     pub fn size(&self) -> usize {
-        self.size
+        self.call.positions.len()
     }
 
     /// All inputs.
     pub fn inputs(&self) -> &'a [Batch] {
-        self.inputs
+        self.call.inputs
     }
 
     /// The start of this batch's random stream. Each call starts it again.
     pub fn random(&self) -> Result<Random> {
-        stream(self.key, self.first)
+        stream(self.call.key, self.call.positions[0])
+    }
+
+    /// Runs a per-sample operator that has no per-sample arguments, where `inputs` are.
+    #[doc(hidden)]
+    pub fn apply(&self, operator: &impl Operator, inputs: &[Batch]) -> Result<Vec<Batch>> {
+        let call = BatchCall {
+            inputs,
+            arguments: &[],
+            delivered: &vec![false; operator.output_count()],
+            ..self.call
+        };
+        let outputs = if inputs.iter().any(|input| input.device().is_some()) {
+            (self.on_gpu)(operator, &call)
+        } else {
+            call.on_cpu(operator)
+        };
+        outputs.map_err(Error::keeping_site)
     }
 
     /// Runs `operator`, checks its outputs, and gives its error the batch's context.
-    pub(crate) fn supervise(
-        &self,
-        site: &Site,
-        operator: &dyn BatchOperator,
-    ) -> Result<Vec<Batch>> {
+    pub(crate) fn supervise(&self, operator: &dyn BatchOperator) -> Result<Vec<Batch>> {
         let fail = |error: Error| {
-            let sample = error.sample().and_then(|index| self.inputs.first()?.get(index));
-            error.at_site(site).at_path(sample.and_then(|sample| sample.origin.path.as_ref()))
+            let sample = error.sample().and_then(|index| self.call.inputs.first()?.get(index));
+            error
+                .at_site(self.call.site)
+                .at_path(sample.and_then(|sample| sample.origin.path.as_ref()))
         };
         let outputs = catch_panic(|| operator.execute(self)).map_err(fail)?;
         let count = operator.schema().outputs;
-        if outputs.len() != count || outputs.iter().any(|output| output.len() != self.size) {
+        if outputs.len() != count || outputs.iter().any(|output| output.len() != self.size()) {
             let sizes: Vec<usize> = outputs.iter().map(|output| output.len()).collect();
             let message = format!(
                 "made outputs of {sizes:?} samples, but must make {count} of {}",
-                self.size
+                self.size()
             );
             return Err(fail(Error::graph(message)));
         }

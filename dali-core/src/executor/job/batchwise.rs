@@ -6,16 +6,22 @@ use super::{Finished, Job};
 use crate::cuda::{Queue, Staging};
 use crate::executor::program::{BatchAction, Output, Step, ValueId};
 use crate::graph::Place;
-use crate::operator::{Allocator, GpuCall, make_dense};
+use crate::operator::{Allocator, BatchCall, SampleKernel, make_dense};
 use crate::{Batch, Origin, Result, WholeBatch, lock};
 
 impl Job {
     pub(super) fn run_whole_batch(&self, step: &Step<BatchAction>) -> Result<()> {
-        let read: Result<Vec<Batch>> = step.reads.iter().map(|&value| self.gather(value)).collect();
-        let read = read.map_err(|error| error.at_site(&step.site))?;
-        for (value, output) in step.writes.clone().zip(self.act(step, &read)?) {
-            for (row, mut tensor) in self.rows.iter().zip(output) {
-                let mut row = lock(row);
+        let samples: Vec<usize> = (0..self.rows.len())
+            .filter(|&sample| lock(&self.rows[sample]).has_all(&step.reads))
+            .collect();
+        let outputs = if samples.is_empty() {
+            Vec::new()
+        } else {
+            self.act(step, &samples).map_err(|error| error.renumbered(&samples))?
+        };
+        for (value, output) in step.writes.clone().zip(outputs) {
+            for (&sample, mut tensor) in samples.iter().zip(output) {
+                let mut row = lock(&self.rows[sample]);
                 if step.input_count == 0 {
                     tensor.origin =
                         Origin { path: None, index: row.position.index, padding: row.padding };
@@ -30,37 +36,35 @@ impl Job {
         Ok(())
     }
 
-    fn act(&self, step: &Step<BatchAction>, read: &[Batch]) -> Result<Vec<Batch>> {
+    fn act(&self, step: &Step<BatchAction>, samples: &[usize]) -> Result<Vec<Batch>> {
+        let (program, site) = (&*self.program, &step.site);
+        let read: Result<Vec<Batch>> =
+            step.reads.iter().map(|&value| self.gather(value, samples)).collect();
+        let read = read.map_err(|error| error.at_site(site))?;
         let (inputs, arguments) = read.split_at(step.input_count);
-        let (program, site, key) = (&*self.program, &step.site, Some(step.key));
         let delivered: Vec<bool> =
             program.fates[step.writes.clone()].iter().map(|fate| fate.delivered).collect();
+        let call = BatchCall {
+            site,
+            inputs,
+            arguments,
+            key: program.is_seeded.then_some(step.key),
+            positions: &samples
+                .iter()
+                .map(|&sample| lock(&self.rows[sample]).position)
+                .collect::<Vec<_>>(),
+            allocator: Allocator::plain(&program.pool, &program.settings.limits),
+            delivered: &delivered,
+            account: step.deferring.as_ref(),
+        };
+        let on_gpu = |kernel: &dyn SampleKernel, call: &BatchCall<'_>| {
+            self.with_queue(|queue| kernel.process_on_gpu(call, queue))
+        };
         match &step.action {
             BatchAction::Compute(operator) => {
-                let first = lock(&self.rows[0]).position;
-                WholeBatch { inputs, arguments, size: self.rows.len(), key, first }
-                    .supervise(site, &**operator)
+                WholeBatch { call, on_gpu: &on_gpu }.supervise(&**operator)
             }
-            BatchAction::Launch(kernel) => {
-                let positions: Vec<_> = self.rows.iter().map(|row| lock(row).position).collect();
-                let allocator = Allocator {
-                    pool: &program.pool,
-                    pinned: None,
-                    limits: &program.settings.limits,
-                    dense: &[],
-                    index: 0,
-                };
-                let call = GpuCall {
-                    site,
-                    inputs,
-                    arguments,
-                    key,
-                    positions: &positions,
-                    allocator,
-                    delivered: &delivered,
-                };
-                self.with_queue(|queue| kernel.process_on_gpu(&call, queue))
-            }
+            BatchAction::Launch(kernel) => on_gpu(&**kernel, &call),
             BatchAction::Copy(Place::Gpu) => {
                 self.note_shape(step.reads[0], &inputs[0]);
                 let uploaded = self.with_queue(|queue| {
@@ -80,8 +84,9 @@ impl Job {
     }
 
     pub(super) fn collect_outputs(&self) -> Result<Finished> {
+        let all: Vec<usize> = (0..self.rows.len()).collect();
         let collect = |output: &Output| {
-            let batch = self.gather(output.value)?;
+            let batch = self.gather(output.value, &all)?;
             self.note_shape(output.value, &batch);
             match batch.device() {
                 Some(_) => self.with_queue(|queue| queue.make_output(batch)),

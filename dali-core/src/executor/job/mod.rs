@@ -9,6 +9,7 @@ use std::sync::atomic::{AtomicBool, AtomicUsize, Ordering};
 use std::sync::mpsc::SyncSender;
 use std::sync::{Arc, Mutex};
 
+use rayon::prelude::*;
 use smallvec::SmallVec;
 
 use super::profile::{Profiler, Timer};
@@ -17,7 +18,7 @@ use super::sources::Row;
 use crate::cuda::Queue;
 use crate::error::catch_panic;
 use crate::lock;
-use crate::operator::{Allocator, DenseOutput};
+use crate::operator::{Allocator, DenseOutput, Tensors};
 use crate::{Batch, Error, Origin, Result, Sample, Tensor};
 
 /// A batch whose work on the CPU is done, and whose work on the GPU is queued.
@@ -91,6 +92,22 @@ impl Job {
             flags,
             result,
         }
+    }
+
+    /// Runs the whole program on rayon's current pool, and waits for it.
+    pub fn run_here(program: Arc<Program>, rows: Vec<Row>) -> Result<Vec<Batch>> {
+        let job = Self::new(program, rows, Arc::default(), std::sync::mpsc::sync_channel(0).0);
+        for (stage, steps) in job.program.stages.iter().enumerate() {
+            steps.barrier.iter().try_for_each(|step| job.run_whole_batch(step))?;
+            steps.surveyed.iter().for_each(|&value| job.survey(value));
+            let run = |index| {
+                job.run_stage(stage, index, &mut lock(&job.rows[index]))
+                    .err()
+                    .map(|error| error.at_sample(index))
+            };
+            (0..job.rows.len()).into_par_iter().find_map_first(run).map_or(Ok(()), Err)?;
+        }
+        job.collect_outputs()?.deliver(&job.program.profiler)
     }
 
     /// Runs the program from `stage` on. It must be called on a worker thread.
@@ -192,61 +209,85 @@ impl Job {
     }
 
     fn run_sample(&self, step: &Step<SampleAction>, index: usize, row: &mut Row) -> Result<()> {
-        let outputs = {
-            let read: SmallVec<[&Tensor; 8]> =
-                step.reads.iter().map(|&value| row.value(value)).collect();
-            let (inputs, arguments) = read.split_at(step.input_count);
-            let (pool, limits) = (&self.program.pool, &self.program.settings.limits);
-            let uploaded = self.program.fates[step.writes.clone()].iter().any(|fate| fate.uploaded);
-            let pinned = self.program.gpu.as_ref().filter(|_| uploaded).map(|gpu| &gpu.pinned);
-            let allocator =
-                Allocator { pool, pinned, limits, dense: &self.dense[step.writes.clone()], index };
-            let input_is_uniform = step
-                .reads
-                .first()
-                .is_some_and(|&value| self.uniform[value].load(Ordering::Relaxed));
-            let sample = Sample {
-                inputs,
-                arguments,
-                key: Some(step.key),
-                position: row.position,
-                allocator,
-                input_is_uniform,
-            };
-            match &step.action {
-                SampleAction::Read(reader, place) => {
-                    reader.read(&step.site, row.records[*place], row.padding, &sample)?
-                }
-                SampleAction::Compute(kernel) => {
-                    let own_origin =
-                        Origin { path: None, index: row.position.index, padding: row.padding };
-                    let origin = sample.inherited_origin().unwrap_or(&own_origin);
-                    sample.supervise(&step.site, step.writes.len(), origin, || {
-                        kernel.process(&sample, step.deferring.as_ref())
-                    })?
-                }
+        match &step.action {
+            SampleAction::Route(route) => {
+                let (inputs, choice) = step.reads.split_at(step.input_count);
+                let chosen = row.values[choice[0]]
+                    .as_ref()
+                    .map_or(Ok(None), |choice| route.input(choice, inputs.len()));
+                let path = inputs
+                    .iter()
+                    .chain(choice)
+                    .find_map(|&value| row.values[value].as_ref()?.origin.path.as_ref());
+                let chosen = chosen.map_err(|error| error.at_site(&step.site).at_path(path))?;
+                row.values[step.writes.start] =
+                    chosen.and_then(|input| row.values[inputs[input]].clone());
             }
-        };
-        step.writes
-            .clone()
-            .zip(outputs)
-            .for_each(|(value, tensor)| row.values[value] = Some(tensor));
+            _ if row.has_all(&step.reads) => {
+                let outputs = self.compute(step, index, row)?;
+                step.writes
+                    .clone()
+                    .zip(outputs)
+                    .for_each(|(value, tensor)| row.values[value] = Some(tensor));
+            }
+            _ => {}
+        }
         step.frees.iter().for_each(|&value| row.values[value] = None);
         Ok(())
     }
 
+    fn compute(&self, step: &Step<SampleAction>, index: usize, row: &Row) -> Result<Tensors> {
+        let read: SmallVec<[&Tensor; 8]> =
+            step.reads.iter().map(|&value| row.value(value)).collect();
+        let (pool, limits) = (&self.program.pool, &self.program.settings.limits);
+        let uploaded = self.program.fates[step.writes.clone()].iter().any(|fate| fate.uploaded);
+        let pinned = self.program.gpu.as_ref().filter(|_| uploaded).map(|gpu| &gpu.pinned);
+        let allocator =
+            Allocator { pool, pinned, limits, dense: &self.dense[step.writes.clone()], index };
+        let mut sample = Sample::new(
+            &read,
+            step.input_count,
+            self.program.is_seeded.then_some(step.key),
+            row.position,
+            allocator,
+        );
+        sample.input_is_uniform =
+            step.reads.first().is_some_and(|&value| self.uniform[value].load(Ordering::Relaxed));
+        match &step.action {
+            SampleAction::Read(reader, place) => {
+                reader.read(&step.site, row.records[*place], row.padding, &sample)
+            }
+            SampleAction::Compute(kernel) => {
+                let own_origin =
+                    Origin { path: None, index: row.position.index, padding: row.padding };
+                let origin = sample.inherited_origin().unwrap_or(&own_origin);
+                sample.supervise(&step.site, step.writes.len(), origin, || {
+                    kernel.process(&sample, step.deferring.as_ref())
+                })
+            }
+            SampleAction::Route(_) => unreachable!("routing computes nothing"),
+        }
+    }
+
     fn survey(&self, value: ValueId) {
-        let first = lock(&self.rows[0]).value(value).clone();
-        let uniform = self.rows.iter().all(|row| lock(row).value(value).shape() == first.shape());
+        let mut present = self.rows.iter().filter_map(|row| lock(row).values[value].clone());
+        let uniform =
+            present.next().is_some_and(|first| present.all(|other| other.shape() == first.shape()));
         self.uniform[value].store(uniform, Ordering::Relaxed);
     }
 
-    fn gather(&self, value: ValueId) -> Result<Batch> {
-        Batch::new(self.rows.iter().map(|row| lock(row).value(value).clone()))
+    /// The samples that have `value`.
+    fn gather(&self, value: ValueId, samples: &[usize]) -> Result<Batch> {
+        Batch::new(samples.iter().map(|&sample| lock(&self.rows[sample]).value(value).clone()))
     }
 }
 
 impl Row {
+    /// A sample has no values in a branch that it does not take.
+    fn has_all(&self, values: &[ValueId]) -> bool {
+        values.iter().all(|&value| self.values[value].is_some())
+    }
+
     fn value(&self, value: ValueId) -> &Tensor {
         self.values[value].as_ref().expect("a value lives from its step to its last use")
     }

@@ -1,0 +1,206 @@
+//! Running a per-sample operator on a whole batch. For the GPU, the CPU plans each sample, and one
+//! call queues the kernels for all of them.
+
+use std::sync::Arc;
+
+use rayon::prelude::*;
+
+use super::frames::Frames;
+use super::{
+    Account, Allocator, DenseOutput, GpuBatch, Operator, Plan, Sample, SampleKernel, Tensors,
+    make_dense,
+};
+use crate::cuda::Queue;
+use crate::error::{Site, catch_panic};
+use crate::random::{Position, StreamKey};
+use crate::{Batch, Origin, Result, Tensor};
+
+/// One operator's work on one batch.
+#[derive(Clone, Copy)]
+pub(crate) struct BatchCall<'a> {
+    pub site: &'a Site,
+    pub inputs: &'a [Batch],
+    pub arguments: &'a [Batch],
+    pub key: Option<StreamKey>,
+    pub positions: &'a [Position],
+    pub allocator: Allocator<'a>,
+    /// For each output, whether the user will get it.
+    pub delivered: &'a [bool],
+    /// Given if it may leave its work to a later operator.
+    pub account: Option<&'a Arc<Account>>,
+}
+
+impl BatchCall<'_> {
+    fn with_sample<T>(
+        &self,
+        allocator: Allocator<'_>,
+        is_uniform: bool,
+        work: impl FnOnce(&Sample<'_>) -> T,
+    ) -> T {
+        let index = allocator.index;
+        let read: Vec<&Tensor> =
+            self.inputs.iter().chain(self.arguments).map(|batch| &batch[index]).collect();
+        let sample =
+            Sample::new(&read, self.inputs.len(), self.key, self.positions[index], allocator);
+        work(&Sample { input_is_uniform: is_uniform, ..sample })
+    }
+
+    fn is_uniform(&self) -> bool {
+        self.inputs.first().is_some_and(|input| input.uniform_shape().is_some())
+    }
+
+    /// Runs the samples in parallel, on rayon's current pool.
+    pub fn on_cpu(&self, kernel: &dyn SampleKernel) -> Result<Vec<Batch>> {
+        let (outputs, is_uniform) = (self.delivered.len(), self.is_uniform());
+        for_each_sample(self.site, self.positions.len(), outputs, self.allocator, &|allocator| {
+            self.with_sample(allocator, is_uniform, |sample| {
+                let own_origin = Origin { index: sample.position.index, ..Origin::default() };
+                let origin = sample.inherited_origin().unwrap_or(&own_origin);
+                sample.supervise(self.site, outputs, origin, || kernel.process(sample, None))
+            })
+        })
+    }
+
+    pub fn on_gpu<T: Operator>(&self, operator: &T, queue: &mut Queue) -> Result<Vec<Batch>> {
+        let has_frames = self.arguments.iter().any(|argument| argument[0].has_frames());
+        let run = || {
+            if has_frames {
+                self.launch_frames(operator, queue)
+            } else {
+                self.launch(operator, queue)
+            }
+        };
+        catch_panic(run).map_err(|error| {
+            let sample = error.sample().and_then(|index| self.inputs[0].get(index));
+            error.at_site(self.site).at_path(sample.and_then(|sample| sample.origin.path.as_ref()))
+        })
+    }
+
+    /// What `plan` gives for each sample, with the sample's origin.
+    fn plan_all<P>(&self, plan: &dyn Fn(&Sample<'_>) -> Result<P>) -> Result<Vec<(P, Origin)>> {
+        let is_uniform = self.is_uniform();
+        let plan = |index: usize| {
+            self.with_sample(Allocator { index, ..self.allocator }, is_uniform, |sample| {
+                let origin = sample.inherited_origin().cloned().unwrap_or_default();
+                let plan = catch_panic(|| plan(sample));
+                Ok((
+                    plan.map_err(|error| error.at_sample(index).at_path(origin.path.as_ref()))?,
+                    origin,
+                ))
+            })
+        };
+        (0..self.positions.len()).map(plan).collect()
+    }
+
+    fn launch<T: Operator>(&self, operator: &T, queue: &mut Queue) -> Result<Vec<Batch>> {
+        let device = Some(queue.device());
+        let plans = self.plan_all(&|sample| {
+            let plan = operator.plan(sample)?.within(sample.limits())?;
+            let work = self
+                .account
+                .and_then(|account| Some((operator.defer(&plan.details, sample)?, account)));
+            let shared = match work {
+                Some((work, account)) => smallvec::smallvec![plan.deferred(work, account, device)],
+                None => plan.viewed(sample.input(0))?,
+            };
+            Ok((plan, shared))
+        })?;
+        if !plans[0].0.1.is_empty() {
+            return self.gather_shared(
+                plans.into_iter().map(|((_, shared), origin)| (shared, origin)).collect(),
+                queue,
+            );
+        }
+        let plans: Vec<_> = plans.into_iter().map(|((plan, _), origin)| (plan, origin)).collect();
+        let outputs = self.allocate(&plans, queue)?;
+        let details = plans.into_iter().map(|(plan, _)| plan.details).collect();
+        operator
+            .launch(queue, GpuBatch { details, inputs: self.inputs, outputs: &outputs })
+            .map(|()| outputs)
+    }
+
+    /// Outputs that need no work yet, or none at all.
+    fn gather_shared(
+        &self,
+        samples: Vec<(Tensors, Origin)>,
+        queue: &mut Queue,
+    ) -> Result<Vec<Batch>> {
+        let gather = |output: usize| {
+            let batch = Batch::new(samples.iter().map(|(tensors, origin)| Tensor {
+                origin: origin.clone(),
+                ..tensors[output].clone()
+            }))?;
+            if batch.iter().all(Tensor::is_aligned) {
+                Ok(batch)
+            } else {
+                queue.gather(batch, false)
+            }
+        };
+        (0..self.delivered.len()).map(gather).collect()
+    }
+
+    fn allocate<D>(&self, plans: &[(Plan<D>, Origin)], queue: &mut Queue) -> Result<Vec<Batch>> {
+        queue.keep(self.inputs.to_vec());
+        queue.site = Some(self.site.clone());
+        let allocate = |(output, &delivered): (usize, &bool)| {
+            let samples =
+                plans.iter().map(|(plan, origin)| (plan.outputs[output].clone(), origin.clone()));
+            queue.allocate_batch(samples.collect(), delivered)
+        };
+        self.delivered.iter().enumerate().map(allocate).collect()
+    }
+
+    /// The kernels see each frame as a sample.
+    fn launch_frames<T: Operator>(&self, operator: &T, queue: &mut Queue) -> Result<Vec<Batch>> {
+        let planned = self.plan_all(&|sample| {
+            let frames =
+                Frames::of(operator, sample)?.expect("the samples of a batch have one layout");
+            Ok((frames.plan(operator, sample)?.within(sample.limits())?, frames))
+        })?;
+        let (plans, frames): (Vec<_>, Vec<_>) =
+            planned.into_iter().map(|((plan, frames), origin)| ((plan, origin), frames.0)).unzip();
+        let outputs = self.allocate(&plans, queue)?;
+        let inputs = (0..self.inputs.len())
+            .map(|input| Batch::new(frames.iter().flatten().map(|read| read[input].clone())));
+        let unfolded = outputs.iter().map(|output| {
+            Batch::new(
+                output
+                    .iter()
+                    .flat_map(|sample| (0..sample.shape()[0]).map(|frame| sample.frame(frame))),
+            )
+        });
+        let (inputs, unfolded) =
+            (inputs.collect::<Result<Vec<_>>>()?, unfolded.collect::<Result<Vec<_>>>()?);
+        let details = plans.into_iter().flat_map(|(plan, _)| plan.details).collect();
+        let owners: Vec<usize> = frames
+            .iter()
+            .enumerate()
+            .flat_map(|(sample, frames)| frames.iter().map(move |_| sample))
+            .collect();
+        let launched =
+            operator.launch(queue, GpuBatch { details, inputs: &inputs, outputs: &unfolded });
+        launched.map(|()| outputs).map_err(|error| error.renumbered(&owners))
+    }
+}
+
+/// Runs `work` for each sample in parallel, and gathers its outputs or its first error.
+pub(crate) fn for_each_sample(
+    site: &Site,
+    size: usize,
+    outputs: usize,
+    allocator: Allocator<'_>,
+    work: &(dyn Fn(Allocator<'_>) -> Result<Tensors> + Sync),
+) -> Result<Vec<Batch>> {
+    let dense: Vec<_> = (0..outputs).map(|_| Some(DenseOutput::new(size))).collect();
+    let run = |index| work(Allocator { dense: &dense, index, ..allocator });
+    let mut columns = vec![Vec::with_capacity(size); outputs];
+    for tensors in (0..size).into_par_iter().map(run).collect::<Vec<_>>() {
+        columns.iter_mut().zip(tensors?).for_each(|(column, tensor)| column.push(tensor));
+    }
+    let gather = |column| match Batch::new(column)? {
+        // A closure may have done its own work on a GPU.
+        batch if batch.device().is_some() => Ok(batch),
+        batch => make_dense(batch, allocator.pool),
+    };
+    columns.into_iter().map(|column| gather(column).map_err(|error| error.at_site(site))).collect()
+}
