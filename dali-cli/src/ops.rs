@@ -36,10 +36,24 @@ pub fn main(options: &Options) -> Result<String> {
 }
 
 /// The nodes that belong to the graph itself: name, summary and description.
-const BUILT_IN: [(&str, &str, &str); 2] = [
+const BUILT_IN: [(&str, &str, &str); 3] = [
+    ("constant", "Gives the same tensor for every sample.", CONSTANT),
     ("external_source", "Takes data from the program, or from `dali run --feed`.", EXTERNAL_SOURCE),
     ("copy", "Moves its input to the node's device.", COPY),
 ];
+
+const CONSTANT: &str = "\
+constant (Rust: Graph::constant)
+
+Gives the same tensor for every sample.
+
+Arguments:
+  fdata, idata (number or list)
+      The elements, as floats or as integers. One value fills the shape.
+  dtype (type; default float32 or int32)
+  shape (integer or list)
+  layout (text)
+";
 
 const COPY: &str = "\
 copy (Rust: Node::gpu and Node::cpu)

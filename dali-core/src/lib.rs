@@ -50,7 +50,6 @@ pub mod __internal {
     pub use crate::operator::{
         Builtins, Deferred, Fusion, GpuBatch, Merge, OnGpu, Route, Select, Work, composite,
     };
-    pub use inventory;
 }
 
 /// What the crate's macros expand to. Not part of the API.

@@ -35,14 +35,18 @@ mod audio;
 mod boxes;
 mod codecs;
 mod color;
+mod control;
 mod decoders;
 mod generic;
 mod geometry;
 mod image;
+mod jit;
+mod math;
 mod policies;
 mod random;
 mod readers;
 mod records;
+mod shapes;
 mod targets;
 mod video;
 
@@ -80,6 +84,6 @@ macro_rules! families {
 }
 
 families!(
-    audio, boxes, color, decoders, generic, geometry, image, policies, random, readers, records,
-    targets, video
+    audio, boxes, color, control, decoders, generic, geometry, image, jit, math, policies, random,
+    readers, records, shapes, targets, video
 );

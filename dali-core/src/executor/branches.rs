@@ -86,7 +86,7 @@ fn type_of(node: &NodeDef, types: &[Option<DType>]) -> Result<Option<DType>> {
     }
     let input = node.inputs.first().and_then(known);
     Ok(match &node.op.body {
-        Body::PerSample(kernel) => kernel.output_type(input),
+        Body::PerSample(kernel) => kernel.known_type(input),
         Body::External(external) => external.expected.dtype,
         Body::Copy => input,
         _ => None,

@@ -10,15 +10,15 @@ use crate::{Graph, IntoOp, Node, Op, Ports};
 /// Wires a composite's parts from its inputs. The text is the caller's line.
 pub(crate) type Wiring = dyn Fn(&Graph, Vec<Node>, &str) -> Vec<Node> + Send + Sync;
 
-/// An operator that `wire` puts together anew for each use, with as many outputs as `P` has.
-pub fn composite<P: Ports>(
+/// An operator that `wire` puts together anew for each use.
+pub fn composite<P>(
     name: &str,
-    wire: impl Fn(&Graph, Vec<Node>) -> P + Send + Sync + 'static,
+    outputs: usize,
+    wire: impl Fn(&Graph, Vec<Node>) -> Vec<Node> + Send + Sync + 'static,
 ) -> Op<P> {
-    let wiring = move |graph: &Graph, inputs, place: &str| {
-        graph.at_place(place, || wire(graph, inputs).into_nodes())
-    };
-    Op::new(ErasedOp::undeclared(name, Body::Composite(Arc::new(wiring)), P::COUNT.unwrap_or(1)))
+    let wiring =
+        move |graph: &Graph, inputs, place: &str| graph.at_place(place, || wire(graph, inputs));
+    Op::new(ErasedOp::undeclared(name, Body::Composite(Arc::new(wiring)), outputs))
 }
 
 /// A chain of operators as one operator, for graphs and eager calls. The outputs of each are the

@@ -18,7 +18,7 @@ impl SampleKernel for Constant {
         Ok(smallvec::smallvec![self.0.clone()])
     }
 
-    fn output_type(&self, _: Option<DType>) -> Option<DType> {
+    fn known_type(&self, _: Option<DType>) -> Option<DType> {
         Some(self.0.dtype())
     }
 

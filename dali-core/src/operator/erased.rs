@@ -52,6 +52,11 @@ impl<P> Op<P> {
         (&**self.erased.declaration.as_ref()? as &dyn std::any::Any).downcast_ref()
     }
 
+    /// The number of its outputs.
+    pub fn output_count(&self) -> usize {
+        self.erased.outputs
+    }
+
     /// The operator's name.
     pub fn name(&self) -> &str {
         &self.erased.name

@@ -62,7 +62,7 @@ pub trait Operator: Declaration {
 
     /// The type of its first output, if that is known before any data, from that of its first input.
     #[doc(hidden)]
-    fn output_type(&self, input: Option<DType>) -> Option<DType> {
+    fn known_type(&self, input: Option<DType>) -> Option<DType> {
         let mut arguments = self.schema().arguments.iter().zip(self.fields());
         let given = arguments
             .find(|(argument, _)| argument.name == "dtype")
@@ -293,7 +293,7 @@ pub(crate) trait SampleKernel: Send + Sync {
     /// With an account, it may defer its work.
     fn process(&self, sample: &Sample<'_>, account: Option<&Arc<Account>>) -> Result<Tensors>;
 
-    fn output_type(&self, _input: Option<DType>) -> Option<DType> {
+    fn known_type(&self, _input: Option<DType>) -> Option<DType> {
         None
     }
 
@@ -335,8 +335,8 @@ impl<T: Operator> SampleKernel for T {
         Operator::surveys_input(self)
     }
 
-    fn output_type(&self, input: Option<DType>) -> Option<DType> {
-        Operator::output_type(self, input)
+    fn known_type(&self, input: Option<DType>) -> Option<DType> {
+        Operator::known_type(self, input)
     }
 
     fn route(&self) -> Option<Route> {

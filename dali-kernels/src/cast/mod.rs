@@ -23,6 +23,8 @@ pub fn cast(isa: Isa, input: View<'_>, output: ViewMut<'_>) {
         (DType::U64, DType::I64) => {
             map(input, output, |value: u64| value.min(i64::MAX as u64) as i64)
         }
+        (DType::U8, DType::U64) => map(input, output, |value: u8| u64::from(value)),
+        (DType::I32, DType::I64) => map(input, output, |value: i32| i64::from(value)),
         (DType::I64, DType::F32) => map(input, output, |value: i64| value as f32),
         (DType::U64, DType::F32) => map(input, output, |value: u64| value as f32),
         (from, _) if f32::holds(from) => cast_through::<f32>(isa, input, output),

@@ -52,6 +52,17 @@ template <> struct Rounded<f16> {
 
 template <class T, class R> DEVICE T from_real(R value) { return Rounded<T>::of(value); }
 
+// From one type to another through Real, unless that would lose digits.
+template <class To, class Real, class From>
+struct Conversion {
+  static DEVICE To of(From value) { return from_real<To>(to_real<Real>(value)); }
+};
+template <class T, class R> struct Conversion<T, R, T> { static DEVICE T of(T value) { return value; } };
+template <> struct Conversion<u64, f64, i64> { static DEVICE u64 of(i64 value) { return max(value, 0ll); } };
+template <> struct Conversion<i64, f64, u64> { static DEVICE i64 of(u64 value) { return min(value, ~0ull >> 1); } };
+template <> struct Conversion<f32, f64, i64> { static DEVICE f32 of(i64 value) { return (f32)value; } };
+template <> struct Conversion<f32, f64, u64> { static DEVICE f32 of(u64 value) { return (f32)value; } };
+
 DEVICE f32 fused(f32 value, f32 factor, f32 addend) { return fmaf(value, factor, addend); }
 DEVICE f64 fused(f64 value, f64 factor, f64 addend) { return fma(value, factor, addend); }
 

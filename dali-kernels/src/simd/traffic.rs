@@ -36,6 +36,18 @@ impl Stores {
         }
     }
 
+    /// Copies `input` into `output`, which is as long.
+    #[inline(always)]
+    pub fn copy<S: Lanes>(self, simd: S, input: &[u8], output: &mut [u8]) {
+        let (width, streamed) =
+            (S::u8s::LEN, if self.stream { input.len() / LINE * LINE } else { 0 });
+        for (from, to) in input[..streamed].chunks_exact(width).zip(output.chunks_exact_mut(width))
+        {
+            self.put(simd, [S::u8s::from_slice(simd, from)], to);
+        }
+        output[streamed..].copy_from_slice(&input[streamed..]);
+    }
+
     /// Writes `vectors` end to end into `output`, which is as long.
     #[inline(always)]
     pub fn put<S: Lanes, T: Pod, const N: usize>(

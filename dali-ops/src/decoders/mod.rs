@@ -62,6 +62,10 @@ macro_rules! decoder_execution {
             decoding.run(crate::decoders::encoded_bytes(sample)?, sample, outputs[0].bytes_mut())
         }
 
+        fn known_type(&self, _: Option<dali_core::DType>) -> Option<dali_core::DType> {
+            (self.output_type != crate::ColorSpace::AnyData).then_some(dali_core::DType::U8)
+        }
+
         fn offers(&self, _: bool) -> Option<dali_core::__internal::Fusion> {
             Some(crate::image::windowed::WINDOW)
         }

@@ -1,6 +1,7 @@
-use dali_core::__internal::{GpuBatch, OnGpu, Queue};
-use dali_core::{DType, Error, Node, Operator, Plan, Result, Sample, TensorMut, declare};
-use dali_kernels::Isa;
+use dali_core::__internal::Fusion;
+use dali_core::{DType, Error, Node, Operator, Plan, Result, Sample, declare};
+
+use crate::math::fused::{ARITHMETIC, Action, Formula, formula_methods};
 
 declare! {
     /// Converts to another type.
@@ -20,36 +21,53 @@ declare! {
     }
 }
 
+declare! {
+    /// Converts the first input to the type of the second, as `cast` does.
+    ///
+    /// ```
+    /// # use dali_ops::prelude::*;
+    /// assert_eq!(CastLike::new().run([2.5.into_operand(), 0u8.into_operand()])?.to_scalars::<u8>()?, [3]);
+    /// # Ok::<(), Error>(())
+    /// ```
+    pub struct CastLike: Operator("cast_like", inputs: 2..=2) -> Node {}
+}
+
 impl Cast {
-    fn output_type(&self) -> Result<DType> {
+    fn target(&self) -> Result<DType> {
         self.dtype.ok_or_else(|| Error::argument("`dtype` is required"))
     }
 }
 
+fn plan(sample: &Sample<'_>, dtype: DType) -> Plan<Formula> {
+    let input = sample.input(0);
+    Plan::new(Formula { action: Action::Cast(dtype), operands: smallvec::smallvec![input.clone()] })
+        .output(dtype, input.shape(), input.layout())
+}
+
 impl Operator for Cast {
-    type Details = ();
-
     fn check(&self) -> Result<()> {
-        self.output_type().map(drop)
+        self.target().map(drop)
     }
 
-    fn plan(&self, sample: &Sample<'_>) -> Result<Plan<()>> {
-        let input = sample.input(0);
-        Ok(Plan::new(()).output(self.output_type()?, input.shape(), input.layout()))
+    fn plan(&self, sample: &Sample<'_>) -> Result<Plan<Formula>> {
+        Ok(plan(sample, self.target()?))
     }
 
-    fn execute(&self, (): (), sample: &Sample<'_>, outputs: &mut [TensorMut]) -> Result<()> {
-        dali_kernels::cast::cast(
-            Isa::selected()?,
-            sample.input(0).try_into()?,
-            (&mut outputs[0]).into(),
-        );
-        Ok(())
+    fn accepts(&self, kind: Fusion, _: usize) -> bool {
+        kind == ARITHMETIC
     }
 
-    const ON_GPU: OnGpu = OnGpu::Runs;
+    formula_methods!();
+}
 
-    fn launch(&self, queue: &mut Queue, batch: GpuBatch<'_, ()>) -> Result<()> {
-        dali_kernels::cast::launch(queue, &batch.inputs[0], &batch.outputs[0])
+impl Operator for CastLike {
+    fn plan(&self, sample: &Sample<'_>) -> Result<Plan<Formula>> {
+        Ok(plan(sample, sample.input(1).dtype()))
     }
+
+    fn accepts(&self, kind: Fusion, _: usize) -> bool {
+        kind == ARITHMETIC
+    }
+
+    formula_methods!();
 }

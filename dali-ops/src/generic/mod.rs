@@ -8,7 +8,7 @@ mod permute_batch;
 pub(crate) mod slice_window;
 mod stack;
 
-pub use cast::Cast;
+pub use cast::{Cast, CastLike};
 pub use cat::Cat;
 pub use one_hot::OneHot;
 pub use permute_batch::PermuteBatch;
@@ -16,7 +16,7 @@ pub use stack::Stack;
 
 use dali_core::{Error, Layout, Result};
 
-operators!(Cast, Cat, OneHot, PermuteBatch, Stack);
+operators!(Cast, CastLike, Cat, OneHot, PermuteBatch, Stack);
 
 /// One of `places` places, counted from the end if `axis` is negative.
 pub(crate) fn resolve_axis(axis: i64, places: usize, rank: usize) -> Result<usize> {

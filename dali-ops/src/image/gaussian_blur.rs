@@ -76,6 +76,7 @@ impl Operator for GaussianBlur {
     }
 
     const ON_GPU: OnGpu = OnGpu::Runs;
+    const KEEPS_TYPE: bool = true;
 
     fn launch(&self, queue: &mut Queue, batch: GpuBatch<'_, Convolution>) -> Result<()> {
         dali_kernels::convolve::launch(queue, &batch.details, &batch.inputs[0], &batch.outputs[0])

@@ -72,6 +72,7 @@ impl Operator for RandomResizedCrop {
     windowed::resampling_fusion!();
 
     const ON_GPU: OnGpu = OnGpu::Runs;
+    const KEEPS_TYPE: bool = true;
 
     fn launch(&self, queue: &mut Queue, batch: GpuBatch<'_, Resampling>) -> Result<()> {
         dali_kernels::resample::launch(queue, &batch.details, &batch.inputs[0], &batch.outputs[0])

@@ -138,6 +138,7 @@ impl Operator for Resize {
     windowed::resampling_fusion!();
 
     const ON_GPU: OnGpu = OnGpu::Runs;
+    const KEEPS_TYPE: bool = true;
 
     fn launch(&self, queue: &mut Queue, batch: GpuBatch<'_, Resampling>) -> Result<()> {
         if let Some(attributes) = batch.outputs.get(1) {

@@ -11,13 +11,16 @@ mod records;
 mod targets;
 mod video;
 
+mod control;
 mod decoders;
 mod formats;
 mod fusion;
 mod generic;
 #[cfg(feature = "gpu-tests")]
 mod gpu;
+mod jit;
 mod lists;
+mod math;
 mod normalize;
 #[cfg(feature = "opencv-tests")]
 mod opencv;
@@ -25,6 +28,7 @@ mod random;
 mod reader;
 mod registry;
 mod resize;
+mod shapes;
 
 use std::path::{Path, PathBuf};
 

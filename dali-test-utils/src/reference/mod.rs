@@ -8,6 +8,7 @@ pub mod boxes;
 pub mod color;
 mod convolution;
 pub mod geometry;
+mod reduction;
 mod resampling;
 pub mod statistics;
 
@@ -16,6 +17,7 @@ use ndarray::{ArrayD, Axis};
 
 use crate::samples::values_of;
 pub use convolution::{correlate, correlate_axis, gaussian_filter, laplace, laplacian};
+pub use reduction::reduce;
 pub use resampling::{Filter, resample_axis, resize_like_pillow};
 
 /// A sample of any type as an `f64` array.

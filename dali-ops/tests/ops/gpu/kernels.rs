@@ -25,6 +25,7 @@ fn every_operator_matches_its_cpu_twin() {
         match on_gpu {
             OnGpu::SameValues => compare_cpu_with_gpu(operator, &inputs).max_error(0).assert(),
             OnGpu::Close => compare_cpu_with_gpu(operator, &inputs).assert(),
+            OnGpu::TestedApart => {}
             OnGpu::Refused => {
                 let inputs: Vec<Batch> = inputs.iter().map(|input| input.gpu().unwrap()).collect();
                 assert_mentions(
