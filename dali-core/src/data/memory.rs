@@ -130,6 +130,14 @@ impl Region {
         Self { buffer: self.buffer.clone(), offset: self.offset + start, len }
     }
 
+    /// All `regions` as one, if they lie end to end in one buffer.
+    pub fn joined<'a>(regions: impl Iterator<Item = &'a Self> + Clone) -> Option<Self> {
+        Some(Self {
+            len: Self::adjoining(regions.clone())?.len(),
+            ..regions.clone().next()?.clone()
+        })
+    }
+
     /// The bytes of all `regions` as one slice, if they lie end to end in one buffer.
     pub fn adjoining<'a>(mut regions: impl Iterator<Item = &'a Self>) -> Option<&'a [u8]> {
         let first = regions.next()?;

@@ -21,6 +21,14 @@ impl<T, D: Dimension> AsRef<[T]> for RowMajor<T, D> {
     }
 }
 
+impl Device {
+    /// Waits for the work that other libraries have queued on the legacy default stream.
+    #[doc(hidden)]
+    pub fn wait_for_default_stream(self) -> Result<()> {
+        self.context()?.wait_for_stream(Stream::from_raw(0))
+    }
+}
+
 impl Tensor {
     /// A tensor on the memory of `buffer`, such as a `Vec`, an `Arc<[T]>` or a mapped file, which it
     /// keeps alive. [`new`](Self::new) copies instead.

@@ -1,7 +1,10 @@
 //! Tensors that share part of another's data.
 
+use super::memory::Region;
 use super::{Data, Header};
-use crate::{Layout, Tensor};
+use crate::cuda::Queue;
+use crate::operator::make_dense;
+use crate::{Batch, Error, Layout, Origin, Result, Tensor};
 
 impl Tensor {
     /// The bytes from `offset` on, as `header` describes them.
@@ -15,7 +18,8 @@ impl Tensor {
     }
 
     /// The slice at `index` along the first axis.
-    pub(crate) fn frame(&self, index: usize) -> Self {
+    #[doc(hidden)]
+    pub fn frame(&self, index: usize) -> Self {
         let names = self.header.layout.get(1..).filter(|names| names.contains(|name| name != '*'));
         let layout = names.and_then(|names| Layout::new(names).ok()).unwrap_or_default();
         let header = Header::new(self.dtype(), &self.shape()[1..], layout);
@@ -29,5 +33,41 @@ impl Tensor {
 
     pub(crate) fn is_aligned(&self) -> bool {
         self.address().is_multiple_of(self.dtype().size() as u64)
+    }
+}
+
+impl Batch {
+    /// The samples along a new first axis. They need one shape, and are copied unless they lie in
+    /// one block, as a pipeline's outputs do.
+    pub fn to_tensor(&self) -> Result<Tensor> {
+        let shape = self.uniform_shape().ok_or_else(|| {
+            Error::input("the samples differ in shape, so they make no single tensor")
+        })?;
+        let names = if self.layout().is_empty() {
+            Layout::NONE
+        } else {
+            self.layout().inserting(0, 'N').unwrap_or_default()
+        };
+        let header = Header::new(self.dtype(), &[&[self.len()], shape].concat(), names);
+        let dense = match self.device() {
+            Some(device) if !self.is_dense() => {
+                let mut queue = Queue::on(device)?;
+                queue
+                    .gather(self.clone(), false)
+                    .and_then(|gathered| queue.finish().map(|()| gathered))?
+            }
+            Some(_) => self.clone(),
+            None => make_dense(self.clone(), &crate::eager::POOL)?,
+        };
+        let data = match &dense[0].data {
+            Data::Device(first) => first.extended(header.byte_len()).into(),
+            Data::Host(first) => {
+                Region::joined(dense.iter().filter_map(|sample| sample.data.host().ok()))
+                    .unwrap_or_else(|| first.clone())
+                    .into()
+            }
+            Data::Deferred(_) => unreachable!("users never see deferred work"),
+        };
+        Ok(Tensor { header, origin: Origin::default(), data })
     }
 }

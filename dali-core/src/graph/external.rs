@@ -190,6 +190,8 @@ impl External {
 #[must_use]
 pub struct ExternalSource<P = Node> {
     pub(crate) external: External,
+    /// The number of outputs, if `P` does not say.
+    count: usize,
     outputs: PhantomData<fn() -> P>,
 }
 
@@ -198,6 +200,7 @@ impl ExternalSource {
     pub fn fed(name: &str) -> Self {
         Self {
             external: External { name: Some(name.into()), ..External::default() },
+            count: 1,
             outputs: PhantomData,
         }
     }
@@ -241,11 +244,34 @@ impl ExternalSource {
     }
 }
 
+impl ExternalSource<Vec<Node>> {
+    /// As [`from_batch_fn`](ExternalSource::from_batch_fn), for a number of outputs that is known
+    /// only at run time. The callback must give that many.
+    #[doc(hidden)]
+    pub fn batches_of(
+        outputs: usize,
+        callback: impl FnMut(BatchInfo) -> Result<Option<Vec<Batch>>> + Send + 'static,
+    ) -> Self {
+        let mut only = Some(Callback::Batches(Box::new(callback)));
+        Self { count: outputs, ..Self::with_factory(move || only.take()) }
+    }
+
+    /// The same for [`from_sample_fn`](ExternalSource::from_sample_fn).
+    #[doc(hidden)]
+    pub fn samples_of(
+        outputs: usize,
+        callback: impl FnMut(SampleInfo) -> Result<Option<Vec<Tensor>>> + Send + 'static,
+    ) -> Self {
+        let mut only = Some(Callback::Samples(Box::new(callback)));
+        Self { count: outputs, ..Self::with_factory(move || only.take()) }
+    }
+}
+
 impl<P> ExternalSource<P> {
     fn with_factory(factory: impl FnMut() -> Option<Callback> + Send + 'static) -> Self {
         let external =
             External { factory: Some(Arc::new(Mutex::new(factory))), ..External::default() };
-        Self { external, outputs: PhantomData }
+        Self { external, count: 1, outputs: PhantomData }
     }
 
     /// Replaces the data's layout, which must have as many axes. Give one layout, or an array with
@@ -275,7 +301,7 @@ impl<P: Ports> IntoOp for ExternalSource<P> {
         Op::new(ErasedOp::undeclared(
             EXTERNAL_SOURCE,
             Body::External(self.external),
-            P::COUNT.unwrap_or(1),
+            P::COUNT.unwrap_or(self.count),
         ))
     }
 }

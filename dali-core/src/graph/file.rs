@@ -182,7 +182,8 @@ impl FileNode {
             );
         }
         if self.op != EXTERNAL_SOURCE {
-            let op = registry.construct(&self.op, &self.args, &lookup)?;
+            let op = registry
+                .construct(&self.op, &self.args, &|name| lookup(name).map(Node::into_operand))?;
             return Ok(graph.add(op, &inputs, self.outputs.len(), place.into()));
         }
         // Each output is fed by its own name, so each becomes a source.

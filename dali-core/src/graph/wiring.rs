@@ -135,7 +135,9 @@ impl Graph {
         self.lock().place.clone().unwrap_or_else(|| format!("{}:{}", caller.file(), caller.line()))
     }
 
-    pub(crate) fn at_place<T>(&self, place: &str, wire: impl FnOnce() -> T) -> T {
+    /// Puts the nodes that `wire` adds down to `place`, and not to their line in Rust.
+    #[doc(hidden)]
+    pub fn at_place<T>(&self, place: &str, wire: impl FnOnce() -> T) -> T {
         let before = self.lock().place.replace(place.into());
         let wired = wire();
         self.lock().place = before;

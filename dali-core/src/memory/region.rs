@@ -59,6 +59,11 @@ impl DeviceRegion {
         Self { block: self.block.clone(), address: self.address + start as u64, len }
     }
 
+    /// With the regions that adjoin it, `len` bytes in all.
+    pub fn extended(&self, len: usize) -> Self {
+        Self { len, ..self.clone() }
+    }
+
     pub fn adjoins(&self, next: &Self) -> bool {
         Arc::ptr_eq(&self.block, &next.block) && self.address + self.len as u64 == next.address
     }

@@ -3,11 +3,11 @@
 use std::sync::Arc;
 
 use super::{Account, Body, ErasedOp, SampleKernel, Tensors};
-use crate::{Op, Result, Sample, SourceSample};
+use crate::{Node, Op, Result, Sample, SourceSample, Tensor};
 
 /// Makes an operator of a closure, which is called for each sample, on many threads.
 ///
-/// It takes any number of inputs, and returns a [`Tensor`](crate::Tensor) or an array of them.
+/// It takes any number of inputs, and returns a [`Tensor`] or an array of them.
 /// `name` appears in errors and keys its random numbers. A pipeline file cannot hold a closure.
 ///
 /// ```
@@ -30,6 +30,16 @@ pub fn map_samples<S: SourceSample>(
 ) -> Op<S::Outputs> {
     let kernel = Closure(Box::new(move |sample| Ok(function(sample)?.into_tensors()?.into())));
     Op::new(ErasedOp::undeclared(name, Body::PerSample(Arc::new(kernel)), S::COUNT))
+}
+
+/// As [`map_samples`], for a number of outputs that is known only at run time.
+pub fn map_samples_to(
+    name: &str,
+    outputs: usize,
+    function: impl Fn(&Sample<'_>) -> Result<Vec<Tensor>> + Send + Sync + 'static,
+) -> Op<Vec<Node>> {
+    let kernel = Closure(Box::new(move |sample| function(sample).map(Into::into)));
+    Op::new(ErasedOp::undeclared(name, Body::PerSample(Arc::new(kernel)), outputs))
 }
 
 type Function = dyn Fn(&Sample<'_>) -> Result<Tensors> + Send + Sync;

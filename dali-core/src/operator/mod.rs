@@ -23,7 +23,7 @@ pub(crate) use allocator::{Allocator, DenseOutput, make_dense};
 pub use builtins::Builtins;
 pub(crate) use builtins::builtin;
 pub(crate) use call::{BatchCall, for_each_sample};
-pub use closure::map_samples;
+pub use closure::{map_samples, map_samples_to};
 pub(crate) use composite::Wiring;
 pub use composite::{Compose, composite};
 pub(crate) use constant::{CONSTANT, constant_from_arguments, literal};

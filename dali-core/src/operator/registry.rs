@@ -7,11 +7,13 @@ use serde_json::{Map, Value as Json};
 
 use super::ErasedOp;
 use crate::arguments::Binding;
+use crate::error::Site;
+use crate::graph::Kind;
 use crate::spelling::unknown_name;
-use crate::{Declaration, Error, IntoOp, Node, Result, Schema};
+use crate::{Declaration, Error, IntoOp, Node, Op, Operand, Result, Schema};
 
-/// Finds the node that a pipeline file calls by a name.
-type Lookup<'a> = &'a dyn Fn(&str) -> Result<Node>;
+/// Finds the per-sample values that go by a name.
+type Lookup<'a> = &'a dyn Fn(&str) -> Result<Operand>;
 type Constructor = Arc<dyn Fn(&Map<String, Json>, Lookup<'_>) -> Result<ErasedOp> + Send + Sync>;
 
 /// The operators that a pipeline file may name.
@@ -58,6 +60,19 @@ impl Registry {
         self.entry(name).map(|(schema, _)| *schema)
     }
 
+    /// The operator called `name`, with `arguments` as a pipeline file has them. `lookup` gives
+    /// what an `{"input": NAME}` stands for.
+    #[doc(hidden)]
+    pub fn create(
+        &self,
+        name: &str,
+        arguments: &Map<String, Json>,
+        lookup: &dyn Fn(&str) -> Result<Operand>,
+    ) -> Result<Op<Vec<Node>>> {
+        let site = Site { operator: name.into(), place: None };
+        self.entry(name)?.1(arguments, lookup).map(Op::new).map_err(|error| error.at_site(&site))
+    }
+
     pub(crate) fn construct(
         &self,
         name: &str,
@@ -101,7 +116,11 @@ fn load(
                 let binding = field
                     .bind()
                     .ok_or_else(|| wrong("must be a constant, not a value for each sample"))?;
-                *binding = Some(Binding::Node(lookup(input)?));
+                *binding = Some(match lookup(input)?.0 {
+                    Kind::Node(node) => Binding::Node(node),
+                    Kind::Batch(batch) => Binding::Batch(batch),
+                    Kind::Constant(value) => Binding::Constant(value),
+                });
             }
             _ => field.load(json).map_err(|phrase| wrong(&phrase))?,
         }

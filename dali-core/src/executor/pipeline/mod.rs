@@ -6,7 +6,7 @@ use std::collections::VecDeque;
 use std::marker::PhantomData;
 use std::path::Path;
 use std::sync::atomic::Ordering;
-use std::sync::mpsc::{Receiver, RecvTimeoutError, channel};
+use std::sync::mpsc::{Receiver, RecvTimeoutError, channel, sync_channel};
 use std::sync::{Arc, Condvar, Mutex, OnceLock, PoisonError};
 use std::thread::{self, JoinHandle};
 use std::time::{Duration, Instant};
@@ -174,6 +174,38 @@ impl<P: Ports> Pipeline<P> {
             .map_err(|error| error.at_batch(progress.epoch, place))
     }
 
+    /// Waits at most `timeout` for the next batch, and returns whether [`run`](Self::run) would find
+    /// it, an error, or the end of the epoch.
+    pub fn wait(&mut self, timeout: Duration) -> bool {
+        let (start, state) = (Instant::now(), lock(&self.shared.state));
+        if state.feeds.iter().any(VecDeque::is_empty) {
+            return true;
+        }
+        let nothing_yet = |state: &mut State| state.queue.is_empty() && !state.drawn_to_end;
+        let (mut state, _) = self
+            .shared
+            .wake_consumer
+            .wait_timeout_while(state, timeout, nothing_yet)
+            .unwrap_or_else(PoisonError::into_inner);
+        let Some(receiver) = state.queue.front_mut().and_then(|pending| pending.result.take())
+        else {
+            return state.drawn_to_end;
+        };
+        drop(state);
+        let outcome = receiver.recv_timeout(timeout.saturating_sub(start.elapsed()));
+        let is_ready = !matches!(outcome, Err(RecvTimeoutError::Timeout));
+        // What has come goes back into a channel, where `run` looks for it.
+        let (sender, refilled) = sync_channel(1);
+        lock(&self.shared.state).queue[0].result =
+            Some(if outcome.is_ok_and(|outcome| sender.send(outcome).is_ok()) {
+                refilled
+            } else {
+                receiver
+            });
+        self.counts.waited += start.elapsed();
+        is_ready
+    }
+
     /// The outputs or the errors of the first batch in the queue, which stays there.
     fn wait_for_next(&mut self) -> Result<Option<Result<Vec<Batch>, Vec<Error>>>> {
         let state = lock(&self.shared.state);
@@ -280,6 +312,11 @@ impl<P: Ports> Pipeline<P> {
         self.readers.first().map(|reader| reader.shard().places().len())
     }
 
+    /// The same over all shards.
+    pub fn whole_epoch_size(&self) -> Option<usize> {
+        self.readers.first().map(|reader| reader.shard().epoch_len)
+    }
+
     /// The batches in an epoch, if a reader decides that. Under [`LastBatch::Partial`](crate::LastBatch),
     /// skipped samples can make them fewer.
     pub fn epoch_batches(&self) -> Option<usize> {
@@ -326,6 +363,11 @@ impl<P> Drop for Pipeline<P> {
         state.workers = None;
         drop(state);
         self.shared.wake_driver.notify_one();
+        // A callback or an operator may drop the last handle, and a thread cannot wait for itself.
+        let own = thread::current().id();
+        if self.workers.iter().chain(&self.driver).any(|handle| handle.thread().id() == own) {
+            return;
+        }
         self.workers.drain(..).for_each(|worker| _ = worker.join());
         let stopped = lock(&self.driver_alive).recv_timeout(CALLBACK_GRACE)
             == Err(RecvTimeoutError::Disconnected);

@@ -1,0 +1,25 @@
+"""Data loading and augmentation with the API of NVIDIA DALI: `import dali_rs as dali`."""
+
+from dali_rs import eager, fn, math, ops, pipeline, tensors, types
+from dali_rs._graph import DataNode, if_else
+from dali_rs._jit import jit
+from dali_rs._native import DaliError
+from dali_rs._testing import check_batch
+from dali_rs.pipeline import Pipeline, pipeline_def
+
+__all__ = [
+    "DaliError",
+    "DataNode",
+    "Pipeline",
+    "check_batch",
+    "eager",
+    "fn",
+    "if_else",
+    "jit",
+    "math",
+    "ops",
+    "pipeline",
+    "pipeline_def",
+    "tensors",
+    "types",
+]

@@ -1,0 +1,230 @@
+"""The graph as plain Python objects, which pickle. The engine's graph is made from them at each build."""
+
+import itertools
+import json
+import os
+import sys
+import threading
+from collections.abc import Callable, Iterable, Iterator, Sequence
+from contextlib import contextmanager
+from dataclasses import dataclass, field
+from typing import Any, Protocol
+
+from dali_rs import _native
+from dali_rs._arithmetic import Arithmetic
+from dali_rs._arrays import to_array
+from dali_rs.tensors import Tensor
+
+_PACKAGE = os.path.dirname(__file__) + os.sep
+_serials = itertools.count()
+
+
+class Action(Protocol):
+    def wire(self, wiring: "Wiring", inputs: list[_native.Node], place: str) -> list[_native.Node]: ...
+
+
+@dataclass(eq=False)
+class Call:
+    """One use of an operator."""
+
+    action: Action
+    inputs: list["DataNode"]
+    place: str
+    #: The branches that it was made in, outermost first.
+    branches: tuple["Branch", ...]
+    #: The order of calls decides their random numbers.
+    serial: int = field(default_factory=lambda: next(_serials))
+
+
+@dataclass(eq=False)
+class Branch:
+    choice: "DataNode"
+    number: int
+
+
+class _Context(threading.local):
+    def __init__(self) -> None:
+        self.recorders: list[list[Call]] = []
+        self.branches: tuple[Branch, ...] = ()
+
+
+context = _Context()
+
+
+class DataNode(Arithmetic):
+    """One output of an operator in a graph: a stand-in for the batches that will flow there."""
+
+    def __init__(self, call: Call, output: int, device: str) -> None:
+        self._call, self._output, self.device = call, output, device
+
+    def gpu(self) -> "DataNode":
+        """Its data on the GPU. Operators that read that run there."""
+        return self if self.device == "gpu" else add(Move(True), [self], 1, "gpu")[0]
+
+    def cpu(self) -> "DataNode":
+        """Its data on the host."""
+        return self if self.device == "cpu" else add(Move(False), [self], 1, "cpu")[0]
+
+    def shape(self, *, dtype: Any = None, device: str = "cpu") -> Any:
+        """Each sample's shape."""
+        from dali_rs._operators import invoke
+
+        shapes = invoke("shapes", [self], {"dtype": dtype})
+        return shapes.gpu() if device == "gpu" else shapes.cpu()
+
+    def __getitem__(self, index: Any) -> Any:
+        """Takes integers and slices that count from the start, with no step."""
+        from dali_rs._operators import invoke
+
+        items = index if isinstance(index, tuple) else (index,)
+        bounds = [
+            (item.start or 0, item.stop, item.step) if isinstance(item, slice) else (item, item, None) for item in items
+        ]
+        if any(step is not None or not _is_place(start) or not _is_place(stop or 0) for start, stop, step in bounds):
+            raise NotImplementedError("only constant indices from the start, with no step, are supported; use fn.slice")
+        picked = [axis for axis, item in enumerate(items) if not isinstance(item, slice)]
+        ends = [2**31 if stop is None else stop + (axis in picked) for axis, (_, stop, _) in enumerate(bounds)]
+        window = {"start": [start for start, _, _ in bounds], "end": ends, "axes": list(range(len(items)))}
+        part = invoke("slice", [self], {**window, "out_of_bounds_policy": "trim_to_shape"})
+        return invoke("squeeze", [part], {"axes": picked}) if picked else part
+
+    def __iter__(self) -> Iterator[Any]:
+        raise TypeError("a DataNode is one output, and cannot be unpacked; check the operator's number of outputs")
+
+    def __bool__(self) -> bool:
+        raise TypeError("a DataNode is not true or false while the graph is defined; branch with `dali.if_else`")
+
+    def __repr__(self) -> str:
+        return f"DataNode({self._call.place}, output {self._output}, on the {self.device})"
+
+
+def _is_place(index: Any) -> bool:
+    return isinstance(index, int) and index >= 0
+
+
+@dataclass
+class Declared:
+    name: str
+    constants: dict[str, Any]
+    #: These arguments are the last inputs.
+    per_sample: list[str]
+    #: The `name` that the user gave it.
+    label: str | None = None
+
+    def wire(self, wiring: "Wiring", inputs: list[_native.Node], place: str) -> list[_native.Node]:
+        count, constants = len(inputs) - len(self.per_sample), self.constants
+        if self.name.startswith("readers.") and "num_shards" not in constants:
+            constants = constants | wiring.shard
+        operator = _native.Operator(self.name, json.dumps(constants), dict(zip(self.per_sample, inputs[count:], strict=True)))
+        return wiring.graph.apply(operator, inputs[:count], place)
+
+
+@dataclass
+class Move:
+    to_gpu: bool
+
+    def wire(self, wiring: "Wiring", inputs: list[_native.Node], place: str) -> list[_native.Node]:
+        return [wiring.graph.place(inputs[0], self.to_gpu, place)]
+
+
+@dataclass
+class Fixed:
+    value: Tensor
+
+    def wire(self, wiring: "Wiring", inputs: list[_native.Node], place: str) -> list[_native.Node]:
+        return [wiring.graph.place(self.value, None, place)]
+
+
+def constant(value: Any, layout: str = "") -> DataNode:
+    tensor = Tensor(to_array(value, layout))
+    return add(Fixed(tensor), [], 1, "cpu" if tensor.describe()[3] is None else "gpu")[0]
+
+
+def _caller() -> str:
+    frame = sys._getframe()
+    while frame.f_back and frame.f_code.co_filename.startswith(_PACKAGE):
+        frame = frame.f_back
+    return f"{frame.f_code.co_filename}:{frame.f_lineno}"
+
+
+def add(action: Action, inputs: Iterable[DataNode], outputs: int, device: str) -> list[DataNode]:
+    return _record(action, [_entered(node) for node in inputs], outputs, device, context.branches)
+
+
+def _record(action: Action, inputs: list[DataNode], outputs: int, device: str, branches: tuple[Branch, ...]) -> list[DataNode]:
+    call = Call(action, inputs, _caller(), branches)
+    if context.recorders:
+        context.recorders[-1].append(call)
+    return [DataNode(call, output, device) for output in range(outputs)]
+
+
+def _entered(node: DataNode) -> DataNode:
+    """`node`, for the samples of the branches that are being defined."""
+    for depth in range(len(node._call.branches), len(context.branches)):
+        branch = context.branches[depth]
+        select = Declared("conditional.select", {"branch": branch.number}, ["choice"])
+        [node] = _record(select, [node, branch.choice], 1, node.device, context.branches[: depth + 1])
+    return node
+
+
+def if_else(condition: DataNode, then: Callable[[], Any], otherwise: Callable[[], Any]) -> Any:
+    """Defines `then()` for the samples whose `condition` is true, and `otherwise()` for the rest.
+
+    Each computes only its own samples. Both give a node, or equally many, of the same types.
+    """
+    choice, outer, results = condition.cpu() != 0, context.branches, []
+    for number, define in enumerate([otherwise, then]):
+        context.branches = (*outer, Branch(choice, number))
+        try:
+            result = define()
+            values = result if isinstance(result, list | tuple) else [result]
+            results.append([_entered(value if isinstance(value, DataNode) else constant(value)) for value in values])
+        finally:
+            context.branches = outer
+    if len(results[0]) != len(results[1]):
+        raise ValueError(f"`then` gives {len(results[1])} outputs, but `otherwise` gives {len(results[0])}")
+    merge = Declared("conditional.merge", {}, ["choice"])
+    merged = [_record(merge, [*pair, choice], 1, max(node.device for node in pair), outer)[0] for pair in zip(*results, strict=True)]
+    return merged if isinstance(result, list | tuple) else merged[0]
+
+
+@contextmanager
+def recording(calls: list[Call]) -> Iterator[None]:
+    context.recorders.append(calls)
+    try:
+        yield
+    finally:
+        context.recorders.pop()
+
+
+def in_order(recorded: Iterable[Call], outputs: Iterable[DataNode]) -> list[Call]:
+    """The recorded calls and all that they and the outputs read, in the order in which they were made."""
+    found: set[Call] = set()
+    unseen = [*recorded, *(node._call for node in outputs)]
+    while unseen:
+        if (call := unseen.pop()) not in found:
+            found.add(call)
+            unseen.extend(node._call for node in call.inputs)
+    return sorted(found, key=lambda call: call.serial)
+
+
+@dataclass
+class Wiring:
+    """One translation of calls into a graph of the engine."""
+
+    graph: _native.Graph
+    batch_size: int = 1
+    #: Arguments for the readers that have no shard of their own.
+    shard: dict[str, int] = field(default_factory=dict)
+    nodes: dict[Call, list[_native.Node]] = field(default_factory=dict)
+    #: Whether a source has said that its data is at an end.
+    source_ended: threading.Event = field(default_factory=threading.Event)
+
+    def wire(self, calls: Sequence[Call], outputs: Sequence[DataNode]) -> list[_native.Node]:
+        for call in calls:
+            if call not in self.nodes:
+                self.nodes[call] = call.action.wire(self, [self._node(node) for node in call.inputs], call.place)
+        return [self._node(node) for node in outputs]
+
+    def _node(self, node: DataNode) -> _native.Node:
+        return self.nodes[node._call][node._output]

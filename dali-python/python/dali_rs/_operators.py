@@ -1,0 +1,148 @@
+"""A Python function for each of the engine's operators."""
+
+import json
+import os
+import sys
+from collections.abc import Callable, Sequence
+from enum import Enum
+from math import isfinite
+from types import ModuleType
+from typing import Any
+
+import numpy as np
+
+from dali_rs import _graph, _native
+from dali_rs._arrays import to_array
+from dali_rs._graph import DataNode
+from dali_rs.tensors import Tensor, TensorList
+
+SCHEMAS: dict[str, Any] = {
+    schema["name"]: schema for schema in json.loads(_native.schemas()) if not schema["name"].startswith("conditional.")
+}
+_ARGUMENTS = {name: {it["name"]: it for it in schema["arguments"]} for name, schema in SCHEMAS.items()}
+
+#: These only tune DALI's internals, so they are accepted and do nothing.
+_TUNING = frozenset(
+    """additional_decode_surfaces affine bytes_per_sample_hint cache_batch_copy cache_debug cache_header_information
+    cache_size cache_threshold cache_type device_memory_padding device_memory_padding_jpeg2k dont_use_mmap
+    host_memory_padding host_memory_padding_jpeg2k hw_decoder_load hybrid_huffman_threshold index_path index_paths
+    initial_fill jpeg_fancy_upsampling lazy_init memory_stats minibatch_size preallocate_height_hint
+    preallocate_width_hint prefetch_queue_depth preserve read_ahead register_buffers seed skip_cached_images split_stages
+    temp_buffer_hint tensor_init_bytes use_chunk_allocator use_fast_idct use_o_direct""".split()
+)
+
+
+def plain(value: Any) -> Any:
+    """A constant argument as a pipeline file has it."""
+    if isinstance(value, Enum):
+        return value.value
+    if isinstance(value, np.dtype) or (isinstance(value, type) and issubclass(value, np.generic)):
+        return np.dtype(value).name
+    if isinstance(value, np.ndarray | np.generic):
+        return plain(value.tolist())
+    if isinstance(value, list | tuple | range):
+        return [plain(item) for item in value]
+    if isinstance(value, os.PathLike):
+        return os.fspath(value)
+    return str(value) if isinstance(value, float) and not isfinite(value) else value
+
+
+def _split(name: str, arguments: dict[str, Any]) -> tuple[dict[str, Any], dict[str, Any]]:
+    """The constants, and the values for each sample."""
+    constants, per_sample = {}, {}
+    for key, value in arguments.items():
+        if value is None or (key in _TUNING and key not in _ARGUMENTS[name]):
+            continue
+        if isinstance(value, list | tuple) and any(isinstance(item, DataNode) for item in value):
+            raise TypeError(f"{name}: `{key}` is a list with nodes in it; join them with `fn.stack`")
+        if isinstance(value, DataNode | TensorList | Tensor):
+            per_sample[key] = value
+        else:
+            constants[key] = plain(value)
+    return constants, per_sample
+
+
+def invoke(name: str, inputs: Sequence[Any], arguments: dict[str, Any], generator: _native.Generator | None = None) -> Any:
+    """Adds the operator to the graph, or runs it at once if it is given a batch or a generator."""
+    arguments = dict(arguments)
+    device, label, batch_size = arguments.pop("device", None), arguments.pop("name", None), arguments.pop("batch_size", 1) if generator else 1
+    if device not in (None, "cpu", "gpu", "mixed"):
+        raise ValueError(f"{name}: `device` must be 'cpu', 'gpu' or 'mixed', but is {device!r}")
+    constants, per_sample = _split(name, arguments)
+    values = [*inputs, *per_sample.values()]
+    is_eager = generator is not None or any(isinstance(value, TensorList) for value in values)
+    if is_eager and any(isinstance(value, DataNode) for value in values):
+        raise TypeError(f"{name}: nodes of a graph and batches cannot be mixed")
+    # A decoder reads its bytes on the host, wherever its output goes.
+    input_device = "cpu" if device and name.startswith("decoders.") else device and device.replace("mixed", "gpu")
+
+    outputs: list[Any]
+    if is_eager:
+        operator = _native.Operator(name, json.dumps(constants), {key: _operand(it) for key, it in per_sample.items()})
+        moved = [_on(value, input_device) if isinstance(value, TensorList) else value for value in inputs]
+        batches = _native.run_eagerly(operator, [_operand(value) for value in moved], generator, batch_size)
+        outputs = [TensorList(batch) for batch in batches]
+    else:
+        stand_ins = dict.fromkeys(per_sample, to_array(0))
+        count = _native.Operator(name, json.dumps(constants), stand_ins).output_count()
+        nodes = [value if isinstance(value, DataNode) else _graph.constant(value) for value in values]
+        nodes[: len(inputs)] = [_on(node, input_device) for node in nodes[: len(inputs)]]
+        place = max((node.device for node in nodes[: len(inputs)]), default="cpu")
+        outputs = _graph.add(_graph.Declared(name, constants, list(per_sample), label), nodes, count, place)
+    outputs = [_on(output, device) for output in outputs]
+    return outputs[0] if len(outputs) == 1 else outputs
+
+
+def _on(value: Any, device: str | None) -> Any:
+    return value if device is None else value.cpu() if device == "cpu" else value.gpu()
+
+
+def _operand(value: Any) -> Any:
+    return value._batch if isinstance(value, TensorList) else to_array(value)
+
+
+def docstring(name: str) -> str:
+    lines = [SCHEMAS[name]["doc"].split("```")[0].strip(), ""]
+    for it in SCHEMAS[name]["arguments"]:
+        remarks = ("; per sample" if it["per_sample"] else "") + (f"; default {it['default']}" if it["default"] else "")
+        lines += [f"{it['name']} ({it['kind']}{remarks})", *(f"    {line}" for line in it["doc"].splitlines())]
+    return "\n".join(lines).strip()
+
+
+def function(name: str) -> Callable[..., Any]:
+    def call(*inputs: Any, **arguments: Any) -> Any:
+        return invoke(name, inputs, arguments)
+
+    call.__name__ = call.__qualname__ = name.rpartition(".")[2]
+    call.__doc__ = docstring(name)
+    return call
+
+
+def class_name(name: str) -> str:
+    """`readers.file` becomes `readers.File`."""
+    family, dot, last = name.rpartition(".")
+    odd = {"coco": "COCO", "tfrecord": "TFRecord", "mfcc": "MFCC", "random_bbox_crop": "RandomBBoxCrop"}
+    return family + dot + odd.get(last, last.title().replace("_", ""))
+
+
+def publish(root: str, members: dict[str, Any]) -> None:
+    """Puts each member under its dotted name in the module `root`, making the modules between."""
+
+    def module(name: str) -> ModuleType:
+        if name not in sys.modules:
+            parent, _, last = name.rpartition(".")
+            setattr(module(parent), last, sys.modules.setdefault(name, ModuleType(name)))
+        found = sys.modules[name]
+
+        def missing(attribute: str) -> Any:
+            raise AttributeError(f"{name}.{attribute} is not supported; docs/from-dali.md lists the operators")
+
+        vars(found).update(__getattr__=missing, __path__=[])
+        return found
+
+    for name, member in members.items():
+        owner, _, last = f"{root}.{name}".rpartition(".")
+        setattr(module(owner), last, member)
+        # Pickle finds a function or a class by these.
+        if getattr(member, "__module__", "") in (__name__, root):
+            member.__module__ = owner

@@ -1,0 +1,209 @@
+"""The operators that call Python."""
+
+import inspect
+from collections.abc import Callable, Iterator, Sequence
+from dataclasses import dataclass
+from typing import Any
+
+import numpy as np
+
+from dali_rs import _native
+from dali_rs._arrays import to_array, to_batch
+from dali_rs._graph import DataNode, Wiring, add, constant
+from dali_rs._operators import plain
+from dali_rs.tensors import Tensor
+from dali_rs.types import BatchInfo, SampleInfo
+
+_TUNING = {"blocking", "bytes_per_sample_hint", "cuda_stream", "prefetch_queue_depth", "preserve", "use_copy_kernel"}
+
+
+def _for_each_output(value: Any, count: int, what: str) -> list[Any]:
+    if not isinstance(value, list | tuple) or len(value) != count:
+        raise ValueError(f"{what} must be a list or tuple of {count}, one for each output")
+    return list(value)
+
+
+def _refuse_unknown(operator: str, others: dict[str, Any]) -> None:
+    if unknown := sorted(others.keys() - _TUNING):
+        raise NotImplementedError(f"{operator}: `{unknown[0]}` is not supported")
+
+
+@dataclass
+class Fed:
+    name: str
+    layout: str
+    dtype: str | None
+    ndim: int | None
+    no_copy: bool
+
+    def wire(self, wiring: Wiring, inputs: list[_native.Node], place: str) -> list[_native.Node]:
+        return wiring.graph.apply(_native.Operator.fed(self.name, self.layout, self.dtype, self.ndim), [], place)
+
+
+@dataclass
+class Pulled:
+    source: Any
+    #: None if the source gives its only output bare.
+    num_outputs: int | None
+    cycle: str
+    batch: bool
+    batch_info: bool
+    layouts: list[str]
+    dtypes: list[str | None]
+    ndims: list[int | None]
+    no_copy: bool
+
+    def wire(self, wiring: Wiring, inputs: list[_native.Node], place: str) -> list[_native.Node]:
+        pull, ended = self._puller(wiring.batch_size), wiring.source_ended
+
+        def callback(epoch: int, index: int) -> list[Any] | None:
+            try:
+                item = pull(epoch, index)
+            except StopIteration:
+                ended.set()
+                return None
+            items = [item] if self.num_outputs is None else _for_each_output(item, self.num_outputs, "the source's item")
+            return [self._converted(output, item) for output, item in enumerate(items)]
+
+        return wiring.graph.apply(_native.Operator.source(callback, len(self.layouts), self.batch), [], place)
+
+    def _converted(self, output: int, item: Any) -> Any:
+        converted: Any = (to_batch if self.batch else to_array)(item, self.layouts[output], self.no_copy)
+        shape, dtype, _, _ = (converted.at(0) if self.batch else converted).describe()
+        for name, wanted, own in [("dtype", self.dtypes[output], dtype), ("ndim", self.ndims[output], len(shape))]:
+            if wanted not in (None, own):
+                raise TypeError(f"`{name}` is {wanted}, but the data's is {own}")
+        return converted
+
+    def _puller(self, batch_size: int) -> Callable[[int, int], Any]:
+        source, makes_iterators = self.source, inspect.isgeneratorfunction(self.source)
+        if makes_iterators or hasattr(source, "__iter__"):
+            return self._iterating(source if makes_iterators else lambda: iter(source))
+        parameters = inspect.signature(source).parameters.values()
+        if not any(it.kind in (it.POSITIONAL_ONLY, it.POSITIONAL_OR_KEYWORD) for it in parameters):
+            return lambda epoch, index: source()
+        if not self.batch:
+            return lambda epoch, index: source(SampleInfo(index, index % batch_size, index // batch_size, epoch))
+        return lambda epoch, index: source(BatchInfo(index, epoch) if self.batch_info else index)
+
+    def _iterating(self, start: Callable[[], Iterator[Any]]) -> Callable[[int, int], Any]:
+        iterator: Iterator[Any] | None = None
+
+        def pull(epoch: int, index: int) -> Any:
+            nonlocal iterator
+            if iterator is None or (index == 0 and self.cycle == "raise"):
+                iterator = start()
+            try:
+                return next(iterator)
+            except StopIteration:
+                if self.cycle != "quiet":
+                    raise
+                iterator = start()
+                return next(iterator)
+
+        return pull
+
+
+def external_source(
+    source: Any = None,
+    num_outputs: int | None = None,
+    *,
+    cycle: str | bool | None = None,
+    name: str | None = None,
+    device: str = "cpu",
+    layout: str | Sequence[str] | None = None,
+    dtype: Any = None,
+    ndim: int | Sequence[int] | None = None,
+    batch: bool | None = None,
+    batch_info: bool = False,
+    no_copy: bool | None = None,
+    parallel: bool = False,
+    **tuning: Any,
+) -> Any:
+    """Takes data from Python.
+
+    source
+        An iterable, a generator function, or a callable. That may take the iteration, a `BatchInfo` with
+        `batch_info`, or a `SampleInfo` with `batch=False`. `StopIteration` ends the epoch. With no source,
+        `Pipeline.feed_input` gives the data by `name`.
+    num_outputs
+        If given, each item is a tuple of that many, and the result is a list.
+    cycle
+        At the end of an iterable, "quiet" starts it again, and "raise" does so in the next epoch.
+    no_copy
+        Uses the memory of the arrays, which must then not change.
+    parallel
+        Makes `batch=False` the default. The source is still called on one thread, ahead of the consumer.
+    """
+    _refuse_unknown("external_source", tuning)
+    count = 1 if num_outputs is None else num_outputs
+    layouts, dtypes, ndims = (
+        _for_each_output(value, count, f"`{key}`") if isinstance(value, list) else [value] * count
+        for key, value in {"layout": plain(layout or ""), "dtype": plain(dtype), "ndim": plain(ndim)}.items()
+    )
+    cycles: dict[Any, str] = {None: "no", False: "no", True: "quiet", "no": "no", "quiet": "quiet", "raise": "raise"}
+    can_restart = inspect.isgeneratorfunction(source) or (hasattr(source, "__iter__") and not inspect.isgenerator(source))
+    if cycle not in cycles or (cycles[cycle] != "no" and not can_restart):
+        raise ValueError("`cycle` must be 'no', 'quiet' or 'raise', and needs a collection or a generator function")
+    if source is None:
+        if name is None or num_outputs is not None:
+            raise ValueError("with no `source`, an external source needs a `name` and has one output")
+        nodes = add(Fed(name, layouts[0], dtypes[0], ndims[0], bool(no_copy)), [], 1, "cpu")
+    elif callable(source) or can_restart or inspect.isgenerator(source):
+        batch = not parallel if batch is None else batch
+        pulled = Pulled(source, num_outputs, cycles[cycle], batch, batch_info, layouts, dtypes, ndims, bool(no_copy))
+        nodes = add(pulled, [], count, "cpu")
+    else:
+        raise TypeError(f"`source` must be iterable or callable, but is {type(source).__name__}")
+    nodes = [node.gpu() if device == "gpu" else node for node in nodes]
+    return nodes[0] if num_outputs is None else nodes
+
+
+@dataclass
+class Mapped:
+    function: Callable[..., Any]
+    layouts: list[str]
+
+    def wire(self, wiring: Wiring, inputs: list[_native.Node], place: str) -> list[_native.Node]:
+        def call(arrays: list[_native.Array]) -> list[_native.Array]:
+            result, count = self.function(*(np.asarray(Tensor(array)) for array in arrays)), len(self.layouts)
+            is_bare = count == 1 and not isinstance(result, tuple)
+            results = [result] if is_bare else _for_each_output(result, count, "the function's result")
+            return [to_array(item, layout) for item, layout in zip(results, self.layouts, strict=True)]
+
+        return wiring.graph.apply(_native.Operator.function(call, len(self.layouts)), inputs, place)
+
+
+def python_function(
+    *inputs: Any,
+    function: Callable[..., Any],
+    num_outputs: int = 1,
+    output_layouts: str | Sequence[str] = "",
+    batch_processing: bool = False,
+    device: str | None = None,
+    name: str | None = None,
+    **tuning: Any,
+) -> Any:
+    """Calls `function` for each sample, with a NumPy array for each input. It gives `num_outputs` arrays.
+
+    Samples are called for in no set order, on the worker threads. Data on a GPU goes to the host and back.
+    """
+    _refuse_unknown("python_function", tuning)
+    if batch_processing or num_outputs < 1:
+        raise NotImplementedError("python_function: `batch_processing`, and having no outputs, are not supported")
+    layouts = [output_layouts] * num_outputs if isinstance(output_layouts, str) else [*output_layouts, *[""] * num_outputs]
+    nodes = [value if isinstance(value, DataNode) else constant(value) for value in inputs]
+    outputs = add(Mapped(function, layouts[:num_outputs]), [node.cpu() for node in nodes], num_outputs, "cpu")
+    if (device or max((node.device for node in nodes), default="cpu")) == "gpu":
+        outputs = [output.gpu() for output in outputs]
+    return outputs[0] if num_outputs == 1 else outputs
+
+
+def copy(data: Any, *, device: str | None = None, **tuning: Any) -> Any:
+    """Passes its input on, on `device`."""
+    _refuse_unknown("copy", tuning)
+    return data if device is None else data.gpu() if device == "gpu" else data.cpu()
+
+
+#: The operators that are written in Python.
+FUNCTIONS: dict[str, Callable[..., Any]] = {it.__name__: it for it in [copy, external_source, python_function]}  # type: ignore

@@ -1,0 +1,166 @@
+"""Tensors and lists of them. They give their memory to NumPy and to DLPack without a copy."""
+
+from collections.abc import Iterator
+from pathlib import Path
+from typing import Any, Self
+
+import numpy as np
+from numpy.typing import NDArray
+
+from dali_rs import _native
+from dali_rs._arithmetic import Arithmetic
+from dali_rs._arrays import DLPACK_CPU, DLPACK_CUDA, LEGACY_DEFAULT_STREAM, to_array, to_batch
+from dali_rs.types import DALIDataType
+
+__all__ = ["Tensor", "TensorCPU", "TensorGPU", "TensorList", "TensorListCPU", "TensorListGPU"]
+
+
+class Tensor(_native.Array):
+    """One array, on the host or on a GPU. `copy=False` shares the memory of `data`, which must then not change."""
+
+    def __new__(cls, data: Any, layout: str = "", *, copy: bool = True) -> Self:
+        array = data if type(data) is _native.Array else to_array(data, layout, share=not copy)
+        return super().__new__(TensorCPU if array.describe()[3] is None else TensorGPU, array)  # type: ignore
+
+    def __init__(self, data: Any, layout: str = "", *, copy: bool = True) -> None:
+        pass
+
+    def shape(self) -> list[int]:
+        return self.describe()[0]
+
+    def ndim(self) -> int:
+        return len(self.shape())
+
+    @property
+    def dtype(self) -> DALIDataType:
+        return DALIDataType(self.describe()[1])
+
+    def layout(self) -> str:
+        return self.describe()[2]
+
+    def source_info(self) -> str:
+        """The file that it came from, or an empty string."""
+        return str(self.origin()[0] or "")
+
+    def origin(self) -> tuple[Path | None, int, bool]:
+        """Its file, its index in the data set, and whether it is padding."""
+        return super().origin()
+
+    def as_cpu(self) -> "Tensor":
+        return Tensor(_native.Batch([self]).moved(None).at(0))
+
+    def __array__(self, dtype: Any = None, copy: bool | None = None) -> NDArray[Any]:
+        # NumPy comes here only if the buffer protocol has failed, and this raises its reason.
+        return np.array(memoryview(self), dtype)
+
+    def __dlpack_device__(self) -> tuple[int, int]:
+        device = self.describe()[3]
+        return (DLPACK_CPU, 0) if device is None else (DLPACK_CUDA, device)
+
+    def __dlpack__(
+        self, *, stream: int | None = None, max_version: Any = None, dl_device: Any = None, copy: bool | None = None
+    ) -> object:
+        """The data is complete, so `stream` need not wait. The memory is kept until `stream` has read it."""
+        if copy or (dl_device is not None and tuple(dl_device) != self.__dlpack_device__()):
+            raise BufferError("a tensor is exported as it is; call `as_cpu` or copy it first")
+        reader = LEGACY_DEFAULT_STREAM if stream is None else stream
+        return self.capsule(reader if reader >= 0 else None)
+
+    def __reduce__(self) -> tuple[Any, ...]:
+        return Tensor, (np.array(self.as_cpu()), self.layout())
+
+    def __repr__(self) -> str:
+        return f"{type(self).__name__}({self.dtype.value}{self.shape()}, layout={self.layout()!r})"
+
+
+class TensorCPU(Tensor):
+    """A tensor on the host."""
+
+
+class TensorGPU(Tensor):
+    """A tensor on a GPU."""
+
+
+class TensorList(Arithmetic):
+    """A batch: samples of one type, rank and layout, from a list of arrays or one array with an axis more."""
+
+    _batch: _native.Batch
+
+    def __new__(cls, data: Any, layout: str = "", *, copy: bool = True) -> Self:
+        batch = data if isinstance(data, _native.Batch) else to_batch(data, layout, share=not copy)
+        made = object.__new__(TensorListCPU if batch.at(0).describe()[3] is None else TensorListGPU)
+        made._batch = batch
+        return made  # type: ignore[return-value]
+
+    def __len__(self) -> int:
+        return len(self._batch)
+
+    def __getitem__(self, index: int) -> Tensor:
+        return Tensor(self._batch.at(range(len(self))[index]))
+
+    def __iter__(self) -> Iterator[Tensor]:
+        return (self[index] for index in range(len(self)))
+
+    def at(self, index: int) -> Any:
+        """One sample: a NumPy array on the host, and a tensor on a GPU."""
+        return np.asarray(self[index]) if isinstance(self, TensorListCPU) else self[index]
+
+    def shape(self) -> list[tuple[int, ...]]:
+        return [tuple(shape) for shape in self._batch.shapes()]
+
+    @property
+    def dtype(self) -> DALIDataType:
+        return self[0].dtype
+
+    def layout(self) -> str:
+        return self[0].layout()
+
+    def is_dense_tensor(self) -> bool:
+        """Whether the samples have one shape."""
+        return len(set(self.shape())) == 1
+
+    def is_padding(self) -> list[bool]:
+        """For each sample, whether it is a repeat that fills the last batch."""
+        return self._batch.padding()
+
+    def as_tensor(self) -> Tensor:
+        """The samples, which must have one shape, along a new first axis."""
+        return Tensor(self._batch.joined())
+
+    def as_array(self) -> NDArray[Any]:
+        """The same for NumPy."""
+        return np.asarray(self.as_tensor())
+
+    def as_cpu(self) -> "TensorList":
+        return TensorList(self._batch.moved(None))
+
+    def as_gpu(self, device_id: int = 0) -> "TensorList":
+        return TensorList(self._batch.moved(device_id))
+
+    cpu, gpu = as_cpu, as_gpu
+
+    def __array__(self, dtype: Any = None, copy: bool | None = None) -> NDArray[Any]:
+        return np.array(self.as_array(), dtype) if copy else np.asarray(self.as_array(), dtype)
+
+    def __dlpack_device__(self) -> tuple[int, int]:
+        return self[0].__dlpack_device__()
+
+    def __dlpack__(self, **options: Any) -> object:
+        return self.as_tensor().__dlpack__(**options)
+
+    def __bool__(self) -> bool:
+        raise TypeError("a batch is neither true nor false; compare with `check_batch`, or take `as_array()`")
+
+    def __reduce__(self) -> tuple[Any, ...]:
+        return TensorList, (list(self),)
+
+    def __repr__(self) -> str:
+        return f"{type(self).__name__}({len(self)} samples of {self.dtype.value}, layout={self.layout()!r})"
+
+
+class TensorListCPU(TensorList):
+    """A batch on the host."""
+
+
+class TensorListGPU(TensorList):
+    """A batch on a GPU."""

@@ -1,0 +1,236 @@
+//! Tensors and batches, and the buffer protocol.
+#![allow(unsafe_code)]
+
+use std::ffi::{CStr, c_int};
+use std::path::PathBuf;
+
+use dali_ops::{Batch, DType, Device, Tensor, with_element};
+use pyo3::buffer::PyBuffer;
+use pyo3::exceptions::{PyBufferError, PyValueError};
+use pyo3::ffi;
+use pyo3::prelude::*;
+
+use crate::dlpack;
+use crate::errors::OrRaise;
+
+#[pyclass(frozen, subclass)]
+pub struct Array {
+    pub tensor: Tensor,
+    /// The extents and then the strides in bytes, which buffers point into.
+    axes: Vec<isize>,
+}
+
+impl From<Tensor> for Array {
+    fn from(tensor: Tensor) -> Self {
+        let (shape, size) = (tensor.shape(), tensor.dtype().size());
+        let strides =
+            (0..shape.len()).map(|axis| shape[axis + 1..].iter().product::<usize>() * size);
+        Self {
+            axes: shape.iter().copied().chain(strides).map(|number| number as isize).collect(),
+            tensor,
+        }
+    }
+}
+
+/// Elements of a Python object. It is released without taking the GIL, so any thread may drop it.
+struct Borrowed<T> {
+    start: *const T,
+    len: usize,
+    _owner: Py<PyAny>,
+}
+
+// SAFETY: the elements are only read, and the owner keeps them in place.
+unsafe impl<T: Sync> Send for Borrowed<T> {}
+// SAFETY: as for `Send`.
+unsafe impl<T: Sync> Sync for Borrowed<T> {}
+
+impl<T> AsRef<[T]> for Borrowed<T> {
+    fn as_ref(&self) -> &[T] {
+        // SAFETY: `from_bytes` has checked the alignment, and whoever shares data promises not to change it.
+        unsafe { std::slice::from_raw_parts(self.start, self.len) }
+    }
+}
+
+#[pymethods]
+impl Array {
+    #[new]
+    fn new(other: &Self) -> Self {
+        other.tensor.clone().into()
+    }
+
+    /// `bytes` is a flat NumPy array of `uint8`.
+    #[staticmethod]
+    fn from_bytes(
+        bytes: &Bound<'_, PyAny>,
+        dtype: &str,
+        shape: Vec<usize>,
+        layout: &str,
+        share: bool,
+    ) -> PyResult<Self> {
+        let (buffer, dtype) = (PyBuffer::<u8>::get(bytes)?, dtype.parse::<DType>().or_raise()?);
+        let (start, len) = (buffer.buf_ptr().cast_const().cast::<u8>(), buffer.len_bytes());
+        if !buffer.is_c_contiguous() {
+            return Err(PyValueError::new_err("the bytes must be contiguous"));
+        }
+        // SAFETY: the buffer is held, and so is the GIL.
+        let view = if len == 0 { &[] } else { unsafe { std::slice::from_raw_parts(start, len) } };
+        let is_valid = start.addr().is_multiple_of(dtype.size())
+            && (dtype != DType::Bool || view.iter().all(|&byte| byte < 2));
+        let tensor = if share && is_valid && len > 0 {
+            with_element!(dtype, T => Tensor::share(&shape, Borrowed { start: start.cast::<T>(), len: len / dtype.size(), _owner: bytes.clone().unbind() }))
+        } else {
+            Tensor::from_bytes(dtype, &shape, view)
+        };
+        Ok(tensor.and_then(|tensor| tensor.with_layout(layout)).or_raise()?.into())
+    }
+
+    /// From a DLPack capsule of memory on a GPU, which is ready on the legacy default stream.
+    #[staticmethod]
+    fn from_device_capsule(
+        capsule: &Bound<'_, PyAny>,
+        layout: &str,
+        share: bool,
+    ) -> PyResult<Self> {
+        let shared = dlpack::import(capsule)?.with_layout(layout);
+        Ok(capsule.py().detach(|| if share { shared } else { shared?.copy() }).or_raise()?.into())
+    }
+
+    fn describe(&self) -> (Vec<usize>, &'static str, String, Option<usize>) {
+        let tensor = &self.tensor;
+        (
+            tensor.shape().into(),
+            tensor.dtype().name(),
+            tensor.layout().to_string(),
+            tensor.device().map(Device::ordinal),
+        )
+    }
+
+    fn origin(&self) -> (Option<PathBuf>, u64, bool) {
+        let origin = self.tensor.origin();
+        (origin.path().map(Into::into), origin.index(), origin.is_padding())
+    }
+
+    fn data_ptr(&self) -> u64 {
+        self.tensor.address()
+    }
+
+    /// `stream` is one on which the consumer will read it.
+    fn capsule<'py>(&self, py: Python<'py>, stream: Option<usize>) -> PyResult<Bound<'py, PyAny>> {
+        // SAFETY: DLPack has the consumer name a live stream of the tensor's GPU.
+        stream.inspect(|&stream| unsafe { self.tensor.keep_for_stream(stream) });
+        dlpack::export(py, self.tensor.clone())
+    }
+
+    unsafe fn __getbuffer__(
+        this: Bound<'_, Self>,
+        view: *mut ffi::Py_buffer,
+        flags: c_int,
+    ) -> PyResult<()> {
+        let Self { tensor, axes } = this.get();
+        let bytes = tensor.bytes().map_err(|error| PyBufferError::new_err(error.to_string()))?;
+        let (shape, strides) = axes.split_at(tensor.rank());
+        let wants = |wanted: c_int| flags & wanted == wanted;
+        if wants(ffi::PyBUF_F_CONTIGUOUS) && shape.iter().filter(|&&extent| extent > 1).count() > 1
+        {
+            return Err(PyBufferError::new_err("the tensor is in row-major order"));
+        }
+        let if_wanted = |wanted, numbers: &[isize]| {
+            if wants(wanted) && !numbers.is_empty() {
+                numbers.as_ptr().cast_mut()
+            } else {
+                std::ptr::null_mut()
+            }
+        };
+        let mut buffer = ffi::Py_buffer::new();
+        (buffer.buf, buffer.len) = (
+            std::ptr::with_exposed_provenance_mut(tensor.address() as usize),
+            bytes.len() as isize,
+        );
+        (buffer.itemsize, buffer.readonly) = (tensor.dtype().size() as isize, 0);
+        buffer.ndim = if wants(ffi::PyBUF_ND) { shape.len() as c_int } else { 1 };
+        (buffer.shape, buffer.strides) =
+            (if_wanted(ffi::PyBUF_ND, shape), if_wanted(ffi::PyBUF_STRIDES, strides));
+        buffer.format = if wants(ffi::PyBUF_FORMAT) {
+            format(tensor.dtype()).as_ptr().cast_mut()
+        } else {
+            std::ptr::null_mut()
+        };
+        buffer.obj = this.clone().into_ptr();
+        // SAFETY: Python gives a view to fill, and `obj` keeps all that it points to alive.
+        unsafe { view.write(buffer) };
+        Ok(())
+    }
+}
+
+fn format(dtype: DType) -> &'static CStr {
+    let long_is_64 = size_of::<std::ffi::c_long>() == 8;
+    match dtype {
+        DType::Bool => c"?",
+        DType::U8 => c"B",
+        DType::U16 => c"H",
+        DType::U32 => c"I",
+        DType::U64 => [c"Q", c"L"][usize::from(long_is_64)],
+        DType::I8 => c"b",
+        DType::I16 => c"h",
+        DType::I32 => c"i",
+        DType::I64 => [c"q", c"l"][usize::from(long_is_64)],
+        DType::F16 => c"e",
+        DType::F32 => c"f",
+        _ => c"d",
+    }
+}
+
+#[pyclass(frozen, name = "Batch")]
+pub struct Samples(pub Batch);
+
+#[pymethods]
+impl Samples {
+    #[new]
+    fn new(samples: Vec<PyRef<'_, Array>>) -> PyResult<Self> {
+        Batch::new(samples.iter().map(|sample| sample.tensor.clone())).map(Self).or_raise()
+    }
+
+    /// The slices of `whole` along its first axis.
+    #[staticmethod]
+    fn split(whole: &Array) -> PyResult<Self> {
+        let count = whole
+            .tensor
+            .shape()
+            .first()
+            .ok_or_else(|| PyValueError::new_err("a batch needs an axis of samples"))?;
+        Batch::new((0..*count).map(|index| whole.tensor.frame(index))).map(Self).or_raise()
+    }
+
+    fn __len__(&self) -> usize {
+        self.0.len()
+    }
+
+    fn at(&self, index: usize) -> Option<Array> {
+        self.0.get(index).cloned().map(Into::into)
+    }
+
+    fn shapes(&self) -> Vec<Vec<usize>> {
+        self.0.iter().map(|sample| sample.shape().into()).collect()
+    }
+
+    fn padding(&self) -> Vec<bool> {
+        self.0.iter().map(|sample| sample.origin().is_padding()).collect()
+    }
+
+    fn with_layout(&self, layout: &str) -> PyResult<Self> {
+        self.0.clone().with_layout(layout).map(Self).or_raise()
+    }
+
+    fn joined(&self, py: Python<'_>) -> PyResult<Array> {
+        crate::eager::on_threads(py, || self.0.to_tensor()).map(Into::into)
+    }
+
+    /// On the GPU with this number, or on the host.
+    fn moved(&self, py: Python<'_>, device: Option<usize>) -> PyResult<Self> {
+        py.detach(|| {
+            device.map_or_else(|| self.0.cpu(), |ordinal| self.0.to_device(Device::new(ordinal)?))
+        })
+        .map(Self)
+        .or_raise()
+    }
+}
