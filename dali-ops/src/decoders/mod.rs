@@ -79,7 +79,7 @@ macro_rules! decoder_execution {
 }
 use decoder_execution;
 
-fn encoded_bytes<'a>(sample: &Sample<'a>) -> Result<&'a [u8]> {
+pub(crate) fn encoded_bytes<'a>(sample: &Sample<'a>) -> Result<&'a [u8]> {
     let input = sample.input(0);
     if input.dtype() != DType::U8 || input.rank() != 1 {
         let (dtype, shape) = (input.dtype(), input.shape());

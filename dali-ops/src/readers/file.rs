@@ -9,9 +9,9 @@ use super::files::Files;
 use super::folders::{Filters, Found, find_files, glob_set};
 use super::list::read_list;
 
-pub(super) const MEDIA_FILES: [&str; 17] = [
+pub(super) const MEDIA_FILES: [&str; 18] = [
     "*.jpg", "*.jpeg", "*.jfif", "*.png", "*.bmp", "*.gif", "*.tif", "*.tiff", "*.pnm", "*.ppm",
-    "*.pgm", "*.pbm", "*.jp2", "*.webp", "*.flac", "*.ogg", "*.wav",
+    "*.pgm", "*.pbm", "*.jp2", "*.webp", "*.flac", "*.mp3", "*.ogg", "*.wav",
 ];
 
 declare! {
