@@ -191,3 +191,27 @@ fn joins() {
         });
     }
 }
+
+#[test]
+fn sound_kernels_agree() {
+    use dali_kernels::audio::{Decibels, Preemphasis, resample};
+    for (seed, mut random) in cases(20) {
+        let (in_len, channels) = (random.random_range(1..700), random.random_range(1..4));
+        let (in_rate, out_rate) = (44_100.0, pick(&mut random, &[16_000.0, 48_000.0, 30_011.0]));
+        let out_len = (in_len as f64 * out_rate / in_rate).ceil() as usize;
+        let input = data(&mut random, DType::F32, in_len * channels);
+        let view = (&input).try_into().unwrap();
+        let resampling =
+            resample::Resampling { in_rate, out_rate, in_len, out_len, channels, lobes: 16 };
+        assert_all_agree(seed, DType::F32, out_len * channels, |cpu, output| {
+            resampling.run(cpu, view, output).unwrap()
+        });
+        assert_all_agree(seed, DType::F32, input.len(), |cpu, output| {
+            Preemphasis { coefficient: 0.97, before_first: None }.run(cpu.isa, view, output)
+        });
+        assert_all_agree(seed, DType::F32, input.len(), |cpu, output| {
+            let decibels = Decibels { multiplier: 10.0, reference: None, cutoff: -80.0 };
+            decibels.run(cpu.isa, input.as_slice().unwrap(), bytemuck::cast_slice_mut(output.bytes))
+        });
+    }
+}

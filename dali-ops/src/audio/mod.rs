@@ -1,3 +1,55 @@
 //! Operators on sound.
 
-operators!();
+mod codec;
+mod decoder;
+mod mel_filter_bank;
+mod mfcc;
+mod nonsilent_region;
+mod preemphasis_filter;
+mod resample;
+mod spectrogram;
+mod to_decibels;
+
+pub use decoder::DecodeAudio;
+pub use mel_filter_bank::{MelFilterBank, MelFormula};
+pub use mfcc::Mfcc;
+pub use nonsilent_region::NonsilentRegion;
+pub use preemphasis_filter::{PreemphasisBorder, PreemphasisFilter};
+pub use resample::AudioResample;
+pub use spectrogram::{Spectrogram, SpectrogramLayout};
+pub use to_decibels::ToDecibels;
+
+use dali_core::{DType, Error, Layout, Plan, Result, Tensor};
+use dali_kernels::audio::Projection;
+
+operators!(
+    AudioResample, DecodeAudio, MelFilterBank, Mfcc, NonsilentRegion, PreemphasisFilter, Spectrogram,
+    ToDecibels;
+    MelFormula, PreemphasisBorder, SpectrogramLayout
+);
+
+fn expect_float32(input: &Tensor) -> Result<()> {
+    match input.dtype() {
+        DType::F32 => Ok(()),
+        other => Err(Error::input(format!("expected float32, but the sample is {other}"))),
+    }
+}
+
+/// The length of a sound of one channel, whose other axes have extent 1.
+fn mono_len(input: &Tensor) -> Result<usize> {
+    if input.shape().iter().filter(|&&extent| extent != 1).count() > 1 {
+        return Err(Error::input(format!(
+            "expected a sound of one channel, but the shape is {:?}; decode it with `downmix`",
+            input.shape()
+        )));
+    }
+    Ok(input.len())
+}
+
+/// The plan that replaces `axis` of `input` by one weighted sum for each of `rows`.
+fn project(input: &Tensor, axis: usize, rows: Vec<(usize, Vec<f32>)>) -> Plan<Projection> {
+    let mut shape = input.shape().to_vec();
+    let len = std::mem::replace(&mut shape[axis], rows.len());
+    let inner = shape[axis + 1..].iter().product();
+    Plan::new(Projection { len, inner, rows }).output(DType::F32, &shape, Layout::NONE)
+}
