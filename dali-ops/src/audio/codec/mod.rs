@@ -1,6 +1,7 @@
 //! Decoding sound files with Symphonia. It is made for players, and so skips what is damaged:
 //! the checks that nothing was lost are here.
 
+mod ogg;
 mod samples;
 
 use std::io::{self, Cursor};
@@ -102,6 +103,9 @@ struct Stream<'a> {
 impl<'a> Stream<'a> {
     fn open(format: Format, bytes: &'a [u8]) -> Result<Self> {
         let bytes = after_tags(bytes);
+        if format == Format::Ogg {
+            ogg::check_pages(bytes).map_err(|fault| format.error(fault))?;
+        }
         // Given the size of an MP3 file, Symphonia guesses its length and cuts the sound there.
         let source: Box<dyn MediaSource + 'a> = match format {
             Format::Mp3 => Box::new(ReadOnlySource::new(bytes)),
