@@ -19,3 +19,7 @@ struct Extending;
 #[cfg(doctest)]
 #[doc = include_str!("../../docs/gpu.md")]
 struct Gpu;
+
+#[cfg(all(doctest, feature = "video"))]
+#[doc = include_str!("../../docs/audio-video.md")]
+struct AudioVideo;
