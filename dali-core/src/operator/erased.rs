@@ -221,6 +221,10 @@ pub mod erase {
 
     /// Erases a [`Reader`].
     pub fn reader<T: Reader, P>(operator: T) -> Op<P> {
-        Op::new(ErasedOp::declared(operator, T::check, |it| Body::Reader(it)))
+        let outputs = operator.output_count();
+        Op::new(ErasedOp {
+            outputs,
+            ..ErasedOp::declared(operator, T::check, |it| Body::Reader(it))
+        })
     }
 }

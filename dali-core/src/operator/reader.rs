@@ -16,6 +16,11 @@ pub trait Reader: Declaration {
         Ok(())
     }
 
+    /// The number of outputs, for a reader whose arguments change it.
+    fn output_count(&self) -> usize {
+        self.schema().outputs
+    }
+
     /// The order of its epochs, and its shard.
     fn sampling(&self) -> Sampling;
 
@@ -75,7 +80,7 @@ impl OpenReader {
                 dataset,
                 pads: sampling.pad_last_batch,
                 sampler,
-                outputs: reader.schema().outputs,
+                outputs: reader.output_count(),
             })
         })
     }
