@@ -8,13 +8,13 @@ use dali_core::{DType, Dataset, Error, ErrorKind, Layout, Result, Sample, Tensor
 use unicode_normalization::UnicodeNormalization;
 
 /// Each file's labels, as the elements of its tensor.
-pub(super) struct Labels {
+pub(crate) struct Labels {
     pub dtype: DType,
     pub per_file: usize,
     pub bytes: Vec<u8>,
 }
 
-pub(super) struct Files {
+pub(crate) struct Files {
     root: PathBuf,
     /// The paths from `root`, end to end.
     paths: String,

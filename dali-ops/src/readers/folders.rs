@@ -19,13 +19,13 @@ const CLUTTER: [&str; 8] = [
 ];
 
 /// Which names to take.
-pub(super) struct Filters {
+pub(crate) struct Filters {
     pub files: GlobSet,
     /// `None` takes every class folder.
     pub classes: Option<GlobSet>,
 }
 
-pub(super) fn glob_set(
+pub(crate) fn glob_set(
     argument: &str,
     patterns: &[String],
     case_sensitive: bool,
@@ -46,7 +46,7 @@ pub(super) fn glob_set(
 
 /// What becomes of a file in a search.
 #[derive(Clone, Copy)]
-pub(super) enum Found {
+pub(crate) enum Found {
     /// Its label is the place of its top folder among the others, by name.
     InClass(i32),
     BesideClasses,
@@ -55,7 +55,7 @@ pub(super) enum Found {
 
 /// Reports each file under `root`, relative to it, and returns the names of the classes. If the
 /// folders in `root` hold no files, the files in `root` are one class.
-pub(super) fn find_files(
+pub(crate) fn find_files(
     root: &Path,
     filters: &Filters,
     report: &mut dyn FnMut(&Path, Found),

@@ -1,8 +1,8 @@
 //! Operators that read data sets.
 
 mod file;
-mod files;
-mod folders;
+pub(crate) mod files;
+pub(crate) mod folders;
 mod list;
 
 pub use file::FileReader;
