@@ -69,5 +69,5 @@ fn load(folder: &Path) -> Result<Vec<Tensor>> {
         return Err(Error::argument(format!("{} has no .npy files to feed", folder.display())));
     }
     paths.sort();
-    paths.iter().map(|path| npy::load(path)).collect()
+    npy::load(&paths)
 }

@@ -1,0 +1,104 @@
+mod feature;
+mod framing;
+
+use std::path::PathBuf;
+
+use dali_core::{
+    Dataset, Node, Reader, Result, Sample, Sampling, Tensor, declare, sampling_arguments,
+};
+
+use super::index::{Format, Records, Source, Span};
+use super::{check_paths, required};
+use feature::{Feature, for_each_feature};
+
+declare! {
+    /// Reads uncompressed TFRecord files of `tf.train.Example` records, and verifies their
+    /// checksums. There is an output for each entry of `features`.
+    ///
+    /// A feature is written `NAME:TYPE`. The type `bytes` gives the feature's one string as
+    /// `uint8`. The types `int64` and `float32` give all its values in a row, unless a shape
+    /// follows, such as `[]`, `[1]` or `[-1, 4]`. A feature that a record lacks is empty, unless
+    /// `=DEFAULT` comes last, which then fills the shape; a scalar with no default fails.
+    ///
+    /// ```
+    /// # use dali_ops::prelude::*;
+    /// let reader = TfRecordReader::new()
+    ///     .path("tests/records/tfrecord/0.tfrecord")
+    ///     .features(["image/encoded:bytes", "image/label:int64[]", "image/boxes:float32[-1, 4]"]);
+    /// for batch in reader.with_outputs::<3>().batches(4)? {
+    ///     let [files, labels, boxes] = batch?;
+    ///     assert_eq!(DecodeImage::new().run(&files)?[0].shape(), [4, 6, 3]);
+    ///     assert_eq!(labels.to_scalars::<i64>()?, [-1, 0, 1, 2]);
+    ///     assert_eq!(boxes[2].shape(), [2, 4]);
+    /// }
+    /// # Ok::<(), Error>(())
+    /// ```
+    pub struct TfRecordReader: Reader("readers.tfrecord", inputs: 0..=0) -> Vec<Node> {
+        /// The files. Required.
+        path: Option<Vec<PathBuf>>,
+        /// The features to read, each as `NAME:TYPE[SHAPE]=DEFAULT`. Required.
+        features: Option<Vec<String>>,
+        /// For each file, the index that DALI's `tfrecord2idx` wrote. If absent, the records'
+        /// lengths are read when the pipeline is built.
+        index_path: Option<Vec<PathBuf>>,
+    } with sampling_arguments
+}
+
+struct Examples {
+    features: Vec<Feature>,
+    indices: Option<Vec<PathBuf>>,
+}
+
+impl TfRecordReader {
+    fn parsed_features(&self) -> Result<Vec<Feature>> {
+        required("features", &self.features)?.iter().map(|text| Feature::parse(text)).collect()
+    }
+}
+
+impl Reader for TfRecordReader {
+    fn check(&self) -> Result<()> {
+        check_paths(("path", &self.path), ("index_path", &self.index_path))?;
+        self.parsed_features().map(drop)
+    }
+
+    fn output_count(&self) -> usize {
+        self.features.as_ref().map_or(0, Vec::len)
+    }
+
+    fn sampling(&self) -> Sampling {
+        self.declared_sampling()
+    }
+
+    fn open(&self) -> Result<Box<dyn Dataset>> {
+        let format =
+            Examples { features: self.parsed_features()?, indices: self.index_path.clone() };
+        Records::open(Box::new(format), required("path", &self.path)?)
+    }
+}
+
+impl Format for Examples {
+    fn scan(&self, number: usize, source: &Source<'_>, spans: &mut Vec<Span>) -> Result<()> {
+        match &self.indices {
+            Some(indices) => framing::read_index(&indices[number], spans),
+            None => framing::scan(source, spans),
+        }
+    }
+
+    fn read(
+        &self,
+        source: &Source<'_>,
+        spans: &[Span],
+        sample: &Sample<'_>,
+    ) -> Result<Vec<Tensor>> {
+        let mut frame = source.load(spans[0], sample)?;
+        let mut messages: Vec<&[u8]> = vec![&[]; self.features.len()];
+        for_each_feature(framing::contents(frame.bytes_mut())?, |name, message| {
+            for (feature, found) in self.features.iter().zip(&mut messages) {
+                if feature.name.as_bytes() == name {
+                    *found = message;
+                }
+            }
+        })?;
+        self.features.iter().zip(messages).map(|(it, message)| it.read(message, sample)).collect()
+    }
+}

@@ -1,0 +1,91 @@
+use super::*;
+
+pub fn reader() -> WebDatasetReader {
+    WebDatasetReader::new().paths(["webdataset/0.tar", "webdataset/1.tar"].map(fixture))
+}
+
+fn archive(names: &[&str]) -> Vec<u8> {
+    let mut builder = tar::Builder::new(Vec::new());
+    for name in names {
+        let mut header = tar::Header::new_ustar();
+        header.set_size(name.len() as u64);
+        builder.append_data(&mut header, name, name.as_bytes()).unwrap();
+    }
+    builder.into_inner().unwrap()
+}
+
+fn texts(batch: &Batch) -> Vec<&str> {
+    batch.iter().map(|sample| str::from_utf8(sample.bytes().unwrap()).unwrap()).collect()
+}
+
+#[test]
+fn files_are_grouped_into_samples_across_shards() {
+    let reader = reader().ext(["jpg;png", "cls", "pair.bin"]).case_sensitive_extensions(false);
+    let outputs = read_all(reader.dtypes([DType::U8, DType::U8, DType::I16])).unwrap();
+    assert_eq!(picture_numbers(&outputs[0]), [0, 1, 2, 3, 4, 5]);
+    assert_eq!(texts(&outputs[1]), ["0", "1", "2", "3", "4", "5"]);
+    assert_eq!(outputs[2][4].as_slice::<i16>().unwrap(), [4, -4]);
+    assert_eq!(outputs[2][2].shape(), [0]);
+    assert_eq!(outputs[0][3].origin().path().unwrap(), fixture("webdataset/1.tar"));
+}
+
+#[test]
+fn a_missing_file_is_skipped_or_fails_on_request() {
+    let with =
+        |behavior| reader().ext(["cls", "png", "pair.bin"]).missing_component_behavior(behavior);
+    assert_eq!(texts(&read_all(with(MissingComponent::Skip)).unwrap()[0]), ["0", "1", "3", "4"]);
+    assert_mentions(read_all(with(MissingComponent::Error)), &["0.tar", "record 2", "pair.bin"]);
+    assert_mentions(read_all(reader().ext("cls").dtypes(DType::I32)), &["record 0", "int32"]);
+    assert_mentions(read_all(reader().ext(["a", "b"]).dtypes(DType::I32)), &["`dtypes`"]);
+    assert_mentions(read_all(reader()), &["`ext` is required"]);
+}
+
+#[test]
+fn clutter_makes_no_samples_and_joined_archives_are_read_whole() {
+    let first = archive(&["README", "a.x", "._a.y", "a.y", "a.z", "d/a.y"]);
+    let (_folder, path) = temporary(&[first, archive(&["b.z"])].concat());
+    let outputs = read_all(WebDatasetReader::new().paths(path).ext(["y;x", "z"])).unwrap();
+    assert_eq!(
+        [texts(&outputs[0]), texts(&outputs[1])],
+        [["a.x", "d/a.y", ""], ["a.z", "", "b.z"]]
+    );
+}
+
+#[test]
+fn an_index_replaces_the_scan() {
+    let (_folder, path) = temporary(&archive(&["a.x", "a.y", "b.x"]));
+    let reader = WebDatasetReader::new().paths(path).ext(["x", "y"]);
+    let with = |index: &str| read_all(reader.clone().index_paths(&temporary(index.as_bytes()).1));
+    let scanned = read_all(reader.clone()).unwrap();
+    assert_eq!(with("v1.2 2\nx 512 3 a.x y 1536 3 a.y\nx 2560 3 b.x\n").unwrap(), scanned);
+    assert_eq!(with("v1.1 2\nx 512 3 y 1536 3\nx 2560 3\n").unwrap(), scanned);
+    assert_mentions(with("v1.1 2\nx 512 3\n"), &["should list 2"]);
+    assert_mentions(with("v1.1 1\nx 512\n"), &["line 2"]);
+}
+
+#[test]
+fn damage_never_hides_samples_in_silence() {
+    let whole = archive(&["a.x", "b.x", "c.y"]);
+    let read =
+        |bytes: &[u8]| read_each(WebDatasetReader::new().paths(&temporary(bytes).1).ext("x"));
+    let wiped = [&whole[..1024], &[0; 512], &whole[1536..]].concat();
+    assert_mentions(read(&wiped), &["records:", "damaged"]);
+    assert_mentions(read(&whole[..1100]), &["cut after byte 515"]);
+    assert_mentions(read(&whole[..2561]), &["truncated"]);
+    assert_mentions(read(b"\x1F\x8B\x08 and so on"), &["compressed"]);
+    assert_mentions(read(b"<html>"), &["not a tar"]);
+
+    let (_folder, path) = temporary(&whole[..1537]);
+    let mut samples = read_each(WebDatasetReader::new().paths(path).ext("x")).unwrap();
+    assert_mentions(samples.remove(1), &["record 1", "truncated"]);
+    assert!(samples[0].is_ok());
+}
+
+#[test]
+fn damaged_archives_never_panic() {
+    for name in ["webdataset/0.tar", "webdataset/1.tar"] {
+        survives_damage(&fs::read(fixture(name)).unwrap(), |path| {
+            read_each(WebDatasetReader::new().paths(path).ext(["png", "cls"]))
+        });
+    }
+}

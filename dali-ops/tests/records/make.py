@@ -1,0 +1,140 @@
+"""Writes the data sets in this folder with each format's usual Python tools.
+
+pip install lmdb numpy pillow protobuf pycocotools tfrecord webdataset
+python make.py
+"""
+
+import io
+import json
+import shutil
+from pathlib import Path
+
+import lmdb
+import numpy as np
+import tfrecord
+import webdataset
+from google.protobuf import descriptor_pb2, message_factory
+from PIL import Image
+from pycocotools import mask as coco_masks
+from pycocotools.coco import COCO
+
+HERE = Path(__file__).parent
+
+
+def folder(name):
+    shutil.rmtree(HERE / name, ignore_errors=True)
+    (HERE / name).mkdir(parents=True)
+    return HERE / name
+
+
+def png(number, height=4, width=6):
+    """A picture in which every value is 10 times the number."""
+    file = io.BytesIO()
+    Image.new("RGB", (width, height), (10 * number,) * 3).save(file, "PNG")
+    return file.getvalue()
+
+
+def datum_class():
+    field = descriptor_pb2.FieldDescriptorProto
+    file = descriptor_pb2.FileDescriptorProto(name="caffe.proto")
+    message = file.message_type.add(name="Datum")
+    names = ["channels", "height", "width", "data", "label", "float_data", "encoded"]
+    types = [field.TYPE_INT32] * 3 + [field.TYPE_BYTES, field.TYPE_INT32, field.TYPE_FLOAT, field.TYPE_BOOL]
+    for number, (name, kind) in enumerate(zip(names, types, strict=True), 1):
+        label = field.LABEL_REPEATED if name == "float_data" else field.LABEL_OPTIONAL
+        message.field.add(name=name, number=number, type=kind, label=label)
+    return message_factory.GetMessages([file])["Datum"]
+
+
+def write_lmdb(name, records, key_length=8, **options):
+    with lmdb.open(str(folder(name)), lock=False, **options) as database, database.begin(write=True) as transaction:
+        # Readers go in the order of the keys, which is not that of the writing.
+        for number, record in reversed(list(enumerate(records))):
+            transaction.put(f"{number:0{key_length}}".encode(), record.SerializeToString())
+
+
+def caffe():
+    datum = datum_class()
+    # Long keys give the tree a branch page, and one record is long enough for overflow pages.
+    files = [png(number) + bytes(5000 if number == 7 else 0) for number in range(12)]
+    records = [datum(data=file, label=n - 1, encoded=True) for n, file in enumerate(files)]
+    write_lmdb("caffe/encoded", records, 401, lib_version=0)
+    write_lmdb("caffe/lmdb_1", records, 401, lib_version=1)
+    size = {"channels": 3, "height": 2, "width": 4}
+    write_lmdb("caffe/raw", [datum(data=bytes(range(n, n + 24)), label=n, encoded=False, **size) for n in range(3)])
+    write_lmdb("caffe/floats", [datum(float_data=np.arange(24) / 2 + n, label=n, **size) for n in range(2)])
+
+
+def archives():
+    root = folder("webdataset")
+    for shard, (numbers, form) in enumerate([(range(3), "PAX_FORMAT"), (range(3, 6), "GNU_FORMAT")]):
+        with webdataset.TarWriter(str(root / f"{shard}.tar"), mtime=0, format=form) as writer:
+            for n in numbers:
+                key = f"v1.0/{'long' * 30 if n % 3 == 1 else ''}{n}"
+                sample = {"__key__": key, "PNG" if n == 5 else "png": png(n), "cls": n}
+                if n != 2:
+                    sample["pair.bin"] = np.array([n, -n], "<i2").tobytes()
+                writer.write(sample)
+
+
+def tfrecords():
+    root = folder("tfrecord")
+    for shard, numbers in enumerate([range(4), range(4, 6)]):
+        writer = tfrecord.TFRecordWriter(str(root / f"{shard}.tfrecord"))
+        for n in numbers:
+            features = {
+                "image/encoded": (png(n), "byte"),
+                "image/label": (n - 1, "int"),
+                "image/boxes": ([value / 4 for value in range(4 * (n % 3))], "float"),
+            }
+            if n != 2:
+                features["ids"] = ([n, 2**40], "int")
+            writer.write(features)
+        writer.close()
+
+
+def arrays():
+    root = folder("numpy")
+    (root / "more").mkdir()
+    values = np.arange(60, dtype="<i2").reshape(3, 4, 5)
+    np.save(root / "plain.npy", values)
+    np.save(root / "more/big_endian.npy", values.astype(">i2"))
+    np.save(root / "more/fortran.npy", np.asfortranarray(values))
+    with open(root / "more/version_2.npy", "wb") as file:
+        np.lib.format.write_array(file, values, version=(2, 0))
+
+
+def coco():
+    root, random = folder("coco"), np.random.default_rng(0)
+    sizes = {30: (24, 32), 4: (20, 17), 11: (8, 8), 12: (40, 30)}
+    images = [{"id": n, "file_name": f"{n}.png", "height": h, "width": w} for n, (h, w) in sizes.items()]
+    for n, size in sizes.items():
+        (root / f"{n}.png").write_bytes(png(n % 25, *size))
+    blob = np.zeros(sizes[4], np.uint8, order="F")
+    blob[2:19, 3:9] = random.random((17, 6)) < 0.8
+    compressed = {"size": sizes[4], "counts": coco_masks.encode(blob)["counts"].decode()}
+    objects = [
+        (30, 7, [2, 3, 16, 12], [[2, 3, 18, 3, 10.7, 15], [20.3, 1, 30, 2.1, 31, 9, 22, 8]], 0),
+        (4, 90, [3, 2, 6, 17], compressed, 0),
+        (30, 2, [0, 4, 2, 6], {"size": sizes[30], "counts": [4, 6, 18, 6, 734]}, 1),
+        (30, 90, [8, 6, 24, 18], [[8, 6, 32, 6, 32, 24, 8, 24]], 0),
+        (4, 2, [1, 1, 0.05, 5], [[1, 1, 1.05, 1, 1, 6]], 0),
+    ]
+    objects += [(12, label, [0, 0, 30, 40], [random.uniform(-4, 42, 10).round(1).tolist()], 0) for label in (2, 7, 90)]
+    keys = ["image_id", "category_id", "bbox", "segmentation", "iscrowd"]
+    annotations = [{"id": n, **dict(zip(keys, values, strict=True))} for n, values in enumerate(objects)]
+    categories = [{"id": 7, "name": "train"}, {"id": 2, "name": "bicycle"}, {"id": 90, "name": "toothbrush"}]
+    contents = {"info": {}, "annotations": annotations, "images": images, "categories": categories}
+    (root / "instances.json").write_text(json.dumps(contents) + "\n")
+
+    data = COCO(root / "instances.json")
+    for n, size in sizes.items():
+        mask = np.zeros((*size, 1), np.uint8)
+        for annotation in sorted(data.imgToAnns[n], key=lambda annotation: annotation["category_id"]):
+            if annotation["bbox"][2] >= 0.1:
+                mask[data.annToMask(annotation) == 1] = annotation["category_id"]
+        np.save(root / f"mask_{n:02}.npy", mask)
+
+
+for make in (caffe, archives, tfrecords, arrays, coco):
+    make()
