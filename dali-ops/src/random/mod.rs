@@ -1,18 +1,40 @@
 //! Operators that draw random numbers.
 
 mod batch_permutation;
+mod beta;
+mod choice;
 mod coin_flip;
+mod gaussian_noise;
+mod normal;
+mod salt_and_pepper;
+mod shot_noise;
 mod uniform;
 
 pub use batch_permutation::BatchPermutation;
+pub use beta::Beta;
+pub use choice::Choice;
 pub use coin_flip::CoinFlip;
+pub use gaussian_noise::GaussianNoise;
+pub use normal::Normal;
+pub use salt_and_pepper::SaltAndPepper;
+pub use shot_noise::ShotNoise;
 pub use uniform::Uniform;
 
 use dali_core::{
-    Arg, DType, Element, Error, Layout, Plan, Result, Sample, TensorMut, with_element,
+    Arg, DType, Element, Error, Layout, Plan, Result, Sample, Tensor, TensorMut, with_element,
 };
 
-operators!(BatchPermutation, CoinFlip, Uniform);
+operators!(
+    BatchPermutation,
+    Beta,
+    Choice,
+    CoinFlip,
+    GaussianNoise,
+    Normal,
+    SaltAndPepper,
+    ShotNoise,
+    Uniform
+);
 
 /// Plans an output whose shape is `shape`, or that of the input, or a scalar's.
 fn plan_draws<D>(
@@ -21,16 +43,32 @@ fn plan_draws<D>(
     shape: &Arg<Vec<i64>>,
     sample: &Sample<'_>,
 ) -> Result<Plan<D>> {
-    let shape: Vec<usize> = match (shape.optional(sample)?, sample.inputs().first()) {
-        (Some(_), Some(_)) => {
-            return Err(Error::argument(
-                "`shape` cannot be used together with an input, which gives the shape",
-            ));
-        }
-        (Some(shape), None) => shape.into_iter().map(|extent| extent as usize).collect(),
-        (None, input) => input.map(|input| input.shape().to_vec()).unwrap_or_default(),
-    };
+    let shape = shape_of_draws(shape, sample.inputs().first().copied(), sample)?;
     Ok(Plan::new(details).output(dtype, &shape, Layout::NONE))
+}
+
+fn shape_of_draws(
+    shape: &Arg<Vec<i64>>,
+    like: Option<&Tensor>,
+    sample: &Sample<'_>,
+) -> Result<Vec<usize>> {
+    match (shape.optional(sample)?, like) {
+        (Some(_), Some(_)) => Err(Error::argument(
+            "`shape` cannot be used together with an input, which gives the shape",
+        )),
+        (Some(shape), None) => Ok(shape.into_iter().map(|extent| extent as usize).collect()),
+        (None, like) => Ok(like.map(|like| like.shape().to_vec()).unwrap_or_default()),
+    }
+}
+
+/// Plans a noisy copy of the input.
+fn plan_noise<D>(details: D, sample: &Sample<'_>) -> Result<Plan<D>> {
+    match sample.input(0) {
+        input if input.dtype() == DType::Bool => {
+            Err(Error::input("noise needs numbers, but the data is bool; cast it first"))
+        }
+        input => Ok(Plan::new(details).output(input.dtype(), input.shape(), input.layout())),
+    }
 }
 
 fn fill(output: &mut TensorMut, mut draw: impl FnMut() -> f64) -> Result<()> {
