@@ -155,7 +155,7 @@ fn call<O: Eager>(
     size: Option<usize>,
 ) -> Result<Batches<O>> {
     let op = operator.clone().into_op().erased;
-    let outputs = O::Outputs::COUNT.unwrap_or(op.outputs);
+    let outputs = O::Outputs::COUNT.unwrap_or(op.output_count(inputs.len()));
     let inputs = into_batches(inputs)
         .map_err(|error| error.at_site(&Site { operator: op.name.clone(), place: None }))?;
     call_erased(&op, &inputs, outputs, generator, size).map(O::Outputs::from_batches)

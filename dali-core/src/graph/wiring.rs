@@ -102,7 +102,7 @@ impl Graph {
         let (op, place) = (operator.into_op().erased, self.place_of_caller());
         let inputs: Vec<Node> =
             inputs.into_iter().map(|input| self.node_for(input.into_operand(), &place)).collect();
-        let outputs = O::Outputs::COUNT.unwrap_or(op.outputs);
+        let outputs = O::Outputs::COUNT.unwrap_or(op.output_count(inputs.len()));
         O::Outputs::from_nodes(self.add(op, &inputs, outputs, place))
     }
 

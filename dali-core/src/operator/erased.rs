@@ -168,6 +168,14 @@ impl ErasedOp {
         self.verdict.clone().err().filter(|_| self.declaration.is_none())
     }
 
+    /// The number of outputs with this many inputs.
+    pub fn output_count(&self, inputs: usize) -> usize {
+        match &self.body {
+            Body::PerSample(kernel) => self.outputs + kernel.extra_outputs(inputs),
+            _ => self.outputs,
+        }
+    }
+
     /// Checks the arguments, and the numbers of inputs and outputs that the caller has.
     pub fn validate(&self, inputs: usize, outputs: usize) -> Result<()> {
         self.fault().map_or(Ok(()), Err)?;
@@ -189,8 +197,8 @@ impl ErasedOp {
             )));
         }
         self.verdict.clone()?;
-        if outputs != self.outputs {
-            let count = self.outputs;
+        let count = self.output_count(inputs);
+        if outputs != count {
             return Err(Error::graph(format!(
                 "the number of outputs is {count}, but {outputs} are taken (in Rust, `with_outputs::<{count}>()` takes all)"
             )));

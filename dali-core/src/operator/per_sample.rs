@@ -33,6 +33,10 @@ pub trait Operator: Declaration {
         self.schema().outputs
     }
 
+    /// Whether each input beyond the required ones adds an output to [`Self::output_count`].
+    #[doc(hidden)]
+    const EXTRA_INPUTS_ADD_OUTPUTS: bool = false;
+
     /// Whether planning needs [`Sample::input_is_uniform`], and so waits for the whole batch.
     #[doc(hidden)]
     fn surveys_input(&self) -> bool {
@@ -320,9 +324,18 @@ pub(crate) trait SampleKernel: Send + Sync {
     fn surveys_input(&self) -> bool {
         false
     }
+
+    fn extra_outputs(&self, _inputs: usize) -> usize {
+        0
+    }
 }
 
 impl<T: Operator> SampleKernel for T {
+    fn extra_outputs(&self, inputs: usize) -> usize {
+        let extra_inputs = inputs.saturating_sub(*self.schema().inputs.start());
+        if T::EXTRA_INPUTS_ADD_OUTPUTS { extra_inputs } else { 0 }
+    }
+
     fn on_gpu(&self) -> OnGpu {
         T::ON_GPU
     }
