@@ -117,5 +117,6 @@ impl Operator for Choice {
         Ok(())
     }
 
+    const KEEPS_TYPE: bool = true;
     const ON_GPU: OnGpu = OnGpu::Uploads;
 }

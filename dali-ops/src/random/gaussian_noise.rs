@@ -46,6 +46,7 @@ impl Operator for GaussianNoise {
         Ok(())
     }
 
+    const KEEPS_TYPE: bool = true;
     const ON_GPU: OnGpu = OnGpu::Runs;
 
     fn launch(&self, queue: &mut Queue, batch: GpuBatch<'_, Gaussian>) -> Result<()> {

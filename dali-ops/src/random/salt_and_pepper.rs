@@ -67,6 +67,7 @@ impl Operator for SaltAndPepper {
         Ok(())
     }
 
+    const KEEPS_TYPE: bool = true;
     const ON_GPU: OnGpu = OnGpu::Runs;
 
     fn launch(&self, queue: &mut Queue, batch: GpuBatch<'_, Noise>) -> Result<()> {

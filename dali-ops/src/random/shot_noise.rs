@@ -40,6 +40,7 @@ impl Operator for ShotNoise {
         Ok(())
     }
 
+    const KEEPS_TYPE: bool = true;
     const ON_GPU: OnGpu = OnGpu::Runs;
 
     fn launch(&self, queue: &mut Queue, batch: GpuBatch<'_, Shot>) -> Result<()> {
