@@ -5,6 +5,7 @@ use dali_core::{DType, Element, Limits, Tensor, with_element};
 use dali_kernels::convolve::Convolution;
 use dali_kernels::normalize::{Channel, CropAxis, Normalization};
 use dali_kernels::resample::{AxisMap, Resampling, Window};
+use dali_kernels::warp::{Border, Interpolation, Mapping, Warp};
 use dali_kernels::{Cpu, Grid, Isa, ViewMut};
 use rand::rngs::Xoshiro256PlusPlus as Random;
 use rand::{RngExt, SeedableRng};
@@ -188,6 +189,33 @@ fn joins() {
         let len = rounds * runs.iter().sum::<usize>();
         assert_all_agree(seed, DType::U8, len, |cpu, output| {
             dali_kernels::join::join(cpu.isa, &inputs, rounds, output.bytes)
+        });
+    }
+}
+
+#[test]
+fn warping() {
+    for (seed, mut random) in cases(60) {
+        let mut input = grid(&mut random);
+        input.size[0] = 1;
+        let mut row =
+            |scale: f64| [1.5, 1.5, 30.0].map(|most| scale * random.random_range(-most..most));
+        let (x, y, [a, b, _]) = (row(1.0), row(1.0), row(0.01));
+        let warp = Warp {
+            input,
+            size: [1, random.random_range(1..40), random.random_range(1..300)],
+            mapping: pick(
+                &mut random,
+                &[Mapping::Affine([x, y]), Mapping::Perspective([x, y, [a, b, 1.0]])],
+            ),
+            interpolation: pick(&mut random, &[Interpolation::Nearest, Interpolation::Linear]),
+            border: pick(&mut random, &[Border::Constant, Border::Clamp]),
+            fill: vec![7.0],
+        };
+        let dtype = pick(&mut random, &TYPES);
+        let data = data(&mut random, dtype, input.volumes * input.volume_len());
+        assert_all_agree(seed, dtype, input.volumes * warp.output().volume_len(), |cpu, output| {
+            warp.run(cpu, (&data).try_into().unwrap(), output).unwrap()
         });
     }
 }

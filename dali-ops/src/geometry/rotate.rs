@@ -1,0 +1,78 @@
+use dali_core::{Arg, Error, Node, Operator, Plan, Result, Sample, declare};
+
+use super::affine::Affine;
+use super::warping::{mapping, warp_arguments, warp_execution};
+use crate::image::axes::{PerAxis, SpatialAxes};
+
+/// A corner that sticks out by less than this share of a pixel does not enlarge the canvas.
+const SLIVER: f64 = 0.01;
+
+declare! {
+    /// Rotates images, volumes and sequences of them about their centres.
+    ///
+    /// It takes the layouts of `resize`. Without `size` or `keep_size`, the canvas grows to hold the
+    /// whole rotated input.
+    ///
+    /// ```
+    /// # use dali_ops::prelude::*;
+    /// let image = Batch::from(Tensor::new(&[2, 3], &[1u8, 2, 3, 4, 5, 6])?);
+    /// let turned = Rotate::new().angle(90).run(&image)?;
+    /// assert_eq!(turned[0].shape(), [3, 2]);
+    /// assert_eq!(turned[0].as_slice::<u8>()?, [3, 6, 2, 5, 1, 4]);
+    /// # Ok::<(), Error>(())
+    /// ```
+    pub struct Rotate: Operator("rotate", inputs: 1..=1) -> Node {
+        /// Degrees: anticlockwise for an image, and right-handed about `axis` for a volume. Required.
+        angle: Arg<f32>,
+        /// For volumes, the `[x, y, z]` of the axis of rotation, of any length but 0.
+        axis: Arg<Vec<f32>>,
+        /// Keeps the input's extents, unless `size` is given.
+        keep_size: bool = false,
+    } with warp_arguments
+}
+
+impl Operator for Rotate {
+    fn check(&self) -> Result<()> {
+        super::require(&self.angle)?;
+        self.warping().check()
+    }
+
+    fn plan(&self, sample: &Sample<'_>) -> Result<Plan<Self::Details>> {
+        let axes = SpatialAxes::of_image(sample.input(0))?;
+        let angle = f64::from(self.angle.get(sample)?);
+        // The map goes from the output to the input, and `y` points down.
+        let map = match (axes.count(), self.axis.optional(sample)?) {
+            (2, _) => Affine::rotation(angle),
+            (_, Some(axis)) => Affine::rotation_about(&axis, -angle)?,
+            (_, None) => return Err(Error::argument("`axis` is required to rotate a volume")),
+        };
+        let size = match self.warping().size(sample, &axes)? {
+            Some(size) => size,
+            None if self.keep_size || axes.extents().contains(&0) => axes.extents().into(),
+            None => canvas(&map, axes.extents()),
+        };
+        let centre = |extents: &[usize]| -> PerAxis<f64> {
+            extents.iter().rev().map(|&extent| extent as f64 / 2.0).collect()
+        };
+        let map = map.between(&centre(&size), &centre(axes.extents()));
+        self.warping().plan(sample, &axes, &size, mapping(&map))
+    }
+
+    warp_execution!();
+}
+
+/// The smallest extents that hold the input. Each is odd or even as the input's axis most nearly
+/// along it is, so that a small turn does not move the centre by half a pixel and blur it.
+fn canvas(map: &Affine, extents: &[usize]) -> PerAxis<usize> {
+    let dims = extents.len();
+    let extent = |axis: usize| extents[dims - 1 - axis];
+    let along = |axis: usize| {
+        let share = |source: usize| map.entry(source, axis).abs();
+        let span: f64 = (0..dims).map(|source| share(source) * extent(source) as f64).sum();
+        let nearest = (0..dims)
+            .fold(axis, |best, other| if share(other) > share(best) + 1e-9 { other } else { best });
+        let len = (span - SLIVER).ceil() as usize;
+        len + (len + extent(nearest)) % 2
+    };
+    (0..dims).rev().map(along).collect()
+}
