@@ -7,8 +7,8 @@ use rayon::prelude::*;
 
 use super::frames::Frames;
 use super::{
-    Account, Allocator, DenseOutput, GpuBatch, Operator, Plan, Sample, SampleKernel, Tensors,
-    make_dense,
+    Account, Allocator, DenseOutput, GpuBatch, Operator, Plan, Sample, SampleKernel, Survey,
+    Tensors, make_dense,
 };
 use crate::cuda::Queue;
 use crate::error::{Site, catch_panic};
@@ -34,7 +34,7 @@ impl BatchCall<'_> {
     fn with_sample<T>(
         &self,
         allocator: Allocator<'_>,
-        is_uniform: bool,
+        survey: Option<&Survey>,
         work: impl FnOnce(&Sample<'_>) -> T,
     ) -> T {
         let index = allocator.index;
@@ -42,18 +42,19 @@ impl BatchCall<'_> {
             self.inputs.iter().chain(self.arguments).map(|batch| &batch[index]).collect();
         let sample =
             Sample::new(&read, self.inputs.len(), self.key, self.positions[index], allocator);
-        work(&Sample { input_is_uniform: is_uniform, ..sample })
+        work(&Sample { survey, ..sample })
     }
 
-    fn is_uniform(&self) -> bool {
-        self.inputs.first().is_some_and(|input| input.uniform_shape().is_some())
+    fn survey(&self, kernel: &dyn SampleKernel) -> Option<Survey> {
+        let input = self.inputs.first().filter(|_| kernel.surveys_input())?;
+        Some(Survey::new(input.to_vec()))
     }
 
     /// Runs the samples in parallel, on rayon's current pool.
     pub fn on_cpu(&self, kernel: &dyn SampleKernel) -> Result<Vec<Batch>> {
-        let (outputs, is_uniform) = (self.delivered.len(), self.is_uniform());
+        let (outputs, survey) = (self.delivered.len(), self.survey(kernel));
         for_each_sample(self.site, self.positions.len(), outputs, self.allocator, &|allocator| {
-            self.with_sample(allocator, is_uniform, |sample| {
+            self.with_sample(allocator, survey.as_ref(), |sample| {
                 let own_origin = Origin { index: sample.position.index, ..Origin::default() };
                 let origin = sample.inherited_origin().unwrap_or(&own_origin);
                 sample.supervise(self.site, outputs, origin, || kernel.process(sample, None))
@@ -77,10 +78,14 @@ impl BatchCall<'_> {
     }
 
     /// What `plan` gives for each sample, with the sample's origin.
-    fn plan_all<P>(&self, plan: &dyn Fn(&Sample<'_>) -> Result<P>) -> Result<Vec<(P, Origin)>> {
-        let is_uniform = self.is_uniform();
+    fn plan_all<P>(
+        &self,
+        kernel: &dyn SampleKernel,
+        plan: &dyn Fn(&Sample<'_>) -> Result<P>,
+    ) -> Result<Vec<(P, Origin)>> {
+        let survey = self.survey(kernel);
         let plan = |index: usize| {
-            self.with_sample(Allocator { index, ..self.allocator }, is_uniform, |sample| {
+            self.with_sample(Allocator { index, ..self.allocator }, survey.as_ref(), |sample| {
                 let origin = sample.inherited_origin().cloned().unwrap_or_default();
                 let plan = catch_panic(|| plan(sample));
                 Ok((
@@ -94,7 +99,7 @@ impl BatchCall<'_> {
 
     fn launch<T: Operator>(&self, operator: &T, queue: &mut Queue) -> Result<Vec<Batch>> {
         let device = Some(queue.device());
-        let plans = self.plan_all(&|sample| {
+        let plans = self.plan_all(operator, &|sample| {
             let plan = operator.plan(sample)?.within(sample.limits())?;
             let work = self
                 .account
@@ -152,7 +157,7 @@ impl BatchCall<'_> {
 
     /// The kernels see each frame as a sample.
     fn launch_frames<T: Operator>(&self, operator: &T, queue: &mut Queue) -> Result<Vec<Batch>> {
-        let planned = self.plan_all(&|sample| {
+        let planned = self.plan_all(operator, &|sample| {
             let frames =
                 Frames::of(operator, sample)?.expect("the samples of a batch have one layout");
             Ok((frames.plan(operator, sample)?.within(sample.limits())?, frames))

@@ -17,6 +17,7 @@ mod registry;
 mod routing;
 mod sampling;
 mod schema;
+mod survey;
 mod whole_batch;
 
 pub(crate) use allocator::{Allocator, DenseOutput, make_dense};
@@ -41,4 +42,5 @@ pub use routing::{Merge, Route, Select};
 pub use sampling::Sampling;
 pub(crate) use sampling::Shard;
 pub use schema::{ArgumentSchema, Declaration, Schema, describe_argument, describe_operator};
+pub use survey::Survey;
 pub use whole_batch::{BatchOperator, WholeBatch};

@@ -5,7 +5,9 @@ use std::sync::Arc;
 use smallvec::SmallVec;
 
 use super::frames::Frames;
-use super::{Account, Allocator, BatchCall, Deferred, Fusion, GpuBatch, OnGpu, Route, Work};
+use super::{
+    Account, Allocator, BatchCall, Deferred, Fusion, GpuBatch, OnGpu, Route, Survey, Work,
+};
 use crate::Batch;
 use crate::cuda::Queue;
 use crate::data::{Data, Header};
@@ -33,7 +35,7 @@ pub trait Operator: Declaration {
         self.schema().outputs
     }
 
-    /// Whether planning needs [`Sample::input_is_uniform`], and so waits for the whole batch.
+    /// Whether planning needs [`Sample::survey`], and so waits for the whole batch.
     #[doc(hidden)]
     fn surveys_input(&self) -> bool {
         false
@@ -169,7 +171,7 @@ pub struct Sample<'a> {
     pub(crate) key: Option<StreamKey>,
     pub(crate) position: Position,
     pub(crate) allocator: Allocator<'a>,
-    pub(crate) input_is_uniform: bool,
+    pub(crate) survey: Option<&'a Survey>,
 }
 
 impl<'a> Sample<'a> {
@@ -189,7 +191,7 @@ impl<'a> Sample<'a> {
             key,
             position,
             allocator,
-            input_is_uniform: false,
+            survey: None,
         }
     }
 
@@ -215,7 +217,13 @@ impl<'a> Sample<'a> {
     /// Whether all samples of the first input have one shape. See [`Operator::surveys_input`].
     #[doc(hidden)]
     pub fn input_is_uniform(&self) -> bool {
-        self.input_is_uniform
+        self.survey.is_some_and(|survey| survey.is_uniform)
+    }
+
+    /// The first input of the whole batch, for an operator that [surveys](Operator::surveys_input) it.
+    #[doc(hidden)]
+    pub fn survey(&self) -> &'a Survey {
+        self.survey.expect("the operator surveys its input")
     }
 
     /// The start of this sample's random stream. Each call starts it again.

@@ -7,7 +7,7 @@ mod batchwise;
 
 use std::sync::atomic::{AtomicBool, AtomicUsize, Ordering};
 use std::sync::mpsc::SyncSender;
-use std::sync::{Arc, Mutex};
+use std::sync::{Arc, Mutex, OnceLock};
 
 use rayon::prelude::*;
 use smallvec::SmallVec;
@@ -18,7 +18,7 @@ use super::sources::Row;
 use crate::cuda::Queue;
 use crate::error::catch_panic;
 use crate::lock;
-use crate::operator::{Allocator, DenseOutput, Tensors};
+use crate::operator::{Allocator, DenseOutput, Survey, Tensors};
 use crate::{Batch, Error, Origin, Result, Sample, Tensor};
 
 /// A batch whose work on the CPU is done, and whose work on the GPU is queued.
@@ -53,8 +53,8 @@ pub(super) struct Job {
     rows: Vec<Mutex<Row>>,
     /// For each value, its block if it is delivered or uploaded.
     dense: Vec<Option<DenseOutput>>,
-    /// For each surveyed value, whether its samples have one shape.
-    uniform: Vec<AtomicBool>,
+    /// For each surveyed value, its samples.
+    surveys: Vec<OnceLock<Survey>>,
     next_sample: AtomicUsize,
     busy_workers: AtomicUsize,
     /// Samples after this one failed need no work.
@@ -81,7 +81,7 @@ impl Job {
             .collect();
         Self {
             queue: Mutex::new(None),
-            uniform: dense.iter().map(|_| AtomicBool::new(false)).collect(),
+            surveys: dense.iter().map(|_| OnceLock::new()).collect(),
             program,
             rows: rows.into_iter().map(Mutex::new).collect(),
             dense,
@@ -251,8 +251,7 @@ impl Job {
             row.position,
             allocator,
         );
-        sample.input_is_uniform =
-            step.reads.first().is_some_and(|&value| self.uniform[value].load(Ordering::Relaxed));
+        sample.survey = step.reads.first().and_then(|&value| self.surveys[value].get());
         match &step.action {
             SampleAction::Read(reader, place) => {
                 reader.read(&step.site, row.records[*place], row.padding, &sample)
@@ -270,10 +269,8 @@ impl Job {
     }
 
     fn survey(&self, value: ValueId) {
-        let mut present = self.rows.iter().filter_map(|row| lock(row).values[value].clone());
-        let uniform =
-            present.next().is_some_and(|first| present.all(|other| other.shape() == first.shape()));
-        self.uniform[value].store(uniform, Ordering::Relaxed);
+        let present = self.rows.iter().filter_map(|row| lock(row).values[value].clone());
+        self.surveys[value].get_or_init(|| Survey::new(present.collect()));
     }
 
     /// The samples that have `value`.
