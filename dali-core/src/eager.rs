@@ -197,14 +197,14 @@ fn call_erased(
         return Err(at_site(OnGpu::refusal()));
     }
     let queue = device.map(Queue::on).transpose().map_err(at_site)?.map(RefCell::new);
-    let upload = |input: &Batch| {
-        queue.as_ref().map_or_else(
-            || Ok(input.clone()),
-            |queue| queue.borrow_mut().upload(input.clone(), Staging::None, false),
-        )
+    let upload = |(index, input): (usize, &Batch)| match &queue {
+        Some(queue) if !op.body.reads_on_host(index) => {
+            queue.borrow_mut().upload(input.clone(), Staging::None, false)
+        }
+        _ => input.cpu(),
     };
     let (inputs, limits) = (
-        inputs.iter().map(upload).collect::<Result<Vec<_>>>().map_err(at_site)?,
+        inputs.iter().enumerate().map(upload).collect::<Result<Vec<_>>>().map_err(at_site)?,
         Limits::for_eager_calls(),
     );
     let call = BatchCall {

@@ -81,6 +81,7 @@ impl Placed {
         }
         if !matches!(node.op.body, Body::Copy) {
             for input in 0..node.inputs.len() {
+                let place = if node.op.body.reads_on_host(input) { Place::Cpu } else { place };
                 if self.is_on_gpu(node.inputs[input]) != (place == Place::Gpu) {
                     node.inputs[input] = self.copy(node.inputs[input], place, &node);
                 }

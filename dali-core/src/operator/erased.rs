@@ -85,6 +85,10 @@ pub(crate) enum Body {
 }
 
 impl Body {
+    pub fn reads_on_host(&self, input: usize) -> bool {
+        matches!(self, Self::PerSample(kernel) if kernel.reads_on_host(input))
+    }
+
     pub fn on_gpu(&self) -> OnGpu {
         match self {
             Self::PerSample(kernel) => kernel.on_gpu(),

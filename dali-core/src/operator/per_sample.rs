@@ -99,6 +99,13 @@ pub trait Operator: Declaration {
     #[doc(hidden)]
     const ON_GPU: OnGpu = OnGpu::Refuses;
 
+    /// Whether an input stays on the host, or goes there, when the operator is on the GPU, so that
+    /// planning can read its values.
+    #[doc(hidden)]
+    fn reads_on_host(&self, _input: usize) -> bool {
+        false
+    }
+
     /// Queues kernels that write every element of the outputs of a whole batch.
     #[doc(hidden)]
     fn launch(&self, _queue: &mut Queue, _batch: GpuBatch<'_, Self::Details>) -> Result<()> {
@@ -321,6 +328,10 @@ pub(crate) trait SampleKernel: Send + Sync {
         OnGpu::Refuses
     }
 
+    fn reads_on_host(&self, _input: usize) -> bool {
+        false
+    }
+
     fn process_on_gpu(&self, _call: &BatchCall<'_>, _queue: &mut Queue) -> Result<Vec<Batch>> {
         Err(OnGpu::refusal())
     }
@@ -333,6 +344,10 @@ pub(crate) trait SampleKernel: Send + Sync {
 impl<T: Operator> SampleKernel for T {
     fn on_gpu(&self) -> OnGpu {
         T::ON_GPU
+    }
+
+    fn reads_on_host(&self, input: usize) -> bool {
+        Operator::reads_on_host(self, input)
     }
 
     fn process_on_gpu(&self, call: &BatchCall<'_>, queue: &mut Queue) -> Result<Vec<Batch>> {
