@@ -76,6 +76,14 @@ pub(crate) fn narrow<A: Real>(isa: Isa, reals: &[A], output: ViewMut<'_>) {
     }
 }
 
+/// The bytes of `values` as elements of `dtype`.
+pub(crate) fn to_bytes(isa: Isa, values: &[f64], dtype: DType) -> Vec<u8> {
+    let mut words = vec![0u64; values.len()];
+    let bytes = &mut bytemuck::cast_slice_mut(&mut words)[..values.len() * dtype.size()];
+    narrow(isa, values, ViewMut::new(dtype, bytes));
+    bytes.to_vec()
+}
+
 fn to_halves(singles: &[f32], halves: &mut [f16]) {
     let mut untied = [0.0; 256];
     for (singles, halves) in singles.chunks(untied.len()).zip(halves.chunks_mut(untied.len())) {

@@ -210,7 +210,7 @@ fn split_off_window(normalization: &Normalization) -> Option<(windowed::Window, 
     Some(([rows?, columns?], rest))
 }
 
-fn input_layout(input: &Tensor) -> Result<Layout> {
+pub(crate) fn input_layout(input: &Tensor) -> Result<Layout> {
     let layout = input.layout();
     let names = layout.as_bytes();
     let known_once =

@@ -1,14 +1,15 @@
 //! Operators on images, volumes and sequences of them.
 
 pub(crate) mod axes;
-mod crop_mirror_normalize;
+pub(crate) mod crop_mirror_normalize;
 pub(crate) mod crop_window;
 mod gaussian_blur;
 mod laplacian;
 pub(crate) mod random_crop;
 mod random_resized_crop;
-mod resampling;
+pub(crate) mod resampling;
 mod resize;
+pub(crate) mod resize_arguments;
 mod resize_size;
 pub(crate) mod windowed;
 

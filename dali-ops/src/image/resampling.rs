@@ -122,7 +122,7 @@ impl Filters<'_> {
     }
 }
 
-fn window(interp: Interp) -> Window {
+pub(crate) fn window(interp: Interp) -> Window {
     match interp {
         Interp::Nearest => Window::Nearest,
         Interp::Linear | Interp::Triangular => Window::Triangle,
