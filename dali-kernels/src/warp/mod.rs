@@ -1,4 +1,4 @@
-//! Affine and perspective warps of images, and affine warps of volumes.
+//! Affine and perspective warps of images, and affine maps of volumes and points.
 //!
 //! Coordinates are single-precision, and every path rounds them alike.
 
@@ -7,14 +7,16 @@ mod bordered;
 mod bytes;
 mod gpu;
 mod planar;
+mod points;
 
 use dali_core::{DType, Error, ErrorKind, Result};
 use rayon::prelude::*;
 
-use crate::cast::cast;
+use crate::cast::to_bytes;
 use crate::filter::BAND_ELEMENTS;
 use crate::{Cpu, Grid, Isa, View, ViewMut};
 pub use gpu::{Placed, launch, launch_at, launch_volumes};
+pub use points::PointMap;
 
 /// Single precision still tells the halves of pixels apart this far out.
 const LARGEST_EXTENT: usize = 1 << 22;
@@ -133,11 +135,7 @@ impl Warp {
     fn fill_pixel(&self, isa: Isa, dtype: DType) -> Vec<u8> {
         let value = |channel: usize| *self.fill.get(channel).or(self.fill.first()).unwrap_or(&0.0);
         let values: Vec<f64> = (0..self.input.channels).map(value).collect();
-        let mut words = vec![0u64; values.len()];
-        let pixel = &mut bytemuck::cast_slice_mut(&mut words)[..values.len() * dtype.size()];
-        let values = View { dtype: DType::F64, bytes: bytemuck::cast_slice(&values) };
-        cast(isa, values, ViewMut::new(dtype, pixel));
-        pixel.to_vec()
+        to_bytes(isa, &values, dtype)
     }
 
     /// Takes an output index `[x, y, z, 1]` to a point whose floor is the index of the tap before
