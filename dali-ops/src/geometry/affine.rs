@@ -17,6 +17,10 @@ impl Affine {
         Self(Array2::from_shape_fn((dims + 1, dims + 1), entry))
     }
 
+    pub fn scaling(factors: &[f64]) -> Self {
+        Self::linear(factors.len(), |row, column| if row == column { factors[row] } else { 0.0 })
+    }
+
     pub fn translation(offset: &[f64]) -> Self {
         let (dims, mut map) = (offset.len(), Array2::eye(offset.len() + 1));
         map.slice_mut(s![..dims, dims]).assign(&ArrayView1::from(offset));
@@ -61,6 +65,11 @@ impl Affine {
         self.0[[row, column]]
     }
 
+    /// The entries of the upper rows.
+    pub fn entries(&self) -> impl Iterator<Item = f64> {
+        self.0.iter().copied().take(self.dims() * (self.dims() + 1))
+    }
+
     pub fn rows<const ROWS: usize, const COLUMNS: usize>(&self) -> [[f64; COLUMNS]; ROWS] {
         std::array::from_fn(|row| std::array::from_fn(|column| self.entry(row, column)))
     }
@@ -74,10 +83,20 @@ impl Affine {
         Self(Array2::from_shape_fn(self.0.dim(), entry))
     }
 
+    /// This map with `centre` as its origin.
+    pub fn about(&self, centre: &[f64]) -> Self {
+        self.between(centre, centre)
+    }
+
     /// This map with `from` as the origin of its inputs, and `to` as that of its outputs.
     pub fn between(&self, from: &[f64], to: &[f64]) -> Self {
         let back: Vec<f64> = from.iter().map(|part| -part).collect();
         Self::translation(&back).then(self).then(&Self::translation(to))
+    }
+
+    /// Where a map of the plane takes a point.
+    pub fn apply(&self, [x, y]: [f64; 2]) -> [f64; 2] {
+        self.rows::<2, 3>().map(|[per_x, per_y, offset]| per_x * x + per_y * y + offset)
     }
 
     pub fn inverse(&self) -> Option<Self> {

@@ -39,17 +39,12 @@ impl Operator for Rotate {
 
     fn plan(&self, sample: &Sample<'_>) -> Result<Plan<Self::Details>> {
         let axes = SpatialAxes::of_image(sample.input(0))?;
-        let angle = f64::from(self.angle.get(sample)?);
-        // The map goes from the output to the input, and `y` points down.
-        let map = match (axes.count(), self.axis.optional(sample)?) {
-            (2, _) => Affine::rotation(angle),
-            (_, Some(axis)) => Affine::rotation_about(&axis, -angle)?,
-            (_, None) => return Err(Error::argument("`axis` is required to rotate a volume")),
-        };
+        let map =
+            turn(axes.count(), self.angle.get(sample)?, self.axis.optional(sample)?.as_ref())?;
         let size = match self.warping().size(sample, &axes)? {
             Some(size) => size,
             None if self.keep_size || axes.extents().contains(&0) => axes.extents().into(),
-            None => canvas(&map, axes.extents()),
+            None => canvas(&self.turns_of_all_frames(sample, axes.count())?, axes.extents()),
         };
         let centre = |extents: &[usize]| -> PerAxis<f64> {
             extents.iter().rev().map(|&extent| extent as f64 / 2.0).collect()
@@ -61,18 +56,41 @@ impl Operator for Rotate {
     warp_execution!();
 }
 
-/// The smallest extents that hold the input. Each is odd or even as the input's axis most nearly
-/// along it is, so that a small turn does not move the centre by half a pixel and blur it.
-fn canvas(map: &Affine, extents: &[usize]) -> PerAxis<usize> {
+impl Rotate {
+    fn turns_of_all_frames(&self, sample: &Sample<'_>, dims: usize) -> Result<Vec<Affine>> {
+        let (angles, axes) = (self.angle.in_all_frames(sample)?, self.axis.in_all_frames(sample)?);
+        let of_frame = |frame: usize| {
+            turn(dims, angles[frame % angles.len()], axes.get(frame).or(axes.first()))
+        };
+        (0..angles.len().max(axes.len())).map(of_frame).collect()
+    }
+}
+
+/// The map from the output to the input, in which `y` points down.
+fn turn(dims: usize, angle: f32, axis: Option<&Vec<f32>>) -> Result<Affine> {
+    match (dims, axis) {
+        (2, _) => Ok(Affine::rotation(angle.into())),
+        (_, Some(axis)) => Affine::rotation_about(axis, (-angle).into()),
+        (_, None) => Err(Error::argument("`axis` is required to rotate a volume")),
+    }
+}
+
+/// The smallest extents that hold the input in every frame. Each is odd or even as the input's axis
+/// most nearly along it is in most frames, so that a small turn does not move the centre by half a
+/// pixel and blur it.
+fn canvas(turns: &[Affine], extents: &[usize]) -> PerAxis<usize> {
     let dims = extents.len();
     let extent = |axis: usize| extents[dims - 1 - axis];
     let along = |axis: usize| {
-        let share = |source: usize| map.entry(source, axis).abs();
-        let span: f64 = (0..dims).map(|source| share(source) * extent(source) as f64).sum();
-        let nearest = (0..dims)
-            .fold(axis, |best, other| if share(other) > share(best) + 1e-9 { other } else { best });
-        let len = (span - SLIVER).ceil() as usize;
-        len + (len + extent(nearest)) % 2
+        let (mut len, mut odd) = (0, 0);
+        for turn in turns {
+            let share = |source: usize| turn.entry(source, axis).abs();
+            let span: f64 = (0..dims).map(|source| share(source) * extent(source) as f64).sum();
+            let nearer = |best, other| if share(other) > share(best) + 1e-9 { other } else { best };
+            len = len.max((span - SLIVER).ceil() as usize);
+            odd += extent((0..dims).fold(axis, nearer)) % 2;
+        }
+        len + (len + usize::from(2 * odd > turns.len())) % 2
     };
     (0..dims).rev().map(along).collect()
 }

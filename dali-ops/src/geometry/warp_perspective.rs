@@ -1,11 +1,11 @@
 use dali_core::ndarray::{Array2, array};
-use dali_core::{Arg, Error, Node, Operator, Plan, Result, Rule, Sample, choices, declare};
+use dali_core::{Arg, Node, Operator, Plan, Result, Rule, Sample, choices, declare};
 use dali_kernels::warp::{Border, Mapping};
 
 use super::affine::invert;
+use super::image_axes;
 use super::warping::{Warping, matrix_entries, no_inverse, warp_execution};
 use crate::Interp;
-use crate::image::axes::SpatialAxes;
 
 choices! {
     /// What a warp finds outside its input.
@@ -84,13 +84,7 @@ impl Operator for WarpPerspective {
     }
 
     fn plan(&self, sample: &Sample<'_>) -> Result<Plan<Self::Details>> {
-        let axes = SpatialAxes::of_image(sample.input(0))?;
-        if axes.count() != 2 {
-            return Err(Error::input(format!(
-                "expected a 2-D image, but the layout is {}",
-                axes.layout
-            )));
-        }
+        let (axes, _) = image_axes(sample.input(0))?;
         let entries =
             matrix_entries(&self.matrix, sample.inputs().get(1).copied(), sample, [3, 3])?;
         let matrix = Array2::from_shape_fn((3, 3), |(row, column)| entries[3 * row + column]);

@@ -54,7 +54,12 @@ macro_rules! warp_execution {
             warp.run(&cpu, sample.input(0).try_into()?, (&mut outputs[0]).into())
         }
 
+        const KEEPS_TYPE: bool = true;
         const ON_GPU: dali_core::__internal::OnGpu = dali_core::__internal::OnGpu::Runs;
+
+        fn reads_on_host(&self, input: usize) -> bool {
+            input > 0
+        }
 
         fn launch(
             &self,
@@ -156,13 +161,8 @@ pub(crate) fn matrix_entries(
 ) -> Result<Vec<f64>> {
     let (name, values, shape) = match (matrix.array(sample)?, input) {
         (Some((values, shape)), None) => ("`matrix`", widened(&values), shape),
-        (None, Some(input)) if input.device().is_none() => {
+        (None, Some(input)) => {
             ("the matrix in input 1", input.to_f64_vec()?, input.shape().to_vec())
-        }
-        (None, Some(_)) => {
-            return Err(Error::argument(
-                "on the GPU, pass the matrix as the argument `matrix`, not as an input",
-            ));
         }
         _ => return Err(Error::argument("give either `matrix` or a second input with the matrix")),
     };

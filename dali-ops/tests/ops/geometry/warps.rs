@@ -166,3 +166,16 @@ fn bad_warps_are_refused() {
     assert_eq!(rotate().run(&empty).unwrap(), empty);
     assert_eq!(rotate().size(2).fill_value(0).run(&empty).unwrap(), zeros(&[2, 2, 3], "HWC"));
 }
+
+#[test]
+fn frames_turned_by_their_own_angles_share_the_largest_canvas() {
+    let clip = random_batch(5)
+        .samples(1)
+        .shape([3..=3, 20..=20, 41..=41, 1..=1])
+        .layout("FHWC")
+        .make::<u8>();
+    let angles = [0f32, 30.0, 90.0];
+    let turned = Rotate::new().angle(sample(&[3], "F", &angles)).run(&clip).unwrap();
+    let each = Rotate::new().angle(Batch::from_scalars(angles).unwrap()).size([42, 47]);
+    assert_eq!(frames(&turned), each.run(&frames(&clip)).unwrap());
+}

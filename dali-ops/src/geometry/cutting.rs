@@ -1,0 +1,132 @@
+//! What `crop` and `slice` have in common: a window that may reach outside its input.
+
+use dali_core::__internal::Deferred;
+use dali_core::{DType, Layout, Plan, Result, Sample, TensorMut};
+use dali_kernels::window::{Assembly, Region};
+use dali_kernels::{Cpu, View};
+use smallvec::SmallVec;
+
+use super::assembling::{Canvas, converted_type};
+use crate::image::crop_window::Interval;
+use crate::image::windowed;
+
+/// Adds the arguments for a window's outside and type, and a method that plans with them.
+macro_rules! cut_arguments {
+    ($rest:tt $type:ident $head:tt { $($fields:tt)* }) => {
+        dali_core::declare!(@fields $rest $type $head {
+            $($fields)*
+            /// What to do with a window that reaches outside the input.
+            out_of_bounds_policy: crate::OutOfBounds = crate::OutOfBounds::Error,
+            /// Under the `pad` policy, the output's value outside the input: one value, or one for
+            /// each channel.
+            fill_values: Vec<f32> = 0.0 => dali_core::Rule::ANY,
+            /// The output's type. If absent, it is the input's.
+            dtype: Option<dali_core::DType>,
+        });
+
+        impl $type {
+            fn cut(&self, sample: &Sample<'_>, window: &[Interval], layout: dali_core::Layout) -> Result<Plan<Cut>> {
+                let pads = self.out_of_bounds_policy == crate::OutOfBounds::Pad;
+                Cut::plan(sample, window, layout, if pads { &self.fill_values } else { &[] }, self.dtype)
+            }
+        }
+    };
+}
+pub(super) use cut_arguments;
+
+/// The rest of an operator whose `Details` are a `Cut`.
+macro_rules! cut_execution {
+    () => {
+        type Details = Cut;
+
+        fn execute(
+            &self,
+            cut: Cut,
+            sample: &Sample<'_>,
+            outputs: &mut [dali_core::TensorMut],
+        ) -> Result<()> {
+            cut.run(sample, &mut outputs[0])
+        }
+
+        fn accepts(&self, kind: dali_core::__internal::Fusion, input: usize) -> bool {
+            kind == crate::image::windowed::WINDOW && input == 0
+        }
+
+        const KEEPS_TYPE: bool = true;
+        const ON_GPU: dali_core::__internal::OnGpu = dali_core::__internal::OnGpu::Runs;
+
+        fn reads_on_host(&self, input: usize) -> bool {
+            input > 0
+        }
+
+        fn launch(
+            &self,
+            queue: &mut dali_core::__internal::Queue,
+            batch: dali_core::__internal::GpuBatch<'_, Cut>,
+        ) -> Result<()> {
+            let input = &batch.inputs[0];
+            let whole = |(cut, from): (Cut, &dali_core::Tensor)| cut.assembly(from.shape());
+            let plans: Vec<_> = batch.details.into_iter().zip(input).map(whole).collect();
+            let plans: Vec<_> = plans.iter().collect();
+            dali_kernels::window::launch(
+                queue,
+                &plans,
+                &|index, _| &input[index],
+                &batch.outputs[0],
+            )
+        }
+    };
+}
+pub(super) use cut_execution;
+
+/// The window of one sample.
+pub struct Cut {
+    canvas: Assembly,
+    start: SmallVec<[i64; 5]>,
+}
+
+impl Cut {
+    pub(super) fn plan(
+        sample: &Sample<'_>,
+        window: &[Interval],
+        layout: Layout,
+        fill: &[f32],
+        dtype: Option<DType>,
+    ) -> Result<Plan<Self>> {
+        let dtype = converted_type(sample.input(0).dtype(), dtype)?;
+        let shape: SmallVec<[usize; 5]> = window.iter().map(|axis| axis.len).collect();
+        let canvas = Canvas { dtype, shape: &shape, layout }.filled(sample, "fill_values", fill)?;
+        let start = window.iter().map(|axis| axis.start).collect();
+        Ok(Plan::new(Self { canvas, start }).output(dtype, &shape, layout))
+    }
+
+    pub(super) fn assembly(mut self, input: &[usize]) -> Assembly {
+        self.canvas.window(0, input, &self.start);
+        self.canvas
+    }
+
+    pub(super) fn run(mut self, sample: &Sample<'_>, output: &mut TensorMut) -> Result<()> {
+        let (input, cpu) = (sample.input(0), Cpu::new(sample.limits())?);
+        let (from, to) = self.canvas.overlap(input.shape(), &self.start);
+        if Deferred::of(input).is_none() || to.iter().any(|range| range.is_empty()) {
+            let input = windowed::whole(input, sample)?;
+            return self.assembly(input.shape()).run(&cpu, &[(&input).try_into()?], output.into());
+        }
+        windowed::in_bands(
+            input,
+            [from[0].clone(), from[1].clone()],
+            sample,
+            &mut |rows, bytes| {
+                let shape = [rows.len(), from[1].len(), input.shape()[2]];
+                let read = Region::from_iter([0..shape[0], 0..shape[1], from[2].clone()]);
+                let mut written = to.clone();
+                written[0] = to[0].start + rows.start..to[0].start + rows.end;
+                let mut band = Assembly::new(self.canvas.shape());
+                band.copy(0, &shape, &read, &written);
+                band.run(&cpu, &[View { dtype: DType::U8, bytes }], (&mut *output).into())
+            },
+        )?;
+        self.canvas.fill_around(&to);
+        self.canvas.run(&cpu, &[], output.into())
+    }
+}
