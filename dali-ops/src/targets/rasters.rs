@@ -1,0 +1,168 @@
+//! Moving images and masks.
+
+use dali_core::__internal::Queue;
+use dali_core::{Batch, DType, Error, Result, Sample, Tensor, TensorMut};
+use dali_kernels::resample::{AxisMap, Resampling};
+use dali_kernels::warp::{Border, Interpolation, Warp};
+use dali_kernels::window::Assembly;
+use dali_kernels::{Cpu, Grid, View, ViewMut, resample, warp, window};
+
+use super::Target;
+use crate::Interp;
+use crate::geometry::affine::Affine;
+use crate::geometry::image_axes;
+use crate::geometry::warping::{interpolation, mapping};
+use crate::image::{resampling, windowed};
+
+/// How an image or a mask is moved.
+pub enum Raster {
+    /// Along its axes, with the filters of `resize`. Then what is outside the input is filled.
+    Resized(Resampling, Assembly),
+    Warped(Warp),
+    /// Only the listed instances.
+    Instances(Warp, Vec<usize>),
+}
+
+/// An input that has pixels, as a stack of images.
+pub(super) fn grid(kind: Target, input: &Tensor) -> Result<Grid> {
+    match (kind, input.shape()) {
+        (Target::InstanceMasks, &[volumes, height, width]) => {
+            Ok(Grid { volumes, size: [1, height, width], channels: 1 })
+        }
+        (Target::InstanceMasks, shape) => Err(Error::input(format!(
+            "instance masks must have shape [boxes, height, width], but have {shape:?}"
+        ))),
+        _ => Ok(image_axes(input)?.0.grid()),
+    }
+}
+
+/// The way from the output back to the input.
+pub(super) struct Sampler {
+    pub back: Affine,
+    /// The output's height and width.
+    pub size: [usize; 2],
+}
+
+impl Sampler {
+    pub fn warp(&self, input: Grid, interpolation: Interpolation, fill: Vec<f64>) -> Result<Warp> {
+        let (size, mapping) = ([1, self.size[0], self.size[1]], mapping(&self.back));
+        let warp = Warp { input, size, mapping, interpolation, border: Border::Constant, fill };
+        warp.check().map(|()| warp)
+    }
+
+    /// `fill` has one value, or one for each trailing channel.
+    pub fn image(
+        &self,
+        input: &Tensor,
+        (interp_type, antialias): (Interp, bool),
+        fill: Vec<f64>,
+    ) -> Result<Raster> {
+        let (axes, height) = image_axes(input)?;
+        let (grid, [[across, skew_x, left], [skew_y, down, top]]) = (axes.grid(), self.back.rows());
+        if input.dtype() == DType::Bool && interp_type != Interp::Nearest {
+            return Err(Error::input("bool data cannot be interpolated; list it as a mask"));
+        }
+        let mut outside = Assembly::new(&axes.shape_with(self.size))
+            .with_fill(fill.clone(), Some(input.rank() - 1));
+        let (mut inside, mut maps) = (outside.whole(), [AxisMap::ABSENT; 3]);
+        for (axis, (start, step)) in [(top, down), (left, across)].into_iter().enumerate() {
+            let (len, window) = (self.size[axis], resampling::window(interp_type));
+            let stretch = if antialias { step.abs().max(1.0) } else { 1.0 };
+            maps[1 + axis] = AxisMap { len, start, step, window, stretch };
+            let [first, last] = [0.0, grid.size[1 + axis] as f64]
+                .map(|edge| (((edge - start) / step - 0.5).ceil() as usize).min(len));
+            inside[height + axis] = first.min(last)..first.max(last);
+        }
+        // An image that shrinks to less than a pixel has nothing to filter.
+        let is_visible = |axis: usize| {
+            !inside[height + axis].is_empty()
+                && maps[1 + axis].step.abs() <= grid.size[1 + axis] as f64
+        };
+        if skew_x != 0.0
+            || skew_y != 0.0
+            || interp_type == Interp::Nearest
+            || !(is_visible(0) && is_visible(1))
+        {
+            return self.warp(grid, interpolation(interp_type)?, fill).map(Raster::Warped);
+        }
+        outside.fill_around(&inside);
+        Ok(Raster::Resized(Resampling { input: grid, axes: maps }, outside))
+    }
+}
+
+impl Raster {
+    pub(super) fn run(
+        &self,
+        sample: &Sample<'_>,
+        index: usize,
+        output: &mut TensorMut,
+    ) -> Result<()> {
+        let (input, cpu) = (sample.input(index), Cpu::new(sample.limits())?);
+        match self {
+            Self::Resized(resampling, outside) => {
+                match index {
+                    0 => windowed::resample(resampling, sample, output)?,
+                    _ => resampling.run(&cpu, input.try_into()?, (&mut *output).into())?,
+                }
+                outside.run(&cpu, &[], output.into())
+            }
+            Self::Warped(warp) => {
+                warp.run(&cpu, (&windowed::whole(input, sample)?).try_into()?, output.into())
+            }
+            Self::Instances(warp, places) => {
+                let (single, dtype) = (
+                    Warp { input: Grid { volumes: 1, ..warp.input }, ..warp.clone() },
+                    input.dtype(),
+                );
+                let [from, to] =
+                    [warp.input, warp.output()].map(|grid| grid.volume_len() * dtype.size());
+                for (place, written) in places.iter().zip(output.bytes_mut().chunks_mut(to)) {
+                    let bytes = &input.bytes()?[place * from..][..from];
+                    single.run(&cpu, View { dtype, bytes }, ViewMut::new(dtype, written))?;
+                }
+                Ok(())
+            }
+        }
+    }
+
+    pub(super) fn launch(
+        queue: &mut Queue,
+        plans: &[&Self],
+        input: &Batch,
+        output: &Batch,
+    ) -> Result<()> {
+        let (mut resized, mut resamplings, mut outsides) = (Vec::new(), Vec::new(), Vec::new());
+        let (mut warped, mut warps, mut instances) = (Vec::new(), Vec::new(), Vec::new());
+        for (index, plan) in plans.iter().enumerate() {
+            match plan {
+                Self::Resized(resampling, outside) => {
+                    resized.push(index);
+                    resamplings.push(resampling.clone());
+                    outsides.push(outside);
+                }
+                Self::Warped(warp) => {
+                    warped.push(index);
+                    warps.push(warp.clone());
+                }
+                Self::Instances(warp, places) => instances.push((warp.clone(), &places[..])),
+            }
+        }
+        let part = |batch: &Batch, samples: &[usize]| {
+            Batch::new(samples.iter().map(|&index| batch[index].clone()))
+        };
+        if !resized.is_empty() {
+            let (input, output) = (part(input, &resized)?, part(output, &resized)?);
+            resample::launch(queue, &resamplings, &input, &output).map_err(|error| match error
+                .sample()
+            {
+                Some(place) => Error::new(error.kind(), error.message()).at_sample(resized[place]),
+                None => error,
+            })?;
+            window::launch(queue, &outsides, &|index, _| &input[index], &output)?;
+        }
+        if !warped.is_empty() {
+            warp::launch(queue, &warps, &part(input, &warped)?, &part(output, &warped)?)?;
+        }
+        warp::launch_volumes(queue, &instances, input, output)
+    }
+}
