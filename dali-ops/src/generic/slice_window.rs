@@ -106,12 +106,23 @@ impl SliceWindow<'_> {
         let mut window: Vec<Range<i64>> = extents.iter().map(|&extent| 0..extent as i64).collect();
         for (place, axis) in axes.into_iter().enumerate() {
             let extent = extents[axis] as f64;
+            // Each precision is the one in which DALI decides halves.
             let at = |list: &Option<Coordinates>| {
-                list.as_ref()
-                    .map(|list| list.values[place] * if list.is_relative { extent } else { 1.0 })
+                list.as_ref().map(|list| match list.values[place] {
+                    value if !list.is_relative => value,
+                    share if sample.inputs().len() == 1 => f64::from(share as f32 * extent as f32),
+                    share => share * extent,
+                })
             };
             let first = at(&start).unwrap_or(0.0);
-            let last = at(&end).or(at(&shape).map(|len| first + len)).unwrap_or(extent);
+            let last = match (&start, &shape) {
+                (Some(start), Some(shape))
+                    if start.is_relative && shape.is_relative && shape.values[place] >= 0.0 =>
+                {
+                    first.max((start.values[place] + shape.values[place]) * extent)
+                }
+                _ => at(&end).or(at(&shape).map(|len| first + len)).unwrap_or(extent),
+            };
             if !(first.is_finite() && last.is_finite() && first <= last) {
                 return Err(Error::argument(format!(
                     "the slice on axis {axis} starts at {first} and ends at {last}"
