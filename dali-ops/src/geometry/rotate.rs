@@ -39,8 +39,11 @@ impl Operator for Rotate {
 
     fn plan(&self, sample: &Sample<'_>) -> Result<Plan<Self::Details>> {
         let axes = SpatialAxes::of_image(sample.input(0))?;
-        let map =
-            turn(axes.count(), self.angle.get(sample)?, self.axis.optional(sample)?.as_ref())?;
+        let map = turn(
+            axes.count(),
+            self.angle.get(sample)?.into(),
+            self.axis.optional(sample)?.as_ref(),
+        )?;
         let size = match self.warping().size(sample, &axes)? {
             Some(size) => size,
             None if self.keep_size || axes.extents().contains(&0) => axes.extents().into(),
@@ -60,17 +63,20 @@ impl Rotate {
     fn turns_of_all_frames(&self, sample: &Sample<'_>, dims: usize) -> Result<Vec<Affine>> {
         let (angles, axes) = (self.angle.in_all_frames(sample)?, self.axis.in_all_frames(sample)?);
         let of_frame = |frame: usize| {
-            turn(dims, angles[frame % angles.len()], axes.get(frame).or(axes.first()))
+            let angle = f64::from(angles[frame % angles.len()]);
+            // Radians in single precision decide the tie on a diagonal as DALI does.
+            let rounded = f64::from(angle.to_radians() as f32).to_degrees();
+            turn(dims, if dims == 2 { rounded } else { angle }, axes.get(frame).or(axes.first()))
         };
         (0..angles.len().max(axes.len())).map(of_frame).collect()
     }
 }
 
 /// The map from the output to the input, in which `y` points down.
-fn turn(dims: usize, angle: f32, axis: Option<&Vec<f32>>) -> Result<Affine> {
+fn turn(dims: usize, angle: f64, axis: Option<&Vec<f32>>) -> Result<Affine> {
     match (dims, axis) {
-        (2, _) => Ok(Affine::rotation(angle.into())),
-        (_, Some(axis)) => Affine::rotation_about(axis, (-angle).into()),
+        (2, _) => Ok(Affine::rotation(angle)),
+        (_, Some(axis)) => Affine::rotation_about(axis, -angle),
         (_, None) => Err(Error::argument("`axis` is required to rotate a volume")),
     }
 }

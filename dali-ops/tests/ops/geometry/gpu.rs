@@ -47,8 +47,5 @@ fn frames_take_their_own_arguments() {
     let clip =
         random_batch(5).samples(1).shape([2..=2, 6..=6, 9..=9, 3..=3]).layout("FHWC").make::<u8>();
     let rotate = Rotate::new().angle(sample(&[2], "F", &[10f32, 80.0]));
-    assert_eq!(
-        rotate.run(&clip.gpu().unwrap()).unwrap().cpu().unwrap(),
-        rotate.run(&clip).unwrap()
-    );
+    assert_eq!(rotate.run(clip.gpu().unwrap()).unwrap().cpu().unwrap(), rotate.run(&clip).unwrap());
 }

@@ -6,7 +6,7 @@ fn generate(transform: impl dali_ops::Eager<Outputs = Node>) -> Batch {
 
 #[track_caller]
 fn assert_moves(matrix: &Batch, from: &[f32], to: &[f32]) {
-    let moved = CoordTransform::new().MT(matrix).run(&sample(&[from.len()], "", from)).unwrap();
+    let moved = CoordTransform::new().MT(matrix).run(sample(&[from.len()], "", from)).unwrap();
     check_batch(&moved, &sample(&[to.len()], "", to)).max_error(1e-5).assert();
 }
 
@@ -48,7 +48,7 @@ fn transforms_chain_in_either_order_and_frame_by_frame() {
 
     let shifts =
         generate(TranslationTransform::new().offset(sample(&[2, 2], "F*", &[1f32, 0.0, 0.0, 3.0])));
-    let moved = CoordTransform::new().MT(double.run(&shifts).unwrap()).run(&sample(
+    let moved = CoordTransform::new().MT(double.run(&shifts).unwrap()).run(sample(
         &[2, 2],
         "F*",
         &[1u8; 4],

@@ -113,7 +113,10 @@ fn quarter_turns_only_move_pixels_and_others_grow_the_canvas() {
         .max_error(0)
         .assert();
     // 20 cos 30 + 41 sin 30 is 37.8, and 41 cos 30 + 20 sin 30 is 45.5, which must stay odd.
-    assert_eq!(Rotate::new().angle(30).run(&zeros(&[20, 41], "HW")).unwrap()[0].shape(), [38, 47]);
+    assert_eq!(Rotate::new().angle(30).run(zeros(&[20, 41], "HW")).unwrap()[0].shape(), [38, 47]);
+    let diagonal =
+        |angle| Rotate::new().angle(angle).run(zeros(&[16, 5], "HW")).unwrap()[0].shape()[0];
+    assert_eq!([45, 135, 225, 315].map(diagonal), [15, 16, 16, 15]);
     let volume = sample(&[1, 1, 2], "DHW", &[1u8, 2]);
     let about_z = Rotate::new().angle(90).axis([0, 0, 5]).run(&volume).unwrap();
     assert_eq!(about_z, sample(&[1, 2, 1], "DHW", &[1u8, 2]));
@@ -127,7 +130,7 @@ fn a_matrix_can_be_forward_an_input_or_centred() {
     assert_eq!(WarpAffine::new().matrix(forward).inverse_map(false).run(&image).unwrap(), expected);
     assert_eq!(WarpAffine::new().run([&image, &sample(&[2, 3], "", &back)]).unwrap(), expected);
     let double = WarpPerspective::new().matrix([2, 0, 0, 0, 2, 0, 0, 0, 1]).inverse_map(false);
-    let doubled = double.pixel_origin(PixelOrigin::Center).size([1, 3]).run(&sample(
+    let doubled = double.pixel_origin(PixelOrigin::Center).size([1, 3]).run(sample(
         &[1, 2],
         "HW",
         &[10u8, 20],
@@ -161,7 +164,7 @@ fn bad_warps_are_refused() {
     assert_mentions(build(rotate().interp_type(Interp::Gaussian)), &["`interp_type`"]);
     assert_mentions(rotate().fill_value([1, 2]).run(&image), &["`fill_value` has 2"]);
     assert_mentions(rotate().size(1e30).run(&image), &["max_sample_bytes"]);
-    assert_mentions(rotate().axis([0, 0, 0]).run(&zeros(&[2, 2, 2], "DHW")), &["`axis`"]);
+    assert_mentions(rotate().axis([0, 0, 0]).run(zeros(&[2, 2, 2], "DHW")), &["`axis`"]);
     assert_mentions(rotate().size(2).run(&empty), &["empty", "`fill_value`"]);
     assert_eq!(rotate().run(&empty).unwrap(), empty);
     assert_eq!(rotate().size(2).fill_value(0).run(&empty).unwrap(), zeros(&[2, 2, 3], "HWC"));
@@ -177,5 +180,5 @@ fn frames_turned_by_their_own_angles_share_the_largest_canvas() {
     let angles = [0f32, 30.0, 90.0];
     let turned = Rotate::new().angle(sample(&[3], "F", &angles)).run(&clip).unwrap();
     let each = Rotate::new().angle(Batch::from_scalars(angles).unwrap()).size([42, 47]);
-    assert_eq!(frames(&turned), each.run(&frames(&clip)).unwrap());
+    assert_eq!(frames(&turned), each.run(frames(&clip)).unwrap());
 }

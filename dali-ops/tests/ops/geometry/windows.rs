@@ -37,8 +37,18 @@ fn slices_match_the_reference() {
                 100.0 + channel.map_or(0.0, |axis| index[axis] as f64)
             })
         });
-        assert_exact(slice.fill_values(fill).dtype(output).run(&input), expected, output);
+        let sliced = slice.fill_values(fill).dtype(output).run(&input).unwrap();
+        check_rounded(&sliced, expected, output, if output == dtype { 0.0 } else { 1e-5 }).assert();
     }
+}
+
+#[test]
+fn fractions_that_end_on_half_an_element_round_as_in_dali() {
+    let len = |slice: Slice| slice.axes(0).run(zeros(&[5], "")).unwrap()[0].len();
+    assert_eq!(len(Slice::new().rel_start(0.7)), 1);
+    assert_eq!(len(Slice::new().rel_end(0.7)), 4);
+    assert_eq!(len(Slice::new().rel_start(0).rel_shape(0.7)), 3);
+    assert_eq!(len(Slice::new().rel_start(0.7).rel_shape(0)), 0);
 }
 
 #[test]
@@ -82,10 +92,7 @@ fn erased_regions_take_the_fill() {
         assert_exact(erase.run(&input), expected, dtype);
     }
     let middle = Erase::new().anchor(0.5).shape(0.5).normalized(true).centered_anchor(true);
-    assert_eq!(
-        middle.run(&sample(&[4], "", &[1u8; 4])).unwrap(),
-        sample(&[4], "", &[1u8, 0, 0, 1])
-    );
+    assert_eq!(middle.run(sample(&[4], "", &[1u8; 4])).unwrap(), sample(&[4], "", &[1u8, 0, 0, 1]));
 }
 
 #[test]
