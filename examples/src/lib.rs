@@ -23,3 +23,7 @@ struct Gpu;
 #[cfg(all(doctest, feature = "video"))]
 #[doc = include_str!("../../docs/audio-video.md")]
 struct AudioVideo;
+
+#[cfg(doctest)]
+#[doc = include_str!("../../docs/targets.md")]
+struct Targets;

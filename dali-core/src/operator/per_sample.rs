@@ -5,7 +5,9 @@ use std::sync::Arc;
 use smallvec::SmallVec;
 
 use super::frames::Frames;
-use super::{Account, Allocator, BatchCall, Deferred, Fusion, GpuBatch, OnGpu, Route, Work};
+use super::{
+    Account, Allocator, BatchCall, Deferred, Fusion, GpuBatch, OnGpu, Route, Survey, Work,
+};
 use crate::Batch;
 use crate::cuda::Queue;
 use crate::data::{Data, Header};
@@ -37,7 +39,7 @@ pub trait Operator: Declaration {
     #[doc(hidden)]
     const EXTRA_INPUTS_ADD_OUTPUTS: bool = false;
 
-    /// Whether planning needs [`Sample::input_is_uniform`], and so waits for the whole batch.
+    /// Whether planning needs [`Sample::survey`], and so waits for the whole batch.
     #[doc(hidden)]
     fn surveys_input(&self) -> bool {
         false
@@ -100,6 +102,13 @@ pub trait Operator: Declaration {
 
     #[doc(hidden)]
     const ON_GPU: OnGpu = OnGpu::Refuses;
+
+    /// Whether an input stays on the host, or goes there, when the operator is on the GPU, so that
+    /// planning can read its values.
+    #[doc(hidden)]
+    fn reads_on_host(&self, _input: usize) -> bool {
+        false
+    }
 
     /// Queues kernels that write every element of the outputs of a whole batch.
     #[doc(hidden)]
@@ -173,7 +182,7 @@ pub struct Sample<'a> {
     pub(crate) key: Option<StreamKey>,
     pub(crate) position: Position,
     pub(crate) allocator: Allocator<'a>,
-    pub(crate) input_is_uniform: bool,
+    pub(crate) survey: Option<&'a Survey>,
 }
 
 impl<'a> Sample<'a> {
@@ -193,7 +202,7 @@ impl<'a> Sample<'a> {
             key,
             position,
             allocator,
-            input_is_uniform: false,
+            survey: None,
         }
     }
 
@@ -219,7 +228,13 @@ impl<'a> Sample<'a> {
     /// Whether all samples of the first input have one shape. See [`Operator::surveys_input`].
     #[doc(hidden)]
     pub fn input_is_uniform(&self) -> bool {
-        self.input_is_uniform
+        self.survey.is_some_and(|survey| survey.is_uniform)
+    }
+
+    /// The first input of the whole batch, for an operator that [surveys](Operator::surveys_input) it.
+    #[doc(hidden)]
+    pub fn survey(&self) -> &'a Survey {
+        self.survey.expect("the operator surveys its input")
     }
 
     /// The start of this sample's random stream. Each call starts it again.
@@ -317,6 +332,10 @@ pub(crate) trait SampleKernel: Send + Sync {
         OnGpu::Refuses
     }
 
+    fn reads_on_host(&self, _input: usize) -> bool {
+        false
+    }
+
     fn process_on_gpu(&self, _call: &BatchCall<'_>, _queue: &mut Queue) -> Result<Vec<Batch>> {
         Err(OnGpu::refusal())
     }
@@ -338,6 +357,10 @@ impl<T: Operator> SampleKernel for T {
 
     fn on_gpu(&self) -> OnGpu {
         T::ON_GPU
+    }
+
+    fn reads_on_host(&self, input: usize) -> bool {
+        Operator::reads_on_host(self, input)
     }
 
     fn process_on_gpu(&self, call: &BatchCall<'_>, queue: &mut Queue) -> Result<Vec<Batch>> {
