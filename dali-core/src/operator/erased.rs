@@ -244,7 +244,9 @@ pub mod erase {
         let outputs = operator.output_count();
         Op::new(ErasedOp {
             outputs,
-            ..ErasedOp::declared(operator, T::check, |it| Body::PerSample(it))
+            ..ErasedOp::declared(operator, T::check, |it| {
+                it.batch_form().map_or(Body::PerSample(it), Body::WholeBatch)
+            })
         })
     }
 

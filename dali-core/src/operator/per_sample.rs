@@ -39,6 +39,12 @@ pub trait Operator: Declaration {
         false
     }
 
+    /// What runs in its place, if its arguments make each sample depend on the whole batch.
+    #[doc(hidden)]
+    fn batch_form(&self) -> Option<Arc<dyn crate::BatchOperator>> {
+        None
+    }
+
     /// Resolves the arguments for one sample, validates it, and describes the outputs.
     fn plan(&self, sample: &Sample<'_>) -> Result<Plan<Self::Details>>;
 

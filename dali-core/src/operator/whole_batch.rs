@@ -48,6 +48,11 @@ impl<'a> WholeBatch<'a> {
         stream(self.call.key, self.call.positions[0])
     }
 
+    /// The limits that the operator must respect.
+    pub fn limits(&self) -> &'a crate::Limits {
+        self.call.allocator.limits
+    }
+
     /// Runs a per-sample operator that has no per-sample arguments, where `inputs` are.
     #[doc(hidden)]
     pub fn apply(&self, operator: &impl Operator, inputs: &[Batch]) -> Result<Vec<Batch>> {
