@@ -1,1 +1,25 @@
-//! Work on each pixel's colour.
+//! Changes of colour and tone, and the mixing of samples.
+
+mod augmentation;
+mod bytes;
+mod chain;
+pub(crate) mod gpu;
+mod levels;
+mod matrix;
+mod mix;
+mod standardize;
+mod table;
+mod tone;
+
+pub use augmentation::{Stage, augment};
+pub use chain::{PixelMap, Step, run_chain};
+pub use gpu::{
+    launch_augmentations, launch_blend, launch_levels, launch_patches, launch_standardization,
+    launch_steps,
+};
+pub use levels::{Curve, Levels};
+pub use matrix::{LUMA, Matrix};
+pub use mix::{Paint, Patch, blend};
+pub use standardize::{Standardization, Statistics};
+pub use table::Table;
+pub use tone::Tone;
