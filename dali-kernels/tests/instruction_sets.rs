@@ -2,7 +2,9 @@
 //! selected one with references.
 
 use dali_core::{DType, Element, Limits, Tensor, with_element};
+use dali_kernels::color::{Curve, Levels, Matrix, PixelMap, Step, Table, Tone, run_chain};
 use dali_kernels::convolve::Convolution;
+use dali_kernels::neighborhood::{Neighborhood, Outside};
 use dali_kernels::normalize::{Channel, CropAxis, Normalization};
 use dali_kernels::resample::{AxisMap, Resampling, Window};
 use dali_kernels::warp::{Border, Interpolation, Mapping, Warp};
@@ -65,6 +67,58 @@ fn the_machine_s_sets_are_found() {
         names.contains(&"avx512"),
         is_x86_feature_detected!("avx512vbmi2") && is_x86_feature_detected!("gfni")
     );
+}
+
+#[test]
+fn colors() {
+    for (seed, mut random) in cases(60) {
+        let entries: Vec<f32> = (0..257).map(|_| random.random_range(0.0..255.0)).collect();
+        let mut matrix = |inputs, outputs| {
+            let weight = |place| {
+                if place < inputs || place == 3 { random.random_range(-0.5..1.0) } else { 0.0 }
+            };
+            let row: [f64; 4] = std::array::from_fn(weight);
+            let rows = [1.0, 0.7, 1.3].map(|scale| row.map(|weight| weight * scale));
+            PixelMap::Matrix(Matrix::new(inputs, outputs, rows))
+        };
+        let (color, to_gray, from_gray) = (matrix(3, 3), matrix(3, 1), matrix(1, 3));
+        let (from, to) = (pick(&mut random, &TYPES[..4]), pick(&mut random, &TYPES[..3]));
+        let picking = |inputs, picked: [usize; 3]| {
+            let rows = picked.map(|own| std::array::from_fn(|place| f64::from(place == own)));
+            PixelMap::Matrix(Matrix::new(inputs, 3, rows))
+        };
+        let table = PixelMap::Table(Table::new(Isa::selected().unwrap(), &entries, to));
+        let [first, second] = match seed % 4 {
+            0 => [color, picking(3, [2, 1, 0])],
+            1 => [to_gray, from_gray],
+            2 => [to_gray, picking(1, [0; 3])],
+            _ => [PixelMap::Tone(Tone::linear(1.3, -20.2)), table],
+        };
+        let steps = [Step { map: first, dtype: DType::U8 }, Step { map: second, dtype: to }];
+        let pixels = random.random_range(1..2500);
+        let input = data(&mut random, from, 3 * pixels);
+        assert_all_agree(seed, to, input.len(), |cpu, output| {
+            run_chain(cpu, &steps, (&input).try_into().unwrap(), output).unwrap()
+        });
+    }
+}
+
+#[test]
+fn levels_and_medians() {
+    for (seed, mut random) in cases(20) {
+        let grid = grid(&mut random);
+        let input = data(&mut random, DType::U8, grid.volumes * grid.volume_len());
+        assert_all_agree(seed, DType::U8, input.len(), |cpu, output| {
+            Levels { grid, curve: Curve::Equalize }
+                .run(cpu, input.bytes().unwrap(), output)
+                .unwrap()
+        });
+        let around =
+            Neighborhood::centred(grid, [1, 3, pick(&mut random, &[3, 5])], Outside::Clamped);
+        assert_all_agree(seed, DType::U8, input.len(), |cpu, output| {
+            around.median(cpu, (&input).try_into().unwrap(), output).unwrap()
+        });
+    }
 }
 
 #[test]
