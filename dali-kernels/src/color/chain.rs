@@ -88,10 +88,6 @@ pub fn run_chain(
             let from = if place == 0 { block } else { held(latest, dtype, len) };
             (dtype, len) = (step.dtype, step.output_len(len));
             let to = &mut bytemuck::cast_slice_mut(next)[..len * dtype.size()];
-            // Another step's leftovers are no valid bools.
-            if dtype == DType::Bool {
-                to.fill(0);
-            }
             step.run(cpu.isa, from, ViewMut::new(dtype, to));
             std::mem::swap(&mut latest, &mut next);
         }
