@@ -12,7 +12,8 @@ pub(super) struct Frames(pub Vec<Vec<Tensor>>);
 impl Frames {
     /// `None` if the sample has no per-frame argument.
     pub fn of(operator: &impl Operator, sample: &Sample<'_>) -> Result<Option<Self>> {
-        let Some(first) = sample.arguments.iter().position(|argument| argument.has_frames()) else {
+        let first = sample.arguments.iter().position(|argument| argument.has_frames());
+        let Some(first) = first.filter(|_| operator.unfolds_frames()) else {
             return Ok(None);
         };
         let name = |slot: usize| {

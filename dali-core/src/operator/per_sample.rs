@@ -39,6 +39,12 @@ pub trait Operator: Declaration {
         false
     }
 
+    /// Whether an argument with a leading `F` axis has a value for each frame, or is a plain array.
+    #[doc(hidden)]
+    fn unfolds_frames(&self) -> bool {
+        true
+    }
+
     /// What runs in its place, if its arguments make each sample depend on the whole batch.
     #[doc(hidden)]
     fn batch_form(&self) -> Option<Arc<dyn crate::BatchOperator>> {
