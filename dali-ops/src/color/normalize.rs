@@ -153,6 +153,10 @@ impl Operator for Normalize {
         Err(Error::argument(message))
     }
 
+    fn unfolds_frames(&self) -> bool {
+        false
+    }
+
     fn batch_form(&self) -> Option<Arc<dyn BatchOperator>> {
         self.batch.then(|| Arc::new(Pooled::new(self.clone())) as _)
     }

@@ -113,3 +113,13 @@ fn given_statistics_broadcast_and_choose_the_axes() {
     assert_mentions(build(Normalize::new().stddev(0)), &["`stddev`"]);
     assert_mentions(Normalize::new().batch(true).mean(&input).run(&input), &["`batch`"]);
 }
+
+#[test]
+fn statistics_with_a_frame_axis_broadcast_like_any_others() {
+    let clip = sample(&[2, 2], "FC", &[1f32, 2.0, 7.0, -2.0]);
+    let output =
+        Normalize::new().axes(0).mean(sample(&[1, 2], "FC", &[0f32; 2])).run(&clip).unwrap();
+    check_batch(&output, &sample(&[2, 2], "FC", &[0.2f32, 1.0, 1.4, -1.0]))
+        .max_error(1e-6)
+        .assert();
+}
