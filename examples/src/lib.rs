@@ -27,3 +27,7 @@ struct AudioVideo;
 #[cfg(doctest)]
 #[doc = include_str!("../../docs/targets.md")]
 struct Targets;
+
+#[cfg(doctest)]
+#[doc = include_str!("../../docs/policies.md")]
+struct Policies;
