@@ -4,7 +4,10 @@ from dali_rs import Pipeline, fn
 from dali_rs.plugin.ray import Stage
 
 
-def test_a_pipeline_is_a_stage_of_ray_data(photos, monkeypatch):
+def test_a_pipeline_is_a_stage_of_ray_data(photos, tmp_path, monkeypatch):
+    # Without this file, Ray asks cloud metadata services where it runs, even with usage reporting off.
+    (tmp_path / "ray_bootstrap_config.yaml").write_text("cluster_name: test\n")
+    monkeypatch.setenv("HOME", str(tmp_path))
     # With no cluster, Ray listens on loopback alone.
     for name in ("RAY_USAGE_STATS_ENABLED", "RAY_ENABLE_WINDOWS_OR_OSX_CLUSTER"):
         monkeypatch.setenv(name, "0")
