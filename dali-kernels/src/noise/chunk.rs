@@ -1,11 +1,11 @@
-//! Noise for a run of elements that fits the first-level cache. Each stage is a plain loop over
-//! arrays, which the compiler vectorises for each instruction set.
+//! Noise for a run of elements that fits the first-level cache. Random numbers are drawn into an
+//! array of `f32`, and a plain loop then joins them with elements of either real type.
 
 use std::ops::{Add, Div, Mul};
 
-use super::draws::{
-    MOST_EVENTS, SMALL_MEAN, Search, Stream, decay, normal_pair, poisson_deviation, unit,
-};
+use fearless_simd::prelude::*;
+
+use super::draws::{SMALL_MEAN, Stream, normals, poisson_deviation, small_count};
 use super::{Gaussian, Shot};
 use crate::Isa;
 use crate::simd::{Real, dispatch};
@@ -17,108 +17,103 @@ const NOISELESS_MEAN: f32 = 1e36;
 pub(super) trait Arithmetic:
     Real + From<f32> + Add<Output = Self> + Mul<Output = Self> + Div<Output = Self>
 {
+    #[inline(always)]
+    fn of(value: f32) -> Self {
+        value.into()
+    }
 }
 
 impl Arithmetic for f32 {}
 impl Arithmetic for f64 {}
 
-/// The words of the elements from `start` on. Both that and their number are multiples of 4.
-pub(super) fn words(isa: Isa, stream: Stream, start: usize, round: u32, words: &mut [u32]) {
-    let first = (start / 4) as u32;
-    dispatch!(isa, _simd => {
-        for (place, block) in words.as_chunks_mut::<4>().0.iter_mut().enumerate() {
-            *block = stream.words(first.wrapping_add(place as u32), round);
-        }
-    });
-}
-
-/// At least `len` standard normal numbers.
-fn normals(isa: Isa, stream: Stream, start: usize, len: usize) -> [f32; CHUNK] {
-    let (mut bits, mut normals) = ([0; CHUNK], [0.0; CHUNK]);
-    let bits = &mut bits[..len.next_multiple_of(4)];
-    words(isa, stream, start, 0, bits);
-    dispatch!(isa, _simd => {
-        for (pair, bits) in normals.as_chunks_mut::<2>().0.iter_mut().zip(bits.as_chunks::<2>().0) {
-            *pair = normal_pair(bits[0], bits[1]);
-        }
-    });
-    normals
-}
-
 pub(super) fn gaussian<A: Arithmetic>(isa: Isa, noise: &Gaussian, start: usize, values: &mut [A]) {
-    let normals = normals(isa, noise.stream, start, values.len());
-    let [mean, stddev] = [noise.mean, noise.stddev].map(<A as From<f32>>::from);
-    dispatch!(isa, _simd => {
-        for (value, &normal) in values.iter_mut().zip(&normals) {
-            *value += <A as From<f32>>::from(normal) * stddev + mean;
-        }
-    });
+    let (draws, len) = (&mut [0.0; CHUNK], values.len());
+    dispatch!(isa, simd => draw_normals(simd, noise.stream, start, len, draws));
+    dispatch!(isa, _simd => add_scaled(A::of(noise.mean), A::of(noise.stddev), draws, values));
+}
+
+#[inline(always)]
+fn draw_normals<S: Simd>(simd: S, stream: Stream, start: usize, len: usize, to: &mut [f32; CHUNK]) {
+    let lanes = S::f32s::LEN;
+    for place in (0..len).step_by(2 * lanes) {
+        let [first, second] = normals(simd, stream.words(simd, start + place, 0));
+        first.store_slice(&mut to[place..][..lanes]);
+        second.store_slice(&mut to[place + lanes..][..lanes]);
+    }
+}
+
+#[inline(always)]
+fn add_scaled<A: Arithmetic>(mean: A, stddev: A, normals: &[f32], values: &mut [A]) {
+    for (value, &normal) in values.iter_mut().zip(normals) {
+        *value += A::of(normal) * stddev + mean;
+    }
 }
 
 pub(super) fn shot<A: Arithmetic>(isa: Isa, noise: &Shot, start: usize, values: &mut [A]) {
-    let (factor, real) = (<A as From<f32>>::from(noise.factor), <A as From<f32>>::from);
-    let (mut means, mut has_small, mut has_large) = ([0.0; CHUNK], false, false);
-    dispatch!(isa, _simd => {
-        for (mean, &value) in means.iter_mut().zip(&*values) {
-            *mean = (value / factor).to_f64() as f32;
-            has_small |= *mean < SMALL_MEAN;
-            has_large |= *mean >= SMALL_MEAN;
-        }
-    });
-    let (stream, len) = (noise.stream, values.len());
-    let counts = if has_small { small_counts(isa, stream, start, &means) } else { [0.0; CHUNK] };
-    let deviations = if has_large { deviations(isa, stream, start, &means, len) } else { counts };
-    dispatch!(isa, _simd => {
-        for (place, value) in values.iter_mut().take(CHUNK).enumerate() {
-            let large = A::from_f64((*value / factor + real(deviations[place])).to_f64().floor());
-            let large = if large > real(0.0) { large } else { real(0.0) };
-            let count = if means[place] < SMALL_MEAN { real(counts[place]) } else { large };
-            // NaN stays, too.
-            *value = if means[place] < NOISELESS_MEAN { count * factor } else { *value };
-        }
-    });
+    let (draws, len, factor) = (&mut [0.0; CHUNK], values.len(), A::of(noise.factor));
+    dispatch!(isa, _simd => divide(values, factor, draws));
+    dispatch!(isa, simd => draw_counts(simd, noise.stream, start, len, draws));
+    dispatch!(isa, _simd => scale_counts(factor, draws, values));
 }
 
-fn deviations(
-    isa: Isa,
-    stream: Stream,
-    start: usize,
-    means: &[f32; CHUNK],
-    len: usize,
-) -> [f32; CHUNK] {
-    let mut deviations = normals(isa, stream, start, len);
-    dispatch!(isa, _simd => {
-        for (normal, &mean) in deviations.iter_mut().zip(means) {
-            *normal = poisson_deviation(mean, *normal);
-        }
-    });
-    deviations
+#[inline(always)]
+fn divide<A: Arithmetic>(values: &[A], factor: A, means: &mut [f32]) {
+    for (mean, &value) in means.iter_mut().zip(values) {
+        *mean = (value / factor).to_f64() as f32;
+    }
 }
 
-/// A Poisson count for each small mean, and 0 for the others.
-fn small_counts(isa: Isa, stream: Stream, start: usize, means: &[f32; CHUNK]) -> [f32; CHUNK] {
-    let (mut bits, mut means) = ([0; CHUNK], *means);
-    let [mut terms, mut lefts, mut counts] = [[0.0; CHUNK]; 3];
-    words(isa, stream, start, 1, &mut bits);
-    dispatch!(isa, _simd => {
-        for place in 0..CHUNK {
-            let mean = means[place];
-            means[place] = if (mean > 0.0) & (mean < SMALL_MEAN) { mean } else { 0.0 };
-            terms[place] = decay(means[place]);
-            lefts[place] = unit(bits[place]) - terms[place];
-        }
-        for events in 1..=MOST_EVENTS {
-            let (inverse, mut goes_on) = (1.0 / events as f32, 0);
-            for place in 0..CHUNK {
-                let search = Search { term: terms[place], left: lefts[place], count: counts[place] };
-                let Search { term, left, count } = search.step(means[place], inverse);
-                (terms[place], lefts[place], counts[place]) = (term, left, count);
-                goes_on |= u32::from(left > 0.0);
-            }
-            if goes_on == 0 {
-                break;
+/// Replaces a small mean by its count, and a large one by its count's deviation.
+#[inline(always)]
+fn draw_counts<S: Simd>(simd: S, stream: Stream, start: usize, len: usize, to: &mut [f32; CHUNK]) {
+    let (lanes, zero) = (S::f32s::LEN, S::f32s::splat(simd, 0.0));
+    for place in (0..len).step_by(2 * lanes) {
+        let (first, second) = to[place..][..2 * lanes].split_at_mut(lanes);
+        let means = [S::f32s::from_slice(simd, first), S::f32s::from_slice(simd, second)];
+        let is_small = [means[0].simd_lt(SMALL_MEAN), means[1].simd_lt(SMALL_MEAN)];
+        let mut draws = [zero; 2];
+        if (is_small[0] | is_small[1]).any_true() {
+            let words = stream.words(simd, start + place, 1);
+            for half in 0..2 {
+                let mean = is_small[half].select(means[half].max(zero), zero);
+                draws[half] = small_count(simd, mean, words[half]);
             }
         }
-    });
-    counts
+        if (is_small[0] & is_small[1]).any_false() {
+            let normals = normals(simd, stream.words(simd, start + place, 0));
+            for half in 0..2 {
+                let deviation = poisson_deviation(simd, means[half], normals[half]);
+                draws[half] = is_small[half].select(draws[half], deviation);
+            }
+        }
+        draws[0].store_slice(first);
+        draws[1].store_slice(second);
+    }
+}
+
+#[inline(always)]
+fn scale_counts<A: Arithmetic>(factor: A, draws: &[f32], values: &mut [A]) {
+    for (value, &draw) in values.iter_mut().zip(draws) {
+        let (exact_mean, zero) = (*value / factor, A::of(0.0));
+        let mean = exact_mean.to_f64() as f32;
+        let base = if mean < SMALL_MEAN { zero } else { exact_mean };
+        let count = A::from_f64((base + A::of(draw)).to_f64().floor());
+        let count = if count > zero { count } else { zero };
+        // NaN stays, too.
+        *value = if mean < NOISELESS_MEAN { count * factor } else { *value };
+    }
+}
+
+/// For each limit, a mask of those of 64 pixels from `start` on whose draw of 31 bits is below it.
+#[inline(always)]
+pub(super) fn hits<S: Simd>(simd: S, stream: Stream, start: usize, limits: [u32; 2]) -> [u64; 2] {
+    let (lanes, mut masks) = (S::u32s::LEN, [0; 2]);
+    for place in (0..64).step_by(2 * lanes) {
+        let [first, second] = stream.words(simd, start + place, 0);
+        for (mask, limit) in masks.iter_mut().zip(limits) {
+            *mask |= (first >> 1).simd_lt(limit).to_bitmask() << place;
+            *mask |= (second >> 1).simd_lt(limit).to_bitmask() << (place + lanes);
+        }
+    }
+    masks
 }

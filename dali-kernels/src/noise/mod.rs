@@ -91,26 +91,26 @@ impl SaltAndPepper {
     }
 
     fn sprinkle<const SIZE: usize>(&self, isa: Isa, output: ViewMut<'_>) {
-        let ([salt_limit, limit], values) = (self.limits(), self.stored_values(output.dtype));
+        let (limits, values) = (self.limits(), self.stored_values(output.dtype));
         let elements = output.bytes.as_chunks_mut::<SIZE>().0;
         let pixels = elements.len().checked_div(self.channels).unwrap_or(0);
-        let mut words = [0; CHUNK];
-        for start in (0..pixels).step_by(CHUNK) {
-            chunk::words(isa, self.stream, start, 0, &mut words);
-            for (group, words) in words[..CHUNK.min(pixels - start)].chunks(32).enumerate() {
-                // A mask of the hits spares a branch for each pixel.
-                let mut hits = dispatch!(isa, _simd => hit_mask(words, limit));
-                while hits != 0 {
-                    let place = hits.trailing_zeros() as usize;
-                    hits &= hits - 1;
-                    let value = &values[usize::from(words[place] >> 1 >= salt_limit)][..SIZE];
-                    let first = self.first_element(start + 32 * group + place);
-                    for channel in 0..self.channels {
-                        elements[first + channel * self.inner].copy_from_slice(value);
-                    }
+        for start in (0..pixels).step_by(64) {
+            let [salt, mut hits] = self.hits(isa, start, limits);
+            hits &= u64::MAX >> (start + 64).saturating_sub(pixels);
+            while hits != 0 {
+                let place = hits.trailing_zeros() as usize;
+                hits &= hits - 1;
+                let value = &values[usize::from(salt >> place & 1 == 0)][..SIZE];
+                let first = self.first_element(start + place);
+                for channel in 0..self.channels {
+                    elements[first + channel * self.inner].copy_from_slice(value);
                 }
             }
         }
+    }
+
+    fn hits(&self, isa: Isa, start: usize, limits: [u32; 2]) -> [u64; 2] {
+        dispatch!(isa, simd => chunk::hits(simd, self.stream, start, limits))
     }
 
     fn first_element(&self, pixel: usize) -> usize {
@@ -133,15 +133,6 @@ impl SaltAndPepper {
             bytes
         })
     }
-}
-
-#[inline(always)]
-fn hit_mask(words: &[u32], limit: u32) -> u32 {
-    let mut mask = 0;
-    for (place, word) in words.iter().enumerate() {
-        mask |= u32::from(word >> 1 < limit) << place;
-    }
-    mask
 }
 
 /// Has `change` work on the input, or on zeros, as reals. It gets the index of a chunk's start.

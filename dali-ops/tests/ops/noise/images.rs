@@ -87,8 +87,8 @@ fn every_instruction_set_gives_the_same_bits() {
     let compare = map_samples("compare", |sample| {
         let (input, stream) = (sample.input(0), Stream::new(sample.random()?));
         let results = Isa::available().into_iter().map(|isa| {
-            let mut words = [(); 2].map(|()| vec![0u64; input.len()]);
-            let [first, second] = words.each_mut().map(|words| {
+            let mut words = [(); 3].map(|()| vec![0u64; input.len()]);
+            let [first, second, third] = words.each_mut().map(|words| {
                 let bytes =
                     &mut bytemuck::cast_slice_mut(words)[..input.len() * input.dtype().size()];
                 ViewMut::new(input.dtype(), bytes)
@@ -96,6 +96,9 @@ fn every_instruction_set_gives_the_same_bits() {
             let view = input.try_into().unwrap();
             noise::Gaussian { stream, mean: 1.0, stddev: 9.0 }.run(isa, Some(view), first);
             noise::Shot { stream, factor: 5.0 }.run(isa, view, second);
+            let (probability, salt_share, values) = (0.5, 0.5, [1.0, 2.0]);
+            noise::SaltAndPepper { stream, probability, salt_share, values, channels: 1, inner: 1 }
+                .run(isa, view, third);
             words
         });
         Ok(Tensor::scalar(Vec::from_iter(results).windows(2).all(|pair| pair[0] == pair[1])))
