@@ -116,7 +116,9 @@ impl NumpyReader {
             let rel_start = fraction(&self.rel_roi_start);
             let start = index(&self.roi_start).or(rel_start.map(scaled)).unwrap_or(0);
             let end = match (rel_start, fraction(&self.rel_roi_shape)) {
-                (Some(start), Some(len)) => scaled(start + len),
+                (Some(start), Some(len)) => {
+                    ((f64::from(start) + f64::from(len)) * extent as f64).round() as i64
+                }
                 (_, rel_len) => (index(&self.roi_shape).or(rel_len.map(scaled)))
                     .map(|len| start.saturating_add(len))
                     .or(index(&self.roi_end))
