@@ -19,3 +19,7 @@ struct Extending;
 #[cfg(doctest)]
 #[doc = include_str!("../../docs/gpu.md")]
 struct Gpu;
+
+#[cfg(doctest)]
+#[doc = include_str!("../../docs/records.md")]
+struct Records;
