@@ -31,3 +31,7 @@ struct Targets;
 #[cfg(doctest)]
 #[doc = include_str!("../../docs/policies.md")]
 struct Policies;
+
+#[cfg(doctest)]
+#[doc = include_str!("../../docs/records.md")]
+struct Records;
