@@ -7,8 +7,8 @@ use dali_kernels::warp::Interpolation;
 
 use super::annotations::{Kept, Mover, Thresholds, coordinates, selected};
 use super::drawing::drawing_arguments;
-use super::rasters::{Raster, Sampler, grid};
-use super::{BoxFormat, Coordinates, Target};
+use super::rasters::{Raster, Sampler, common_size, grid};
+use super::{BoxFormat, Coordinates, Target, in_input};
 use crate::Interp;
 use crate::geometry::affine::Affine;
 use crate::geometry::assembling::storable;
@@ -116,7 +116,7 @@ impl Operator for JointTransform {
     }
 
     fn plan(&self, sample: &Sample<'_>) -> Result<Plan<Vec<Moved>>> {
-        let input = self.input_size(sample)?;
+        let input = common_size(&self.targets, sample)?;
         let size = match self.size.optional(sample)?.as_deref() {
             None => input,
             Some(&[side]) => [side as usize; 2],
@@ -221,38 +221,7 @@ fn values(tensor: Tensor) -> (Moved, Output) {
     (Moved::Values(tensor), output)
 }
 
-fn in_input(index: usize) -> impl Fn(Error) -> Error {
-    move |error| Error::new(error.kind(), format!("input {index}: {}", error.message()))
-}
-
 impl JointTransform {
-    /// The height and width that all inputs with pixels have.
-    fn input_size(&self, sample: &Sample<'_>) -> Result<[usize; 2]> {
-        let (listed, given) = (self.targets.len(), sample.inputs().len());
-        if listed != given {
-            return Err(Error::argument(format!(
-                "`targets` lists {listed} inputs, but there are {given}"
-            )));
-        }
-        let mut common = None;
-        for (index, &kind) in self.targets.iter().enumerate().filter(|(_, kind)| kind.has_pixels())
-        {
-            let grid = grid(kind, sample.input(index)).map_err(in_input(index))?;
-            let own = [grid.size[1], grid.size[2]];
-            // An image without objects may come with masks of no size.
-            let is_void = kind == Target::InstanceMasks && grid.volumes == 0 && own.contains(&0);
-            if !is_void && own != *common.get_or_insert(own) {
-                return Err(Error::input(format!(
-                    "input {index} has height and width {own:?}, but an earlier one has {:?}",
-                    common.unwrap_or(own)
-                )));
-            }
-        }
-        common
-            .filter(|size| !size.contains(&0))
-            .ok_or_else(|| Error::input("an empty image cannot be transformed"))
-    }
-
     fn pixels(
         &self,
         sample: &Sample<'_>,

@@ -7,7 +7,7 @@ use dali_kernels::warp::{Border, Interpolation, Warp};
 use dali_kernels::window::Assembly;
 use dali_kernels::{Cpu, Grid, View, ViewMut, resample, warp, window};
 
-use super::Target;
+use super::{Target, in_input};
 use crate::Interp;
 use crate::geometry::affine::Affine;
 use crate::geometry::image_axes;
@@ -34,6 +34,32 @@ pub(super) fn grid(kind: Target, input: &Tensor) -> Result<Grid> {
         ))),
         _ => Ok(image_axes(input)?.0.grid()),
     }
+}
+
+/// The height and width that all inputs with pixels have.
+pub(super) fn common_size(targets: &[Target], sample: &Sample<'_>) -> Result<[usize; 2]> {
+    let (listed, given) = (targets.len(), sample.inputs().len());
+    if listed != given {
+        return Err(Error::argument(format!(
+            "`targets` lists {listed} inputs, but there are {given}"
+        )));
+    }
+    let mut common = None;
+    for (index, &kind) in targets.iter().enumerate().filter(|(_, kind)| kind.has_pixels()) {
+        let grid = grid(kind, sample.input(index)).map_err(in_input(index))?;
+        let own = [grid.size[1], grid.size[2]];
+        // An image without objects may come with masks of no size.
+        let is_void = kind == Target::InstanceMasks && grid.volumes == 0 && own.contains(&0);
+        if !is_void && own != *common.get_or_insert(own) {
+            return Err(Error::input(format!(
+                "input {index} has height and width {own:?}, but an earlier one has {:?}",
+                common.unwrap_or(own)
+            )));
+        }
+    }
+    common
+        .filter(|size| !size.contains(&0))
+        .ok_or_else(|| Error::input("an empty image cannot be transformed"))
 }
 
 /// The way from the output back to the input.
