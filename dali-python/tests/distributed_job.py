@@ -15,7 +15,9 @@ rank = torch.distributed.get_rank()
 with Pipeline(5, 1, None) as pipeline:
     files = sorted(photos.glob("*/*.jpg"))
     encoded, index = fn.readers.file(files=files, random_shuffle=True)
-    pipeline.set_outputs(fn.crop_mirror_normalize(fn.random_resized_crop(fn.decoders.image(encoded), size=4), std=255), index)
+    pipeline.set_outputs(
+        fn.crop_mirror_normalize(fn.random_resized_crop(fn.decoders.image(encoded), size=4), std=255), index
+    )
 loader = DataLoader(pipeline)
 torch.manual_seed(0)
 model = torch.nn.parallel.DistributedDataParallel(torch.nn.Sequential(torch.nn.Flatten(), torch.nn.Linear(48, 11)))

@@ -34,7 +34,9 @@ def test_a_framework_s_allocator_owns_the_outputs(photos):
 
     def allocate(size, device, stream):
         context, pointer = ctypes.c_void_p(), ctypes.c_uint64()
-        assert driver.cuDevicePrimaryCtxRetain(ctypes.byref(context), device) == driver.cuCtxPushCurrent_v2(context) == 0
+        assert (
+            driver.cuDevicePrimaryCtxRetain(ctypes.byref(context), device) == driver.cuCtxPushCurrent_v2(context) == 0
+        )
         assert driver.cuMemAlloc_v2(ctypes.byref(pointer), ctypes.c_size_t(size)) == 0
         driver.cuCtxPopCurrent_v2(ctypes.byref(context))
         given.append(pointer.value)

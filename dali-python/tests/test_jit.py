@@ -24,7 +24,9 @@ def test_keyword_and_positional_calls_share_an_entry():
     assert scaled.cache_size() == 1 and scaled(inputs, 3)["factor"] == 3 and scaled.cache_size() == 2
 
 
-@pytest.mark.parametrize("options, sizes", [({}, [1, 2, 3]), ({"full_shape": False}, [1, 1, 2]), ({"capacity": 1}, [1] * 3)])
+@pytest.mark.parametrize(
+    "options, sizes", [({}, [1, 2, 3]), ({"full_shape": False}, [1, 1, 2]), ({"capacity": 1}, [1] * 3)]
+)
 def test_the_cache(options, sizes):
     square = dali.jit(lambda x: fn.reductions.mean(x * x), **options)
     for shape, size in zip([(3, 4), (6, 5), (3, 4, 5)], sizes, strict=True):

@@ -58,7 +58,9 @@ def test_every_kind_of_source():
     pipeline = of(*fn.external_source(by_sample, 2, batch=False, dtype=[types.INT64, types.FLOAT]))
     assert values(pipeline) == [[[0, 0, 0], [0, 0, 1]], [[0, 1, 0]]] and values(pipeline)[1] == [[1, 1, 0]]
     assert of(fn.external_source(lambda step: np.full(2, step + 5))).run()[0].at(1) == 5
-    assert of(fn.external_source(lambda at: np.full(2, at.epoch_idx), batch_info=True), start_epoch=7).run()[0].at(0) == 7
+    assert (
+        of(fn.external_source(lambda at: np.full(2, at.epoch_idx), batch_info=True), start_epoch=7).run()[0].at(0) == 7
+    )
     for cycle, second in [("raise", [[1, 2]]), (None, [])]:
         pipeline = of(fn.external_source(generator, cycle=cycle))
         assert [values(pipeline), values(pipeline)] == [[[1, 2]], second]

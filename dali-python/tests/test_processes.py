@@ -19,7 +19,9 @@ def endless(source=lambda: np.ones((2, 9))):
 
 
 def python(code):
-    return subprocess.Popen([sys.executable, "-c", START + code], stdout=subprocess.PIPE, stderr=subprocess.PIPE, text=True)
+    return subprocess.Popen(
+        [sys.executable, "-c", START + code], stdout=subprocess.PIPE, stderr=subprocess.PIPE, text=True
+    )
 
 
 def test_the_gil_is_released_while_waiting():

@@ -34,7 +34,9 @@ def test_the_loader_goes_from_epoch_to_epoch(photos):
 
 @pytest.mark.parametrize("policy, sizes", [("FILL", [4, 4, 4]), ("DROP", [4, 4]), ("PARTIAL", [4, 4, 3])])
 def test_dali_s_iterator(photos, policy, sizes):
-    iterator = DALIClassificationIterator(reading(photos), reader_name="Reader", last_batch_policy=LastBatchPolicy[policy])
+    iterator = DALIClassificationIterator(
+        reading(photos), reader_name="Reader", last_batch_policy=LastBatchPolicy[policy]
+    )
     for _ in range(2):
         assert [len(step[0]["data"]) for step in iterator] == sizes and len(iterator) == len(sizes)
         iterator.reset()
@@ -46,7 +48,9 @@ def torchrun(photos, folder, stop):
     folder.mkdir(exist_ok=True)
     launch = [sys.executable, "-m", "torch.distributed.run", "--nproc-per-node=2", "--master-addr=127.0.0.1"]
     job = [Path(__file__).with_name("distributed_job.py"), photos, folder, str(stop)]
-    subprocess.run([*launch, f"--master-port={port}", *job], env=os.environ | {"GLOO_SOCKET_IFNAME": "lo"}, check=True, timeout=200)
+    subprocess.run(
+        [*launch, f"--master-port={port}", *job], env=os.environ | {"GLOO_SOCKET_IFNAME": "lo"}, check=True, timeout=200
+    )
     return [json.loads((folder / f"{rank}.json").read_text()) for rank in range(2)]
 
 

@@ -16,9 +16,13 @@ def test_a_pipeline_is_a_stage_of_ray_data(photos, tmp_path, monkeypatch):
     with Pipeline(3, 1, None) as pipeline:
         pipeline.set_outputs(fn.resize(fn.decoders.image(fn.external_source(name="file")), size=5))
     files = [path.read_bytes() for path in sorted(photos.glob("*/*"))]
-    ray.init(address="local", _node_ip_address="127.0.0.1", num_cpus=2, include_dashboard=False, object_store_memory=10**8)
+    ray.init(
+        address="local", _node_ip_address="127.0.0.1", num_cpus=2, include_dashboard=False, object_store_memory=10**8
+    )
     try:
-        rows = ray.data.from_items([{"file": file, "index": index} for index, file in enumerate(files)], override_num_blocks=2)
+        rows = ray.data.from_items(
+            [{"file": file, "index": index} for index, file in enumerate(files)], override_num_blocks=2
+        )
         pool = ray.data.ActorPoolStrategy(size=1)
         rows = rows.map_batches(Stage, fn_constructor_args=(pipeline, ["image"]), batch_size=4, compute=pool).take_all()
     finally:

@@ -70,7 +70,9 @@ def workloads(folder: Path) -> dict[str, Workload]:
 
     found = (cv2.imread(str(path)) for path in sorted(folder.rglob("*"))[:200] if path.is_file())
     originals = [image for image in found if image is not None]
-    photos, small = ([cv2.resize(originals[at % len(originals)], size) for at in range(32)] for size in [(640, 480), (224, 224)])
+    photos, small = (
+        [cv2.resize(originals[at % len(originals)], size) for at in range(32)] for size in [(640, 480), (224, 224)]
+    )
     floats, labels = [photo.astype(np.float32) for photo in photos], [np.array(at, np.int32) for at in range(256)]
     mixing = np.array([[1.1, 0.2, -0.3], [-0.2, 1.0, 0.2], [0.4, -0.6, 1.2]], np.float32)
     table, turn = np.arange(256, dtype=np.uint8)[::-1].copy(), cv2.getRotationMatrix2D((319.5, 239.5), 20, 1)
@@ -86,10 +88,14 @@ def workloads(folder: Path) -> dict[str, Workload]:
         return single("gaussian_blur", samples, lambda it: cv2.GaussianBlur(it, (window, window), sigma), sigma=sigma)
 
     def laplacian(size: int) -> Workload:
-        return single("laplacian", photos, lambda it: cv2.Laplacian(it, cv2.CV_32F, ksize=size), window_size=size, dtype="FLOAT")
+        return single(
+            "laplacian", photos, lambda it: cv2.Laplacian(it, cv2.CV_32F, ksize=size), window_size=size, dtype="FLOAT"
+        )
 
     def warp(image: Any) -> Any:
-        return cv2.warpAffine(image, np.reshape(MATRIX, (2, 3)), (640, 480), flags=cv2.INTER_LINEAR | cv2.WARP_INVERSE_MAP)
+        return cv2.warpAffine(
+            image, np.reshape(MATRIX, (2, 3)), (640, 480), flags=cv2.INTER_LINEAR | cv2.WARP_INVERSE_MAP
+        )
 
     tiny = [cv2.resize(photo, (32, 32)) for photo in photos] * 8
     return {
@@ -111,9 +117,30 @@ def workloads(folder: Path) -> dict[str, Workload]:
         "one-hot": single("one_hot", labels, num_classes=1000),
         "arithmetic": Workload(lambda dali, x: dali.math.max((x * 0.5 + 1.0) * 3.0 - 2.0, 0.0), [floats]),
         "warp": single("warp_affine", photos, warp, matrix=MATRIX, fill_value=0),
-        "rotate": single("rotate", photos, lambda it: cv2.warpAffine(it, turn, (640, 480)), angle=20, keep_size=True, fill_value=0),
-        "brightness": single("brightness_contrast", photos, lambda it: cv2.convertScaleAbs(it, None, 0.96, 30.72), brightness=1.2, contrast=0.8),
+        "rotate": single(
+            "rotate", photos, lambda it: cv2.warpAffine(it, turn, (640, 480)), angle=20, keep_size=True, fill_value=0
+        ),
+        "brightness": single(
+            "brightness_contrast",
+            photos,
+            lambda it: cv2.convertScaleAbs(it, None, 0.96, 30.72),
+            brightness=1.2,
+            contrast=0.8,
+        ),
         "color-twist": single("color_twist", photos, lambda it: cv2.transform(it, mixing), hue=20, saturation=1.3),
-        "to-gray": single("color_space_conversion", photos, lambda it: cv2.cvtColor(it, cv2.COLOR_RGB2GRAY), image_type="RGB", output_type="GRAY"),
-        "lookup": single("lookup_table", photos, lambda it: cv2.LUT(it, table), keys=list(range(256)), values=table.tolist(), dtype="UINT8"),
+        "to-gray": single(
+            "color_space_conversion",
+            photos,
+            lambda it: cv2.cvtColor(it, cv2.COLOR_RGB2GRAY),
+            image_type="RGB",
+            output_type="GRAY",
+        ),
+        "lookup": single(
+            "lookup_table",
+            photos,
+            lambda it: cv2.LUT(it, table),
+            keys=list(range(256)),
+            values=table.tolist(),
+            dtype="UINT8",
+        ),
     }

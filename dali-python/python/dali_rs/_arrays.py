@@ -39,7 +39,7 @@ def to_array(value: Any, layout: str = "", share: bool = False) -> _native.Array
     if array.dtype.kind not in "biuf":
         raise TypeError(f"expected an array of numbers, but got {type(value).__name__} of {array.dtype}")
     dense = np.asarray(array, array.dtype.newbyteorder("="), order="C")
-    if share and dense is not array:
+    if share and not (array.flags.c_contiguous and array.dtype.isnative):
         raise ValueError("only an array that is C-contiguous and in the machine's byte order can be shared; copy it")
     return _native.Array.from_bytes(dense.reshape(-1).view(np.uint8), dense.dtype.name, dense.shape, layout, share)
 

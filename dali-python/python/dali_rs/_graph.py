@@ -115,7 +115,9 @@ class Declared:
         count, constants = len(inputs) - len(self.per_sample), self.constants
         if self.name.startswith("readers.") and "num_shards" not in constants:
             constants = constants | wiring.shard
-        operator = _native.Operator(self.name, json.dumps(constants), dict(zip(self.per_sample, inputs[count:], strict=True)))
+        operator = _native.Operator(
+            self.name, json.dumps(constants), dict(zip(self.per_sample, inputs[count:], strict=True))
+        )
         return wiring.graph.apply(operator, inputs[:count], place)
 
 
@@ -151,7 +153,9 @@ def add(action: Action, inputs: Iterable[DataNode], outputs: int, device: str) -
     return _record(action, [_entered(node) for node in inputs], outputs, device, context.branches)
 
 
-def _record(action: Action, inputs: list[DataNode], outputs: int, device: str, branches: tuple[Branch, ...]) -> list[DataNode]:
+def _record(
+    action: Action, inputs: list[DataNode], outputs: int, device: str, branches: tuple[Branch, ...]
+) -> list[DataNode]:
     call = Call(action, inputs, _caller(), branches)
     if context.recorders:
         context.recorders[-1].append(call)
@@ -184,7 +188,10 @@ def if_else(condition: DataNode, then: Callable[[], Any], otherwise: Callable[[]
     if len(results[0]) != len(results[1]):
         raise ValueError(f"`then` gives {len(results[1])} outputs, but `otherwise` gives {len(results[0])}")
     merge = Declared("conditional.merge", {}, ["choice"])
-    merged = [_record(merge, [*pair, choice], 1, max(node.device for node in pair), outer)[0] for pair in zip(*results, strict=True)]
+    merged = [
+        _record(merge, [*pair, choice], 1, max(node.device for node in pair), outer)[0]
+        for pair in zip(*results, strict=True)
+    ]
     return merged if isinstance(result, list | tuple) else merged[0]
 
 

@@ -78,7 +78,9 @@ class Compiled:
         bound = self._bind(args, kwargs)
         if unknown := set(wrt) - bound.arguments.keys():
             raise ValueError(f"`wrt` has {min(unknown)!r}, which is no argument")
-        owners = [name for name in sorted(bound.arguments, key=repr) for _ in _leaves(bound.arguments[name], TensorList)]
+        owners = [
+            name for name in sorted(bound.arguments, key=repr) for _ in _leaves(bound.arguments[name], TensorList)
+        ]
         chosen = [place for place, name in enumerate(owners) if name in wrt]
         found = self._entry(bound)[0].gradients(self._batches(bound.arguments), chosen, self._batches(upstream))
         gradients = (TensorList(batch) for batch in found if batch is not None)

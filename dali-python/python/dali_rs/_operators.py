@@ -62,10 +62,16 @@ def _split(name: str, arguments: dict[str, Any]) -> tuple[dict[str, Any], dict[s
     return constants, per_sample
 
 
-def invoke(name: str, inputs: Sequence[Any], arguments: dict[str, Any], generator: _native.Generator | None = None) -> Any:
+def invoke(
+    name: str, inputs: Sequence[Any], arguments: dict[str, Any], generator: _native.Generator | None = None
+) -> Any:
     """Adds the operator to the graph, or runs it at once if it is given a batch or a generator."""
     arguments = dict(arguments)
-    device, label, batch_size = arguments.pop("device", None), arguments.pop("name", None), arguments.pop("batch_size", 1) if generator else 1
+    device, label, batch_size = (
+        arguments.pop("device", None),
+        arguments.pop("name", None),
+        arguments.pop("batch_size", 1) if generator else 1,
+    )
     if device not in (None, "cpu", "gpu", "mixed"):
         raise ValueError(f"{name}: `device` must be 'cpu', 'gpu' or 'mixed', but is {device!r}")
     constants, per_sample = _split(name, arguments)

@@ -62,7 +62,9 @@ class Pulled:
             except StopIteration:
                 ended.set()
                 return None
-            items = [item] if self.num_outputs is None else _for_each_output(item, self.num_outputs, "the source's item")
+            items = (
+                [item] if self.num_outputs is None else _for_each_output(item, self.num_outputs, "the source's item")
+            )
             return [self._converted(output, item) for output, item in enumerate(items)]
 
         return wiring.graph.apply(_native.Operator.source(callback, len(self.layouts), self.batch), [], place)
@@ -142,7 +144,9 @@ def external_source(
         for key, value in {"layout": plain(layout or ""), "dtype": plain(dtype), "ndim": plain(ndim)}.items()
     )
     cycles: dict[Any, str] = {None: "no", False: "no", True: "quiet", "no": "no", "quiet": "quiet", "raise": "raise"}
-    can_restart = inspect.isgeneratorfunction(source) or (hasattr(source, "__iter__") and not inspect.isgenerator(source))
+    can_restart = inspect.isgeneratorfunction(source) or (
+        hasattr(source, "__iter__") and not inspect.isgenerator(source)
+    )
     if cycle not in cycles or (cycles[cycle] != "no" and not can_restart):
         raise ValueError("`cycle` must be 'no', 'quiet' or 'raise', and needs a collection or a generator function")
     if source is None:
@@ -191,7 +195,9 @@ def python_function(
     _refuse_unknown("python_function", tuning)
     if batch_processing or num_outputs < 1:
         raise NotImplementedError("python_function: `batch_processing`, and having no outputs, are not supported")
-    layouts = [output_layouts] * num_outputs if isinstance(output_layouts, str) else [*output_layouts, *[""] * num_outputs]
+    layouts = (
+        [output_layouts] * num_outputs if isinstance(output_layouts, str) else [*output_layouts, *[""] * num_outputs]
+    )
     nodes = [value if isinstance(value, DataNode) else constant(value) for value in inputs]
     outputs = add(Mapped(function, layouts[:num_outputs]), [node.cpu() for node in nodes], num_outputs, "cpu")
     if (device or max((node.device for node in nodes), default="cpu")) == "gpu":

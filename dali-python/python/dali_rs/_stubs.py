@@ -46,7 +46,9 @@ def _class(name: str, schema: Any, is_nested: bool) -> list[str]:
 
 def stubs() -> dict[str, str]:
     in_python = ["copy", "external_source", "python_function"]
-    functions = "from typing import Any\n\n" + "".join(f"from dali_rs._sources import {it} as {it}\n" for it in in_python)
+    functions = "from typing import Any\n\n" + "".join(
+        f"from dali_rs._sources import {it} as {it}\n" for it in in_python
+    )
     classes = (
         "from collections.abc import Callable, Sequence\nfrom typing import Any\n\nclass _Operator:\n"
         "    def __init__(self, *leading: Any, **arguments: Any) -> None: ...\n"

@@ -24,7 +24,9 @@ def check_batch(
     layouts = [batch.layout() for batch in batches if hasattr(batch, "as_cpu")]
     if len(sizes) > 1:
         raise AssertionError(f"the batch sizes differ: {sorted(sizes)}")
-    if (compare_layouts and len(set(layouts)) > 1) or (expected_layout is not None and set(layouts) - {expected_layout}):
+    if (compare_layouts and len(set(layouts)) > 1) or (
+        expected_layout is not None and set(layouts) - {expected_layout}
+    ):
         raise AssertionError(f"the layouts are {layouts}" + (f", not {expected_layout!r}" if expected_layout else ""))
     for index in range(len(batches[0])):
         got, expected = (np.asarray(batch[index]) for batch in batches)
@@ -37,6 +39,8 @@ def check_batch(
         wrong = differs if max_allowed_error is None and eps is None else ~(error <= bound)
         if wrong.any():
             at = tuple(np.argwhere(wrong)[0].tolist())
-            raise AssertionError(f"sample {index}: at {at}, got {got[at]}, expected {expected[at]}; {wrong.sum()} differ")
+            raise AssertionError(
+                f"sample {index}: at {at}, got {got[at]}, expected {expected[at]}; {wrong.sum()} differ"
+            )
         if eps is not None and error.size and not error.mean() <= eps:
             raise AssertionError(f"sample {index}: the mean error is {error.mean():g}, over {eps:g}")

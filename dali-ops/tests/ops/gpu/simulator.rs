@@ -90,7 +90,11 @@ fn no_kernel_spills_on_sm_80_or_sm_90() {
         }
         let kernels = kernels_in_use(gpu());
         let names: BTreeSet<&str> = kernels.iter().map(|kernel| kernel.name()).collect();
-        let all = "cast convolve_axis convolve_tiles gather join normalize one_hot resample_axis resample_nearest resample_strips";
+        let all = "audio_resample blend cast color_matrix convolve_axis convolve_tiles correlate \
+            expression gather gaussian_noise grid_mask histogram join level_tables \
+            lookup map_points median merge_moments moments normalize one_hot \
+            patch reduce_parts reduce_totals resample_axis resample_nearest resample_strips salt_and_pepper \
+            shot_noise standardize strided_copy tone warp";
         assert_eq!(names, all.split(' ').collect());
         let spills = |(kernel, architecture): (&Kernel, u32)| {
             let report = kernel.assembler_report(architecture).unwrap();

@@ -24,7 +24,9 @@ class Stage:
         self._pipeline.build()
         self._sources = [call.action.name for call in self._pipeline._calls if isinstance(call.action, Fed)]
         if not self._sources or self._pipeline._settings["max_bad_samples"]:
-            raise ValueError("a stage needs a named external source, and cannot skip samples, since columns must pair up")
+            raise ValueError(
+                "a stage needs a named external source, and cannot skip samples, since columns must pair up"
+            )
 
     def __call__(self, columns: Mapping[str, Any]) -> dict[str, Any]:
         size, outputs = self._pipeline.batch_size, []
