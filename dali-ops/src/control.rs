@@ -25,7 +25,7 @@ pub(crate) fn register(registry: dali_core::Registry) -> dali_core::Registry {
 /// ```
 pub fn with_probability<O: IntoOp>(probability: f32, operator: O) -> Op<O::Outputs> {
     let operator = operator.into_op();
-    let outputs = operator.output_count();
+    let outputs = operator.output_count(1);
     composite("with_probability", outputs, move |graph: &Graph, inputs: Vec<Node>| {
         let is_chosen = graph.source(CoinFlip::new().probability(probability));
         is_chosen.switch(2, |branch| {
@@ -50,7 +50,7 @@ pub fn with_probability<O: IntoOp>(probability: f32, operator: O) -> Op<O::Outpu
 /// ```
 pub fn one_of<O: IntoOp>(operators: impl IntoIterator<Item = O>) -> Op<O::Outputs> {
     let operators: Vec<_> = operators.into_iter().map(IntoOp::into_op).collect();
-    let outputs = operators.first().map_or(1, Op::output_count);
+    let outputs = operators.first().map_or(1, |first| first.output_count(1));
     composite("one_of", outputs, move |graph: &Graph, inputs: Vec<Node>| {
         let choice =
             graph.source(Uniform::new().values((0..operators.len().max(1)).collect::<Vec<_>>()));

@@ -115,8 +115,8 @@ impl Operator {
         Ok(Self(ndim.into_iter().fold(source, ExternalSource::ndim).with_all_outputs()))
     }
 
-    fn output_count(&self) -> usize {
-        self.0.output_count()
+    fn output_count(&self, inputs: usize) -> usize {
+        self.0.output_count(inputs)
     }
 }
 

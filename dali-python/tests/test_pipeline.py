@@ -135,6 +135,30 @@ def test_mistakes_and_what_is_not_supported_say_so():
     pytest.raises(ValueError, of(x.gpu(), device_id=None).build).match("device_id")
 
 
+def test_features_of_records_come_in_a_dict():
+    features = {
+        "image/encoded": dali.tfrecord.FixedLenFeature((), dali.tfrecord.string, ""),
+        "image/label": dali.tfrecord.FixedLenFeature([1], dali.tfrecord.int64, -1),
+        "image/boxes": dali.tfrecord.VarLenFeature([4], dali.tfrecord.float32, 0.0),
+    }
+    read = fn.readers.tfrecord(path=Path(__file__).parents[2] / "dali-ops/tests/records/tfrecord/0.tfrecord", features=features)
+    images, labels, boxes = of(fn.decoders.image(read["image/encoded"]), read["image/label"], read["image/boxes"], batch_size=3).run()
+    assert (images.shape()[0], labels.as_array().tolist(), boxes.shape()[2]) == ((4, 6, 3), [[-1], [0], [1]], (2, 4))
+
+
+def test_the_number_of_outputs_may_follow_the_inputs():
+    boxes = types.Constant([[0.1, 0.1, 0.9, 0.9]])
+    assert [len(fn.random_bbox_crop(*inputs, bbox_layout="xyXY")) for inputs in ([boxes], [boxes, [1]])] == [3, 4]
+
+
+def test_the_manual_s_example_runs(photos, monkeypatch):
+    monkeypatch.chdir(photos.rename(photos.with_name("train")).parent)
+    page, names = (Path(__file__).parents[2] / "docs/python.md").read_text(), {}
+    for block in page.split("```python")[1:]:
+        exec(block.split("```")[0], names)
+    assert names["images"].shape == (11, 3, 224, 224)
+
+
 def test_bad_samples_are_skipped_on_request(photos):
     (photos / "class0/00.jpg").write_bytes(b"")
     skipped = []

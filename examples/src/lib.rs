@@ -35,3 +35,7 @@ struct Policies;
 #[cfg(doctest)]
 #[doc = include_str!("../../docs/records.md")]
 struct Records;
+
+#[cfg(doctest)]
+#[doc = include_str!("../../docs/expressions.md")]
+struct Expressions;

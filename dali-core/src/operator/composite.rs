@@ -90,7 +90,9 @@ impl<P: Ports> IntoOp for Compose<P> {
                     .collect()
             };
             for (part, place) in &parts {
-                nodes = graph.add(part.clone(), &moved(nodes, *place), part.outputs, line.into());
+                let inputs = moved(nodes, *place);
+                nodes =
+                    graph.add(part.clone(), &inputs, part.output_count(inputs.len()), line.into());
             }
             moved(nodes, last_place)
         };

@@ -52,9 +52,9 @@ impl<P> Op<P> {
         (&**self.erased.declaration.as_ref()? as &dyn std::any::Any).downcast_ref()
     }
 
-    /// The number of its outputs.
-    pub fn output_count(&self) -> usize {
-        self.erased.outputs
+    /// The number of its outputs when it has this many inputs.
+    pub fn output_count(&self, inputs: usize) -> usize {
+        self.erased.output_count(inputs)
     }
 
     /// The operator's name.

@@ -1,6 +1,6 @@
 """Data loading and augmentation with the API of NVIDIA DALI: `import dali_rs as dali`."""
 
-from dali_rs import eager, fn, math, ops, pipeline, tensors, types
+from dali_rs import eager, fn, math, ops, pipeline, tensors, tfrecord, types
 from dali_rs._graph import DataNode, if_else
 from dali_rs._jit import jit
 from dali_rs._native import DaliError
@@ -21,5 +21,6 @@ __all__ = [
     "pipeline",
     "pipeline_def",
     "tensors",
+    "tfrecord",
     "types",
 ]

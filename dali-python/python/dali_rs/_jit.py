@@ -112,7 +112,7 @@ class Compiled:
             raise RuntimeError(f"{self._function.__qualname__}: {message}") from error
         self._unchecked = None
 
-    def _key(self, value: Any) -> Hashable:
+    def _key(self, value: Any) -> tuple[Any, ...]:
         if isinstance(value, dict):
             return dict, tuple((key, self._key(value[key])) for key in sorted(value, key=repr))
         if isinstance(value, list | tuple):
@@ -126,7 +126,8 @@ class Compiled:
 
     def _entry(self, bound: inspect.BoundArguments) -> tuple[_native.Compiled, Any]:
         key = self._key(bound.arguments)
-        entry = self._cache[key] = self._cache.pop(key, None) or self._trace(bound)
+        entry = self._cache[key] = self._cache.get(key) or self._trace(bound)
+        self._cache.move_to_end(key)
         while len(self._cache) > self._options[1]:
             self._cache.popitem(last=False)
         return entry

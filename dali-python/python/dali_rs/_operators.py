@@ -27,8 +27,8 @@ _TUNING = frozenset(
     cache_size cache_threshold cache_type device_memory_padding device_memory_padding_jpeg2k dont_use_mmap
     host_memory_padding host_memory_padding_jpeg2k hw_decoder_load hybrid_huffman_threshold index_path index_paths
     initial_fill jpeg_fancy_upsampling lazy_init memory_stats minibatch_size preallocate_height_hint
-    preallocate_width_hint prefetch_queue_depth preserve read_ahead register_buffers seed skip_cached_images split_stages
-    temp_buffer_hint tensor_init_bytes use_chunk_allocator use_fast_idct use_o_direct""".split()
+    preallocate_width_hint prefetch_queue_depth preserve read_ahead register_buffers seed skip_cached_images
+    split_stages temp_buffer_hint tensor_init_bytes use_chunk_allocator use_fast_idct use_o_direct""".split()
 )
 
 
@@ -66,6 +66,9 @@ def invoke(
     name: str, inputs: Sequence[Any], arguments: dict[str, Any], generator: _native.Generator | None = None
 ) -> Any:
     """Adds the operator to the graph, or runs it at once if it is given a batch or a generator."""
+    if isinstance(features := arguments.get("features"), dict):
+        listed = invoke(name, inputs, arguments | {"features": [f"{key}:{it}" for key, it in features.items()]})
+        return dict(zip(features, listed if isinstance(listed, list) else [listed], strict=True))
     arguments = dict(arguments)
     device, label, batch_size = (
         arguments.pop("device", None),
@@ -90,7 +93,7 @@ def invoke(
         outputs = [TensorList(batch) for batch in batches]
     else:
         stand_ins = dict.fromkeys(per_sample, to_array(0))
-        count = _native.Operator(name, json.dumps(constants), stand_ins).output_count()
+        count = _native.Operator(name, json.dumps(constants), stand_ins).output_count(len(inputs))
         nodes = [value if isinstance(value, DataNode) else _graph.constant(value) for value in values]
         nodes[: len(inputs)] = [_on(node, input_device) for node in nodes[: len(inputs)]]
         place = max((node.device for node in nodes[: len(inputs)]), default="cpu")

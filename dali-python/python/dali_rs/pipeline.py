@@ -23,9 +23,14 @@ _TUNING = frozenset(
     py_start_method set_affinity""".split()
 )
 
-# Their threads must stop calling Python before it shuts down.
 _running: "weakref.WeakSet[_native.Pipeline]" = weakref.WeakSet()
-atexit.register(lambda: [pipeline.close() for pipeline in list(_running)])
+
+
+@atexit.register
+def _close_all() -> None:
+    """Their threads must stop calling Python before it shuts down."""
+    for pipeline in list(_running):
+        pipeline.close()
 
 
 class Pipeline:
