@@ -110,10 +110,10 @@ pub fn import(capsule: &Bound<'_, PyAny>) -> PyResult<Tensor> {
         unsafe { ffi::PyCapsule_GetPointer(capsule.as_ptr(), UNUSED.as_ptr()) }.cast::<Managed>();
     // SAFETY: a capsule of that name holds a live tensor.
     let managed = unsafe { pointer.as_ref() }.ok_or_else(|| PyErr::fetch(capsule.py()))?;
-    // SAFETY: a list that is given has one number for each axis.
     let list = |start: *const i64| {
         (0..managed.ndim as usize)
             .filter(|_| !start.is_null())
+            // SAFETY: a list that is given has one number for each axis.
             .map(|axis| unsafe { *start.add(axis) })
             .collect::<Vec<_>>()
     };

@@ -84,7 +84,7 @@ fn a_panic_becomes_an_error_and_the_first_sample_is_blamed() {
         assert!(!(3..8).contains(&sample.input(0).item::<i32>()?), "too heavy");
         Ok(sample.input(0).clone())
     });
-    assert_mentions(fragile.run(&batch(&[0, 4])), &["fragile", "sample 1", "too heavy"]);
+    assert_mentions(fragile.run(batch(&[0, 4])), &["fragile", "sample 1", "too heavy"]);
     let graph = Graph::new();
     let mut pipeline = graph
         .pipeline(numbers(&graph, 10).apply(fragile))

@@ -27,7 +27,7 @@ fn wiring_mistakes_are_reported_at_build_with_their_line() {
 
 #[test]
 fn a_per_sample_argument_is_checked_at_its_sample() {
-    let add = |amounts: Batch| Add::new().amount(amounts).run(&batch(&[1, 2]));
+    let add = |amounts: Batch| Add::new().amount(amounts).run(batch(&[1, 2]));
     assert_eq!(add(Batch::from_scalars([10.0, 20.0]).unwrap()).unwrap(), batch(&[11, 22]));
     assert_mentions(add(batch(&[1, -1])), &["add, sample 1", "`amount` must be 0 or more"]);
     assert_mentions(
@@ -39,9 +39,9 @@ fn a_per_sample_argument_is_checked_at_its_sample() {
 
 #[test]
 fn eager_calls_say_how_to_call_them() {
-    assert_mentions(Draw::new().run(&batch(&[1])), &["Generator"]);
+    assert_mentions(Draw::new().run(batch(&[1])), &["Generator"]);
     assert_mentions(
-        Add::new().amount(numbers(&Graph::new(), 1)).run(&batch(&[1])),
+        Add::new().amount(numbers(&Graph::new(), 1)).run(batch(&[1])),
         &["`amount` is a node"],
     );
     assert_mentions(Add::new().batches(1), &["only a reader"]);
@@ -60,6 +60,6 @@ fn limits_apply_and_can_be_changed() {
         assert_mentions(refused, &["limit of 3999", "max_sample_bytes"]).kind(),
         ErrorKind::Limit
     );
-    assert_mentions(limits.scope(|| big.run(&batch(&[0]))), &["limit of 3999"]);
-    assert_eq!(big.run(&batch(&[0])).unwrap()[0].len(), 1000);
+    assert_mentions(limits.scope(|| big.run(batch(&[0]))), &["limit of 3999"]);
+    assert_eq!(big.run(batch(&[0])).unwrap()[0].len(), 1000);
 }

@@ -144,7 +144,7 @@ fn bad_arguments_and_layouts_are_refused() {
         ErrorKind::Limit
     );
     assert_mentions(blur().sigma(1).dtype(DType::I16).run(&image), &["`dtype`", "int16"]);
-    assert_mentions(blur().sigma(1).run(&zeros(&[4, 3, 4], "HCW")), &["HCW"]);
-    assert_mentions(blur().sigma(1).run(&zeros(&[2; 4], "")), &["4 spatial axes"]);
-    assert_mentions(blur().sigma(1).run(&zeros(&[], "")), &["0 spatial axes"]);
+    assert_mentions(blur().sigma(1).run(zeros(&[4, 3, 4], "HCW")), &["HCW"]);
+    assert_mentions(blur().sigma(1).run(zeros(&[2; 4], "")), &["4 spatial axes"]);
+    assert_mentions(blur().sigma(1).run(zeros(&[], "")), &["0 spatial axes"]);
 }

@@ -27,7 +27,7 @@ fn every_kind_of_file_decodes_to_its_expected_image() {
             () if name.contains("cmyk") || name.contains("ycck") => 2,
             () => u8::from([".jpg", "16", "12", "lossy"].iter().any(|part| name.contains(part))),
         };
-        let decoded = DecodeImage::new().run(&file(&name)).unwrap();
+        let decoded = DecodeImage::new().run(file(&name)).unwrap();
         check_batch(&decoded, &[expected])
             .layout("HWC")
             .max_error(tolerance)
@@ -39,7 +39,7 @@ fn every_kind_of_file_decodes_to_its_expected_image() {
 #[test]
 fn orientation_can_be_turned_off() {
     let decode = |adjust| {
-        DecodeImage::new().adjust_orientation(adjust).run(&file("jpeg_exif_6.jpg")).unwrap()
+        DecodeImage::new().adjust_orientation(adjust).run(file("jpeg_exif_6.jpg")).unwrap()
     };
     let (stored, upright) = (decode(false), decode(true));
     let turned_clockwise =
@@ -57,7 +57,7 @@ fn colour_spaces_follow_bt601() {
         "jpeg_rgb.jpg",
         "jpeg_cmyk.jpg",
     ] {
-        let decode = |color| DecodeImage::new().output_type(color).run(&file(name)).unwrap();
+        let decode = |color| DecodeImage::new().output_type(color).run(file(name)).unwrap();
         let rgb = reference::to_array(&decode(ColorSpace::Rgb)[0]);
         let [red, green, blue] =
             [0, 1, 2].map(|channel| rgb.index_axis(Axis(2), channel).to_owned());
@@ -93,8 +93,8 @@ fn colour_spaces_follow_bt601() {
 fn a_random_crop_is_a_window_of_the_whole_image() {
     let mut generator = Generator::new(3);
     for (name, _) in good_files() {
-        let whole = DecodeImage::new().run(&file(&name)).unwrap();
-        let crop = DecodeImageRandomCrop::new().run_with(&mut generator, &file(&name)).unwrap();
+        let whole = DecodeImage::new().run(file(&name)).unwrap();
+        let crop = DecodeImageRandomCrop::new().run_with(&mut generator, file(&name)).unwrap();
         let (whole, crop) = (whole[0].view::<u8>().unwrap(), crop[0].view::<u8>().unwrap());
         assert!(whole.windows(crop.shape()).into_iter().any(|window| window == crop), "{name}");
     }
@@ -130,9 +130,9 @@ fn broken_files_give_their_real_cause() {
         ("broken_huge.jpg", "max_pixels"),
         ("broken_huge.png", "max_pixels"),
     ] {
-        assert_mentions(DecodeImage::new().run(&file(name)), &[cause]);
+        assert_mentions(DecodeImage::new().run(file(name)), &[cause]);
     }
-    assert_mentions(DecodeImage::new().run(&zeros(&[2, 2], "")), &["rank 1"]);
+    assert_mentions(DecodeImage::new().run(zeros(&[2, 2], "")), &["rank 1"]);
 }
 
 #[test]
@@ -153,12 +153,10 @@ fn a_file_cut_anywhere_is_an_error_or_the_whole_image() {
         "webp_lossy.webp",
         "webp_exif_6.webp",
     ] {
-        let (bytes, whole) = (
-            std::fs::read(image_path(name)).unwrap(),
-            DecodeImage::new().run(&file(name)).unwrap(),
-        );
+        let (bytes, whole) =
+            (std::fs::read(image_path(name)).unwrap(), DecodeImage::new().run(file(name)).unwrap());
         for len in 4..bytes.len() {
-            match DecodeImage::new().run(&encoded(&bytes[..len])) {
+            match DecodeImage::new().run(encoded(&bytes[..len])) {
                 Ok(image) => assert!(image == whole, "{name} cut to {len} bytes"),
                 cut => drop(assert_mentions(cut, &["truncated"])),
             }
@@ -180,7 +178,7 @@ fn damaged_files_never_panic() {
             let at = case.random.random_range(..bytes.len());
             bytes[at] = case.random.random();
         }
-        if let Err(error) = limits.scope(|| DecodeImage::new().run(&encoded(&bytes))) {
+        if let Err(error) = limits.scope(|| DecodeImage::new().run(encoded(&bytes))) {
             assert!(matches!(error.kind(), ErrorKind::Decode | ErrorKind::Limit), "{error}");
             refused += 1;
         }

@@ -6,7 +6,7 @@ use super::decoders::good_files;
 use super::*;
 
 fn stored(name: &str) -> Batch {
-    DecodeImage::new().output_type(ColorSpace::AnyData).run(&file(name)).unwrap()
+    DecodeImage::new().output_type(ColorSpace::AnyData).run(file(name)).unwrap()
 }
 
 #[test]
@@ -25,17 +25,17 @@ fn any_data_keeps_depth_alpha_and_indices() {
     }
     for name in ["png", "tif", "bmp", "gif"].map(|extension| format!("stored/mask.{extension}")) {
         assert_eq!(stored(&name), sample(&[2, 2, 1], "HWC", &[0u8, 3, 2, 1]));
-        let colors = DecodeImage::new().run(&file(&name)).unwrap();
+        let colors = DecodeImage::new().run(file(&name)).unwrap();
         assert_eq!(
             colors,
             sample(&[2, 2, 3], "HWC", &[9u8, 9, 9, 0, 0, 200, 0, 200, 0, 200, 0, 0])
         );
     }
     assert_eq!(stored("stored/depths.tif"), sample(&[2, 2, 1], "HWC", &[-1.5f32, 0.0, 2.25, 1e6]));
-    assert_mentions(DecodeImage::new().run(&file("stored/depths.tif")), &["float32", "any_data"]);
+    assert_mentions(DecodeImage::new().run(file("stored/depths.tif")), &["float32", "any_data"]);
     let twelve_bits = DecodeImage::new()
         .output_type(ColorSpace::AnyData)
-        .run(&encoded(b"P2 3 1 4095 1 2047 4095\n"));
+        .run(encoded(b"P2 3 1 4095 1 2047 4095\n"));
     assert_eq!(twelve_bits.unwrap(), sample(&[1, 3, 1], "HWC", &[1u16, 2047, 4095]));
 }
 
@@ -45,8 +45,8 @@ fn a_peeked_shape_is_the_decoded_one() {
         .iter()
         .flat_map(|file| [ColorSpace::Gray, ColorSpace::AnyData].map(|color| (file, color)))
     {
-        let peeked = PeekImageShape::new().image_type(color).run(&file(name)).unwrap();
-        let decoded = DecodeImage::new().output_type(color).run(&file(name)).unwrap();
+        let peeked = PeekImageShape::new().image_type(color).run(file(name)).unwrap();
+        let decoded = DecodeImage::new().output_type(color).run(file(name)).unwrap();
         assert!(
             peeked[0].as_slice::<i64>().unwrap().iter().map(|&extent| extent as usize).eq(decoded
                 [0]

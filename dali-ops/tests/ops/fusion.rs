@@ -130,17 +130,17 @@ fn a_value_with_two_readers_is_made_once() {
 #[test]
 fn a_reduced_scale_keeps_the_size_that_is_asked_for() {
     for name in ["jpeg_baseline_420.jpg", "jpeg_exif_6.jpg"] {
-        let full = DecodeImage::new().run(&file(name)).unwrap();
-        let half = DecodeImage::new().reduce_to(9).run(&file(name)).unwrap();
+        let full = DecodeImage::new().run(file(name)).unwrap();
+        let half = DecodeImage::new().reduce_to(9).run(file(name)).unwrap();
         let size = [0, 1].map(|axis| full[0].shape()[axis] / 2);
         check_batch(&half, &Resize::new().size(size).antialias(false).run(&full).unwrap())
             .max_error(60)
             .mean_error(4)
             .assert();
-        assert_eq!(DecodeImage::new().reduce_to(17).run(&file(name)).unwrap(), full);
+        assert_eq!(DecodeImage::new().reduce_to(17).run(file(name)).unwrap(), full);
     }
     assert_eq!(
-        DecodeImage::new().reduce_to(1).run(&file("png_rgb.png")).unwrap()[0].shape(),
+        DecodeImage::new().reduce_to(1).run(file("png_rgb.png")).unwrap()[0].shape(),
         [32, 48, 3]
     );
 }

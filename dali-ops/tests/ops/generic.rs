@@ -56,7 +56,7 @@ fn joins_name_their_axes_and_refuse_mismatches() {
         &["float32", "uint8"],
     );
     assert_mentions(Cat::new().axis_name('C').run([&zeros(&[1], ""), &image]), &["axis_name"]);
-    assert_mentions(Cat::new().run(&zeros(&[], "")), &["scalar"]);
+    assert_mentions(Cat::new().run(zeros(&[], "")), &["scalar"]);
     assert_mentions(Stack::new().run([&image, &plain]), &["must be equal"]);
     assert_mentions(Stack::new().axis_name('F').run(&plain), &["axis_name", "layout"]);
 }
@@ -98,7 +98,7 @@ fn one_hot_takes_one_element_samples_for_scalars_only_if_all_are() {
         |lengths: [usize; 2]| Batch::new(lengths.map(|len| zeros(&[len], "")[0].clone())).unwrap();
     for (lengths, first_shape) in [([1, 1], &[3][..]), ([1, 2], &[1, 3])] {
         assert_eq!(
-            OneHot::new().num_classes(3).run(&labels(lengths)).unwrap()[0].shape(),
+            OneHot::new().num_classes(3).run(labels(lengths)).unwrap()[0].shape(),
             first_shape
         );
         let graph = Graph::new();
@@ -121,12 +121,12 @@ fn one_hot_refuses_what_is_no_class() {
         [(3.0, "label 3 "), (-1.0, "label -1 "), (1.7, "label 1.7 "), (f32::NAN, "label NaN ")]
     {
         assert_mentions(
-            one_hot.run(&Batch::from_scalars([0.0, label]).unwrap()),
+            one_hot.run(Batch::from_scalars([0.0, label]).unwrap()),
             &["sample 1", shown],
         );
     }
     let ignored =
-        one_hot.ignore_index(255).axis_name('C').run(&sample(&[2], "W", &[255u8, 1])).unwrap();
+        one_hot.ignore_index(255).axis_name('C').run(sample(&[2], "W", &[255u8, 1])).unwrap();
     assert_eq!(ignored, sample(&[2, 3], "WC", &[0.0f32, 0.0, 0.0, 0.0, 1.0, 0.0]));
 }
 
@@ -153,7 +153,7 @@ fn cast_rounds_and_saturates_between_all_types() {
         1000.0, 7e4, 5e9, 1e30,
     ];
     for &from in DType::ALL {
-        let input = Cast::new().dtype(from).run(&sample(&[180], "W", &reals.repeat(10))).unwrap();
+        let input = Cast::new().dtype(from).run(sample(&[180], "W", &reals.repeat(10))).unwrap();
         for &to in DType::ALL.iter().filter(|to| to.size() <= 4 && !to.is_float()) {
             let (bits, signed) = (8 * to.size() as i32, to.name().starts_with('i'));
             let (low, high) = if signed {
@@ -181,7 +181,7 @@ fn cast_rounds_and_saturates_between_all_types() {
 #[test]
 fn cast_at_the_edges_of_types() {
     fn cast<I: Element, O: Element>(values: &[I]) -> Vec<O> {
-        Cast::new().dtype(O::DTYPE).run(&sample(&[values.len()], "", values)).unwrap()[0]
+        Cast::new().dtype(O::DTYPE).run(sample(&[values.len()], "", values)).unwrap()[0]
             .as_slice()
             .unwrap()
             .to_vec()

@@ -80,7 +80,7 @@ fn every_element_follows_the_formula() {
 #[test]
 fn windows_can_be_given_by_axis_and_trimmed() {
     let shape = |operator: CropMirrorNormalize, layout| {
-        operator.output_layout("").run(&zeros(&[5, 4, 6, 3], layout)).unwrap()[0].shape().to_vec()
+        operator.output_layout("").run(zeros(&[5, 4, 6, 3], layout)).unwrap()[0].shape().to_vec()
     };
     let operator = CropMirrorNormalize::new;
     assert_eq!(shape(operator().crop_h(2).crop_w(3), "DHWC"), [5, 2, 3, 3]);
@@ -124,5 +124,5 @@ fn bad_arguments_are_refused() {
         &["limit"],
     );
     assert_mentions(operator().mean([1, 2]).run(&image), &["`mean` has 2", "3 channels"]);
-    assert_mentions(operator().run(&zeros(&[1, 4, 4, 3], "FHWC")), &["`output_layout`", "FHWC"]);
+    assert_mentions(operator().run(zeros(&[1, 4, 4, 3], "FHWC")), &["`output_layout`", "FHWC"]);
 }

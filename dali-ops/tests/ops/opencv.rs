@@ -5,7 +5,7 @@ use super::*;
 /// A picture in colour and in grey.
 fn pictures() -> [Batch; 2] {
     [ColorSpace::Rgb, ColorSpace::Gray].map(|color| {
-        DecodeImage::new().output_type(color).run(&file("jpeg_baseline_444.jpg")).unwrap()
+        DecodeImage::new().output_type(color).run(file("jpeg_baseline_444.jpg")).unwrap()
     })
 }
 
@@ -69,7 +69,7 @@ fn laplacian_s_impulse_response_is_the_derivative_kernels() {
         let response = Laplacian::new()
             .window_size(window)
             .normalized_kernel(true)
-            .run(&Batch::from_arrays(&[impulse]).unwrap())
+            .run(Batch::from_arrays(&[impulse]).unwrap())
             .unwrap();
         let [derivative, smoothing] = opencv::second_derivative_kernels(window)
             .unwrap()
@@ -91,7 +91,7 @@ fn decoding_matches() {
         "png_palette.png",
         "png_rgb16.png",
     ] {
-        let decoded = DecodeImage::new().output_type(ColorSpace::Bgr).run(&file(name)).unwrap();
+        let decoded = DecodeImage::new().output_type(ColorSpace::Bgr).run(file(name)).unwrap();
         check_batch(&decoded, &[opencv::decode_bgr(file(name)[0].bytes().unwrap()).unwrap()])
             .max_error(1)
             .result()

@@ -224,7 +224,7 @@ fn a_sequence_gives_what_its_frames_give() {
     for operator in filters().into_iter().chain([normalize.with_all_outputs()]) {
         assert_eq!(
             frames(&operator.run(&clips).unwrap()[0]),
-            operator.run(&frames(&clips)).unwrap()[0]
+            operator.run(frames(&clips)).unwrap()[0]
         );
     }
 }

@@ -141,7 +141,7 @@ fn every_way_to_give_a_size() {
         .resize_z(4)
         .save_attrs(true)
         .with_outputs()
-        .run(&zeros(&[2, 3, 5, 1], "DHWC"))
+        .run(zeros(&[2, 3, 5, 1], "DHWC"))
         .unwrap();
     assert_eq!(
         (volume[0].shape(), attributes[0].as_slice::<i32>().unwrap()),
@@ -165,7 +165,7 @@ fn nearest_moves_every_type_without_loss() {
     for &dtype in DType::ALL {
         let mask = random_batch(4).shape([9..=9, 7..=7]).layout("HW").make_as(dtype);
         let resize = |size| Resize::new().size(size).interp_type(Interp::Nearest);
-        assert_eq!(resize([9, 7]).run(&resize([27, 21]).run(&mask).unwrap()).unwrap(), mask);
+        assert_eq!(resize([9, 7]).run(resize([27, 21]).run(&mask).unwrap()).unwrap(), mask);
     }
     let label = sample(&[1, 1], "HW", &[u64::MAX - 1]);
     assert_eq!(Resize::new().size(1).interp_type(Interp::Nearest).run(&label).unwrap(), label);
@@ -223,16 +223,16 @@ fn bad_arguments_and_inputs_are_refused() {
         &["sample 0", "`resize_x`"],
     );
     assert_mentions(resize().size(1e9).run(&image), &["limit", "max_sample_bytes"]);
-    assert_mentions(resize().size([1.0, 1e9]).run(&zeros(&[4, 4], "HW")), &["limit"]);
+    assert_mentions(resize().size([1.0, 1e9]).run(zeros(&[4, 4], "HW")), &["limit"]);
     assert_mentions(
         resize().size(2).roi_start(-1e30).roi_end(1e30).run(&image),
         &["limit", "roi_start"],
     );
     assert_mentions(resize().resize_z(2).run(&image), &["resize_z", "HWC"]);
-    assert_mentions(resize().size(2).run(&zeros(&[4, 3], "WC")), &["layout WC"]);
-    assert_mentions(resize().size(2).run(&zeros(&[0, 48, 3], "HWC")), &["sample 0", "empty"]);
+    assert_mentions(resize().size(2).run(zeros(&[4, 3], "WC")), &["layout WC"]);
+    assert_mentions(resize().size(2).run(zeros(&[0, 48, 3], "HWC")), &["sample 0", "empty"]);
     assert_eq!(
-        resize().resize_x(24).run(&zeros(&[0, 48, 3], "HWC")).unwrap()[0].shape(),
+        resize().resize_x(24).run(zeros(&[0, 48, 3], "HWC")).unwrap()[0].shape(),
         [0, 24, 3]
     );
 }

@@ -42,7 +42,7 @@ fn wav_of<const N: usize>(format: u16, store: impl Fn(i16) -> [u8; N]) -> Vec<u8
 }
 
 fn decode(decoder: DecodeAudio, bytes: &[u8]) -> Result<Batch> {
-    let [sound, rate] = decoder.run(&encoded(bytes))?;
+    let [sound, rate] = decoder.run(encoded(bytes))?;
     assert_eq!(rate, Batch::from_scalars([RATE as f32]).unwrap());
     Ok(sound)
 }
@@ -99,9 +99,9 @@ fn resampling_in_the_decoder_equals_resampling_after_it() {
         (DType::I32, false, 80),
     ] {
         let decoder = DecodeAudio::new().dtype(dtype).downmix(downmix).quality(quality);
-        let [sounds, rates] = decoder.run(&sound_files()).unwrap();
+        let [sounds, rates] = decoder.run(sound_files()).unwrap();
         let resample = AudioResample::new().in_rate(&rates).out_rate(&wanted).quality(quality);
-        let within = decoder.sample_rate(&wanted).run(&sound_files()).unwrap();
+        let within = decoder.sample_rate(&wanted).run(sound_files()).unwrap();
         assert!(within == [resample.run(&sounds).unwrap(), wanted.clone()]);
     }
 }
@@ -140,7 +140,7 @@ fn random_damage_gives_a_sound_or_a_plain_error() {
             let reach = case.pick(&[48, 300, file.len()]);
             file[case.random.random_range(..reach)] = case.random.random();
         }
-        if let Err(error) = DecodeAudio::new().run(&encoded(&file)) {
+        if let Err(error) = DecodeAudio::new().run(encoded(&file)) {
             assert_eq!(error.kind(), ErrorKind::Decode, "{error}");
         }
     }
@@ -149,7 +149,7 @@ fn random_damage_gives_a_sound_or_a_plain_error() {
 #[test]
 fn other_data_and_too_much_of_it_are_refused() {
     assert_mentions(decode(DecodeAudio::new(), &[]), &["empty"]);
-    assert_mentions(DecodeAudio::new().run(&file("jpeg_grey.jpg")), &["not WAV, FLAC"]);
+    assert_mentions(DecodeAudio::new().run(file("jpeg_grey.jpg")), &["not WAV, FLAC"]);
     assert_mentions(decode(DecodeAudio::new(), &sound_file("opus.ogg")), &["Ogg", "not supported"]);
     assert_mentions(build(DecodeAudio::new().dtype(DType::U8)), &["`dtype`"]);
     let mut limits = dali_ops::Limits::default();

@@ -115,7 +115,7 @@ fn decibels_are_right_over_the_whole_range_of_float32() {
     check_rounded(&output, expected, DType::F32, 2e-6).relative_error(3e-7).assert();
 
     let levels = |values: &[f32]| {
-        ToDecibels::new().cutoff_db(-30).run(&sample(&[values.len()], "", values)).unwrap()
+        ToDecibels::new().cutoff_db(-30).run(sample(&[values.len()], "", values)).unwrap()
     };
     let expected = sample(&[6], "", &[-30.0, -30.0, -30.0, -10.0, 0.0, f32::NAN]);
     check_batch(&levels(&[-1.0, 0.0, 1e-4, 5.0, 50.0, f32::NAN]), &expected)
@@ -179,13 +179,13 @@ fn bad_arguments_and_inputs_are_refused() {
 
     let (short, uncentred) = (floats(&[511], ""), Spectrogram::new().center_windows(false));
     assert_mentions(uncentred.run(&short), &["511", "`window_length`"]);
-    assert_mentions(Spectrogram::new().run(&floats(&[9, 2], "")), &["one channel"]);
-    assert_mentions(Spectrogram::new().run(&zeros(&[9], "")), &["float32", "uint8"]);
+    assert_mentions(Spectrogram::new().run(floats(&[9, 2], "")), &["one channel"]);
+    assert_mentions(Spectrogram::new().run(zeros(&[9], "")), &["float32", "uint8"]);
     assert_mentions(
         Spectrogram::new().window_length(1i64 << 40).run(&short),
         &["max_sample_bytes"],
     );
-    assert_mentions(MelFilterBank::new().run(&floats(&[9, 2], "HW")), &["no frequency axis"]);
+    assert_mentions(MelFilterBank::new().run(floats(&[9, 2], "HW")), &["no frequency axis"]);
     assert_mentions(MelFilterBank::new().nfilter(i64::MAX).run(&short), &["max_sample_bytes"]);
     assert_mentions(Mfcc::new().axis(1).run(&short), &["`axis`"]);
     let undefined = sample(&[2], "", &[0.0, f32::NAN]);

@@ -40,7 +40,7 @@ fn a_length_or_a_scale_may_come_per_sample() {
     check_rounded(&output, expected.collect(), DType::F32, 1e-4).layout("tC").assert();
 
     let scales = Batch::from_scalars([1e-30f32, 0.25, 0.33, 1.0, 3.0]).unwrap();
-    let output = AudioResample::new().scale(scales).run(&noise(2, &[10..=10])).unwrap();
+    let output = AudioResample::new().scale(scales).run(noise(2, &[10..=10])).unwrap();
     assert_eq!(output.iter().map(Tensor::len).collect::<Vec<_>>(), [1, 3, 4, 10, 30]);
 }
 
@@ -83,7 +83,7 @@ fn bad_rates_and_sounds_are_refused() {
     assert_mentions(build(resample().scale(0)), &["`scale`"]);
     assert_mentions(build(resample().scale(2).quality(101)), &["`quality`"]);
     assert_mentions(build(resample().scale(2).dtype(DType::F64)), &["`dtype`"]);
-    assert_mentions(resample().scale(2).run(&zeros(&[2, 2, 2], "")), &["[time, channels]"]);
-    assert_mentions(resample().out_length(3).run(&zeros(&[0], "")), &["empty", "`out_length`"]);
-    assert_mentions(resample().scale(1e30).run(&zeros(&[9], "")), &["max_sample_bytes"]);
+    assert_mentions(resample().scale(2).run(zeros(&[2, 2, 2], "")), &["[time, channels]"]);
+    assert_mentions(resample().out_length(3).run(zeros(&[0], "")), &["empty", "`out_length`"]);
+    assert_mentions(resample().scale(1e30).run(zeros(&[9], "")), &["max_sample_bytes"]);
 }

@@ -186,7 +186,7 @@ fn every_cast_has_the_cpu_s_value() {
     let edges = edges.into_iter().chain([9.3e18, 1.9e19, 1e300, f64::INFINITY, f64::NAN]);
     let edges: Vec<f64> = edges.flat_map(|edge| [edge, -edge]).collect();
     for &from in DType::ALL {
-        let edges = Cast::new().dtype(from).run(&sample(&[edges.len()], "", &edges)).unwrap();
+        let edges = Cast::new().dtype(from).run(sample(&[edges.len()], "", &edges)).unwrap();
         let noise = random_batch(5).samples(2).shape([1..=300]).make_as(from);
         let input = Batch::new(edges.into_iter().chain(noise)).unwrap();
         DType::ALL.iter().for_each(|&to| assert_same(Cast::new().dtype(to), &[&input]));
@@ -229,7 +229,7 @@ fn one_hot_has_the_cpu_s_bits_and_errors() {
         let labels =
             Batch::new([Tensor::scalar(1f32), Tensor::scalar(bad).with_path("b.txt")]).unwrap();
         assert_mentions(
-            OneHot::new().num_classes(3).run(&labels.gpu().unwrap()),
+            OneHot::new().num_classes(3).run(labels.gpu().unwrap()),
             &["one_hot", "sample 1 (b.txt)", shown],
         );
     }

@@ -20,7 +20,7 @@ fn every_frame_is_the_ffmpeg_command_s_from_any_start() {
 fn runs_of_frames_are_chosen_and_padded() {
     use VideoPadding::*;
     let check = |decoder: DecodeVideo, frames: &[usize]| {
-        H264.assert_frames(&decoder.run(&H264.file()).unwrap()[0], frames)
+        H264.assert_frames(&decoder.run(H264.file()).unwrap()[0], frames)
     };
     check(DecodeVideo::new().stride(12), &[0, 12, 24]);
     check(DecodeVideo::new().start_frame(3).end_frame(9).stride(3), &[3, 6]);
@@ -30,7 +30,7 @@ fn runs_of_frames_are_chosen_and_padded() {
     check(tail.clone().pad_mode(Symmetric), &[27, 29, 28, 26]);
     check(tail.clone().pad_mode(Reflect), &[27, 29, 27, 25]);
     check(DecodeVideo::new().frames([58, 59, 60]).pad_mode(Reflect101), &[0, 1, 2]);
-    let filled = tail.fill_value([9, 8, 7]).run(&H264.file()).unwrap();
+    let filled = tail.fill_value([9, 8, 7]).run(H264.file()).unwrap();
     assert_eq!(filled[0].bytes().unwrap()[2 * 36 * 52 * 3..], [9, 8, 7].repeat(2 * 36 * 52));
 
     let files = Batch::new([&H264, &AVI].map(|clip| clip.file()[0].clone())).unwrap();
@@ -43,7 +43,7 @@ fn runs_of_frames_are_chosen_and_padded() {
 #[test]
 fn frames_can_stay_as_they_are_stored() {
     assert_eq!(TURNED.frames().shape(), [30, 52, 36, 3]);
-    let stored = DecodeVideo::new().adjust_orientation(false).frames(4).run(&TURNED.file());
+    let stored = DecodeVideo::new().adjust_orientation(false).frames(4).run(TURNED.file());
     H264.assert_frames(&stored.unwrap()[0], &[4]);
 }
 
@@ -52,8 +52,8 @@ fn a_late_frame_is_decoded_from_its_own_key_frame() {
     let mut bytes = H264.bytes();
     let data = bytes.windows(4).position(|name| name == b"mdat").unwrap();
     bytes[data + 1200..][..300].fill(0x55);
-    assert_mentions(DecodeVideo::new().run(&encoded(&bytes)), &["damaged"]);
-    H264.assert_frames(&DecodeVideo::new().frames(28).run(&encoded(&bytes)).unwrap()[0], &[28]);
+    assert_mentions(DecodeVideo::new().run(encoded(&bytes)), &["damaged"]);
+    H264.assert_frames(&DecodeVideo::new().frames(28).run(encoded(&bytes)).unwrap()[0], &[28]);
 }
 
 #[test]
@@ -61,7 +61,7 @@ fn a_file_that_is_cut_is_an_error() {
     for bytes in [&H264, &TURNED, &VARIABLE_RATE, &AVI].map(|clip| clip.bytes()) {
         for len in (100..bytes.len()).step_by(1009).chain([bytes.len() - 1]) {
             let error =
-                assert_mentions(DecodeVideo::new().run(&encoded(&bytes[..len])), &["truncated"]);
+                assert_mentions(DecodeVideo::new().run(encoded(&bytes[..len])), &["truncated"]);
             assert_eq!(error.kind(), ErrorKind::Decode);
         }
     }
@@ -75,7 +75,7 @@ fn random_damage_gives_frames_or_a_plain_error() {
             let reach = case.pick(&[64, 1500, bytes.len()]);
             bytes[case.random.random_range(..reach)] = case.random.random();
         }
-        if let Err(error) = DecodeVideo::new().stride(9).run(&encoded(&bytes)) {
+        if let Err(error) = DecodeVideo::new().stride(9).run(encoded(&bytes)) {
             assert!([ErrorKind::Decode, ErrorKind::Limit].contains(&error.kind()), "{error}");
         }
     }
@@ -98,8 +98,8 @@ fn bad_arguments_and_other_data_are_refused() {
     // The playlist names a real clip, which must stay unread.
     let playlist = "ffconcat version 1.0\nfile tests/images/gif_animated.gif\n";
     for other in ["", "<html></html>", playlist] {
-        assert_mentions(decoder().run(&encoded(other.as_bytes())), &["not a video"]);
+        assert_mentions(decoder().run(encoded(other.as_bytes())), &["not a video"]);
     }
     let sound = std::fs::read("tests/ops/audio/files/tones.ogg").unwrap();
-    assert_mentions(decoder().run(&encoded(&sound)), &["no video stream"]);
+    assert_mentions(decoder().run(encoded(&sound)), &["no video stream"]);
 }
