@@ -68,7 +68,7 @@ def main() -> None:
     parser.add_argument("--seconds", type=float, default=1)
     parser.add_argument("--rounds", type=int, default=3)
     parser.add_argument("--chart", type=Path, help="an SVG file to write")
-    options = parser.parse_args()
+    options = parser.parse_intermixed_args()
     cv2.setNumThreads(1)
 
     known, ratios, how = workloads(options.folder), {}, (options.threads, options.seconds)
