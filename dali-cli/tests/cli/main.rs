@@ -6,6 +6,7 @@ mod gpu;
 mod inspection;
 mod limits;
 mod npy_files;
+mod recipes;
 mod run;
 
 use std::fs;
