@@ -96,7 +96,7 @@ impl Overlays {
             let output = outputs.iter().find(|(output, _)| Some(*output) == name.as_deref());
             output.map(|(_, samples)| &samples[index])
         };
-        let mut canvas = Canvas(thumbnail.to_array()?);
+        let mut canvas = Canvas(thumbnail.view()?.to_owned());
         let scale = [1, 0].map(|axis| {
             let is_relative = self.coordinates == Some(Coordinates::Relative);
             thumbnail.shape()[axis] as f64 / if is_relative { 1.0 } else { size[axis] as f64 }
@@ -181,6 +181,9 @@ impl Canvas {
         };
         let values = boxes.to_f64_vec()?;
         for (&[a, b, c, d], class) in values.as_chunks::<4>().0.iter().zip(classes) {
+            if [a, b, c, d].iter().any(|number| number.is_nan()) {
+                continue;
+            }
             let [left, top, right, bottom] = match format {
                 BoxFormat::Ltrb => [a, b, c, d],
                 BoxFormat::Xywh => [a, b, a + c, b + d],
