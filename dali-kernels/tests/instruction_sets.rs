@@ -141,6 +141,27 @@ fn convolution() {
 }
 
 #[test]
+fn unrolled_blurs_have_the_bits_of_the_general_code() {
+    for (seed, mut random) in cases(48) {
+        let (mut grid, radius) = (grid(&mut random), 1 + seed as usize % 6);
+        (grid.size[1], grid.channels) = (grid.size[1] + 4 * radius, 3);
+        let half: Vec<f64> = (0..=radius).map(|_| random.random_range(0.01..0.2)).collect();
+        let window: Vec<f64> = (0..=2 * radius).map(|tap| half[tap.abs_diff(radius)]).collect();
+        let from = pick(&mut random, &TYPES[..4]);
+        let (input, to) = (
+            data(&mut random, from, grid.volumes * grid.volume_len()),
+            pick(&mut random, &[from, DType::F32]),
+        );
+        // Zeros around a window count for nothing, but only the general code takes them.
+        let padded = std::cell::Cell::new(Some(vec![0.0, 1.0, 0.0]));
+        assert_all_agree(seed, to, input.len(), |cpu, output| {
+            let terms = vec![[padded.take().unwrap_or(vec![1.0]), window.clone(), window.clone()]];
+            Convolution { grid, terms }.run(cpu, (&input).try_into().unwrap(), output).unwrap()
+        });
+    }
+}
+
+#[test]
 fn resampling() {
     for (seed, mut random) in cases(80) {
         let (grid, from) = (grid(&mut random), pick(&mut random, &TYPES));

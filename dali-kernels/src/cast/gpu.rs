@@ -7,7 +7,8 @@ use crate::gpu::{blocks, c_type, kernel, real_for};
 
 /// Queues [`cast`](super::cast) for a batch on the GPU.
 pub fn launch(queue: &mut Queue, input: &Batch, output: &Batch) -> Result<()> {
-    let run = 16 / input.dtype().size().max(output.dtype().size());
+    // Sixteen bytes to bytes would spill registers.
+    let run = 16 / input.dtype().size().max(output.dtype().size()).max(2);
     let kernel = kernel!("cast" in "cast.cu")
         .define("IN", c_type(input.dtype()))
         .define("OUT", c_type(output.dtype()))

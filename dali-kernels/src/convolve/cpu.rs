@@ -14,12 +14,12 @@ use crate::scratch::{Scratch, odd_stride};
 use crate::simd::{Real, Stores};
 use crate::{Cpu, Grid};
 
-impl Filter for Convolution {
+impl<A: Real> Filter<A> for Convolution {
     fn output(&self) -> Grid {
         self.grid
     }
 
-    fn write_rows<A: Real>(
+    fn write_rows(
         &self,
         cpu: &Cpu,
         source: Source<'_, A>,

@@ -4,6 +4,7 @@ mod bordered;
 mod cpu;
 mod gpu;
 mod stencil;
+mod unrolled;
 
 use dali_core::{DType, Result};
 
@@ -25,6 +26,9 @@ pub struct Convolution {
 impl Convolution {
     /// Convolves `input` into `output`. Nothing is rounded between passes.
     pub fn run(&self, cpu: &Cpu, input: View<'_>, output: ViewMut<'_>) -> Result<()> {
+        if let Some(blur) = unrolled::Unrolled::of(self, cpu.isa, input.dtype, output.dtype) {
+            return filter::run_in::<f32>(&blur, cpu, input, output);
+        }
         match stencil::Stencil::of(self).filter(|_| input.dtype == DType::U8) {
             Some(stencil) => filter::run(&stencil, cpu, input, output),
             None => filter::run(self, cpu, input, output),

@@ -49,12 +49,12 @@ impl Stencil {
     }
 }
 
-impl Filter for Stencil {
+impl<A: Real> Filter<A> for Stencil {
     fn output(&self) -> Grid {
         self.grid
     }
 
-    fn write_rows<A: Real>(
+    fn write_rows(
         &self,
         cpu: &Cpu,
         source: Source<'_, A>,

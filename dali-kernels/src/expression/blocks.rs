@@ -2,19 +2,23 @@
 
 use std::ops::Range;
 
-use dali_core::Result;
+use dali_core::{DType, Result};
 use smallvec::SmallVec;
 
-use super::{Action, DivisionByZero, Expression, Value, Walk, loops, reading};
+use super::tail::{Link, Other};
+use super::{Action, DivisionByZero, Expression, Function, Value, Walk, loops, reading, tail};
 use crate::cast::cast;
 use crate::scratch::Scratch;
 use crate::simd::{Ahead, Stores, dispatch};
 use crate::{Cpu, Isa, View, ViewMut};
 
-/// The elements in a block: whole cache lines, and whole pixels of up to 6 channels.
-const BLOCK: usize = 960;
+/// The elements in a block: whole cache lines, and whole pixels of up to 4 channels.
+const BLOCK: usize = 768;
+const _: () = assert!(BLOCK.is_multiple_of(tail::GROUP));
 /// A sample with more elements than this is shared between threads.
 const SHARED_ELEMENTS: usize = 4 << 20;
+
+const LONGEST_TAIL: usize = 12;
 
 type Outcome = std::result::Result<(), DivisionByZero>;
 
@@ -34,6 +38,8 @@ pub(crate) struct Evaluator<'a> {
     /// The steps whose block is the same every time, and those that must be run for each.
     fixed: Vec<Value>,
     varying: Vec<Value>,
+    /// Whether each step's elements are all the same.
+    scalars: Vec<bool>,
     registers: Scratch<u8>,
     register_len: usize,
     inputs: Vec<(&'a [u8], Walk)>,
@@ -64,11 +70,7 @@ impl Expression {
             );
             return Ok(first?.and(second?));
         }
-        let (mut blocks, isa) = (output.chunks_mut(BLOCK * size), cpu.isa);
-        let outcome = Evaluator::new(cpu, self)?.for_each(range, &mut |block| {
-            let target = blocks.next().expect("the output is as long");
-            dispatch!(isa, simd => stores.copy(simd, block, target));
-        });
+        let outcome = Evaluator::new(cpu, self)?.write(range, output, stores);
         stores.finish();
         Ok(outcome)
     }
@@ -87,8 +89,12 @@ impl<'a> Evaluator<'a> {
         }
         let (mut homes, mut fixed, mut varying) =
             (Vec::with_capacity(steps.len()), Vec::new(), Vec::new());
-        let (mut idle, mut count) = (Vec::new(), 0);
+        let (mut idle, mut count, mut scalars) = (Vec::new(), 0, Vec::with_capacity(steps.len()));
         for (value, step) in steps.iter().enumerate() {
+            scalars.push(match step.action {
+                Action::Read(leaf) => matches!(inputs[leaf].1[..], [] | [(_, 0)]),
+                _ => step.action.operands().iter().all(|&operand| scalars[operand]),
+            });
             let repeats = match step.action {
                 Action::Read(leaf) => match &inputs[leaf].1[..] {
                     [(_, 1)] => {
@@ -130,6 +136,7 @@ impl<'a> Evaluator<'a> {
             homes,
             fixed,
             varying,
+            scalars,
             registers,
             register_len,
             inputs,
@@ -138,31 +145,109 @@ impl<'a> Evaluator<'a> {
 
     /// Gives the result's elements in `range`, which starts at a block, to `take` in blocks.
     pub fn for_each(&mut self, range: Range<usize>, take: &mut dyn FnMut(&[u8])) -> Outcome {
-        let (steps, result) = (&self.expression.steps, self.homes.len() - 1);
         for first in range.clone().step_by(BLOCK) {
             let block = first..range.end.min(first + BLOCK);
-            if first == range.start {
-                (0..self.fixed.len())
-                    .try_for_each(|place| self.run_step(self.fixed[place], block.clone()))?;
-            }
-            for place in 0..self.varying.len() {
-                self.fetch_ahead(block.end, place);
-                self.run_step(self.varying[place], block.clone())?;
-            }
-            let size = steps[result].dtype.size();
-            take(match self.homes[result] {
-                Home::Input(bytes) => &bytes[block.start * size..block.end * size],
-                Home::Register(register) => {
-                    &self.registers[register * self.register_len..][..block.len() * size]
-                }
-            });
+            self.run_steps(block.clone(), first == range.start, self.varying.len())?;
+            take(self.bytes_of(self.homes.len() - 1, block));
         }
         Ok(())
     }
 
+    fn write(&mut self, range: Range<usize>, output: &mut [u8], stores: Stores) -> Outcome {
+        let (isa, size, tail) = (self.isa, self.expression.dtype().size(), self.tail_start());
+        for (first, output) in range.clone().step_by(BLOCK).zip(output.chunks_mut(BLOCK * size)) {
+            let block = first..range.end.min(first + BLOCK);
+            let count =
+                if block.len().is_multiple_of(tail::GROUP) { tail } else { self.varying.len() };
+            self.run_steps(block.clone(), first == range.start, count)?;
+            if count < self.varying.len() {
+                self.run_tail(count, block, bytemuck::cast_slice_mut(output), stores);
+            } else {
+                let result = self.bytes_of(self.homes.len() - 1, block);
+                dispatch!(isa, simd => stores.copy(simd, result, output));
+            }
+        }
+        Ok(())
+    }
+
+    /// Runs the first `count` of the varying steps, and on a first block the fixed ones.
+    fn run_steps(&mut self, block: Range<usize>, is_first: bool, count: usize) -> Outcome {
+        for place in 0..if is_first { self.fixed.len() } else { 0 } {
+            self.run_step(self.fixed[place], block.clone())?;
+        }
+        for place in 0..count {
+            self.fetch_ahead(block.end, place, count);
+            self.run_step(self.varying[place], block.clone())?;
+        }
+        Ok(())
+    }
+
+    fn bytes_of(&self, value: Value, block: Range<usize>) -> &[u8] {
+        let size = self.expression.steps[value].dtype.size();
+        match self.homes[value] {
+            Home::Input(bytes) => &bytes[block.start * size..block.end * size],
+            Home::Register(register) => {
+                &self.registers[register * self.register_len..][..block.len() * size]
+            }
+        }
+    }
+
+    /// The function and operands of a step that a tail can have.
+    fn arithmetic(&self, value: Value) -> Option<(Function, [Value; 2])> {
+        let step = &self.expression.steps[value];
+        let Action::Apply(function, operands) = &step.action else { return None };
+        (step.dtype == DType::F32 && tail::takes(*function))
+            .then(|| (*function, [operands[0], operands[1]]))
+    }
+
+    /// The place among the varying steps where the longest tail starts.
+    fn tail_start(&self) -> usize {
+        let is_tail = |&start: &usize| {
+            let steps = &self.varying[start..];
+            // A value in the tail is in no register, so only the next step may read it, and once.
+            steps.last() == Some(&(self.homes.len() - 1))
+                && steps.iter().enumerate().all(|(place, &value)| {
+                    self.arithmetic(value).is_some_and(|(_, operands)| {
+                        let inner = operands.iter().filter(|operand| steps.contains(operand));
+                        inner.eq(&steps[place.saturating_sub(1)..place])
+                    })
+                })
+        };
+        let len = self.varying.len();
+        (len.saturating_sub(LONGEST_TAIL)..len).find(is_tail).unwrap_or(len)
+    }
+
+    fn run_tail(&self, start: usize, block: Range<usize>, output: &mut [f32], stores: Stores) {
+        let reals = |value| -> &[f32] { bytemuck::cast_slice(self.bytes_of(value, block.clone())) };
+        let operands = |value| self.arithmetic(value).expect("it is in the tail");
+        let [a, b] = operands(self.varying[start]).1;
+        let first = if self.scalars[a] { b } else { a };
+        let mut previous = first;
+        let link = |&value: &Value| {
+            let (function, [a, b]) = operands(value);
+            let swapped = std::mem::replace(&mut previous, value) != a;
+            let other = if swapped { a } else { b };
+            let other = if self.scalars[other] {
+                Other::Scalar(reals(other)[0])
+            } else {
+                Other::Elements(reals(other))
+            };
+            Link { function, swapped, other }
+        };
+        let links: SmallVec<[Link<'_>; LONGEST_TAIL]> =
+            self.varying[start..].iter().map(link).collect();
+        let ahead = match self.homes[first] {
+            Home::Input(bytes) => {
+                bytes.get(block.end * 4..(block.end + BLOCK) * 4).unwrap_or_default()
+            }
+            Home::Register(_) => &[],
+        };
+        dispatch!(self.isa, simd => tail::run(simd, reals(first), &links, output, stores, ahead));
+    }
+
     /// Asks for one step's share of the inputs' next block.
-    fn fetch_ahead(&self, next: usize, place: usize) {
-        let share = BLOCK.div_ceil(self.varying.len()).next_multiple_of(64);
+    fn fetch_ahead(&self, next: usize, place: usize, count: usize) {
+        let share = BLOCK.div_ceil(count).next_multiple_of(64);
         for (home, step) in self.homes.iter().zip(&self.expression.steps) {
             if let Home::Input(bytes) = home {
                 let (start, size) = (next + place * share, step.dtype.size());

@@ -5,6 +5,7 @@ mod function;
 pub(crate) mod gpu;
 mod loops;
 mod reading;
+mod tail;
 
 use dali_core::{DType, Tensor};
 use smallvec::SmallVec;

@@ -24,11 +24,11 @@ pub(crate) const BAND_ELEMENTS: usize = 4 << 20;
 const MIN_BAND_ROWS: usize = 64;
 
 /// A linear filter that can write any band of its output's rows.
-pub(crate) trait Filter: Sync {
+pub(crate) trait Filter<A>: Sync {
     fn output(&self) -> Grid;
 
     /// Writes `rows`, counted through all planes and volumes, into `sink`.
-    fn write_rows<A: Real>(
+    fn write_rows(
         &self,
         cpu: &Cpu,
         source: Source<'_, A>,
@@ -40,7 +40,7 @@ pub(crate) trait Filter: Sync {
 
 /// Runs `filter` in `f32` if that holds the input's values, and in `f64` if not.
 pub(crate) fn run(
-    filter: &impl Filter,
+    filter: &(impl Filter<f32> + Filter<f64>),
     cpu: &Cpu,
     input: View<'_>,
     output: ViewMut<'_>,
@@ -52,8 +52,9 @@ pub(crate) fn run(
     }
 }
 
-fn run_in<A: Real>(
-    filter: &impl Filter,
+/// Runs `filter` in `A`. The output must not be empty.
+pub(crate) fn run_in<A: Real>(
+    filter: &impl Filter<A>,
     cpu: &Cpu,
     input: View<'_>,
     output: ViewMut<'_>,
@@ -92,7 +93,7 @@ fn run_in<A: Real>(
 }
 
 fn in_bands<A: Real>(
-    filter: &impl Filter,
+    filter: &impl Filter<A>,
     cpu: &Cpu,
     source: Source<'_, A>,
     rows: Range<usize>,

@@ -71,7 +71,12 @@ fn sum<S: Lanes, A: Real, I: Stored<A>, O: Stored<A>>(
         }
         return;
     }
-    let mut at = 0;
+    let mut at = match taps {
+        _ if const { size_of::<A>() == 8 } => 0,
+        [only] => sum_few(simd, source, [*only], sink, stores),
+        [first, second] => sum_few(simd, source, [*first, *second], sink, stores),
+        _ => 0,
+    };
     // Eight independent sums hide the latency of the multiply-add.
     while at + 8 * lanes <= len {
         sum_vectors::<S, A, I, O, 8>(simd, source, taps, sink, stores, at);
@@ -85,6 +90,33 @@ fn sum<S: Lanes, A: Real, I: Stored<A>, O: Stored<A>>(
         sum_vectors::<S, A, I, O, 1>(simd, source, taps, sink, stores, at.min(len - lanes));
         at += lanes;
     }
+}
+
+/// Sums whole groups of vectors with the weights in registers, and gives the number of elements.
+#[inline(always)]
+fn sum_few<S: Lanes, A: Real, I: Stored<A>, O: Stored<A>, const TAPS: usize>(
+    simd: S,
+    source: &[I],
+    taps: [Tap<A>; TAPS],
+    sink: &mut [O],
+    stores: Stores,
+) -> usize {
+    let (lanes, [first, last]) = (Vector::<A, S>::LEN, [taps[0], taps[TAPS - 1]]);
+    let (width, len) = (8 * lanes, sink.len() / (8 * lanes) * (8 * lanes));
+    let runs = |tap: Tap<A>| source[tap.offset..][..len].chunks_exact(width);
+    for ((upper, lower), sink) in runs(first).zip(runs(last)).zip(sink.chunks_exact_mut(width)) {
+        let mut totals = [Vector::<A, S>::splat(simd, first.weight); 8];
+        for (place, total) in totals.iter_mut().enumerate() {
+            *total *= I::load(simd, &upper[place * lanes..][..lanes]);
+            if TAPS == 2 {
+                let weight = Vector::<A, S>::splat(simd, last.weight);
+                *total =
+                    I::load(simd, &lower[place * lanes..][..lanes]).mul_add_precise(weight, *total);
+            }
+        }
+        O::store(simd, totals, sink, stores);
+    }
+    len
 }
 
 #[inline(always)]

@@ -18,12 +18,18 @@ pub(super) struct Weighted {
     pub width_first: bool,
 }
 
-impl Filter for Weighted {
-    fn output(&self) -> Grid {
+impl Weighted {
+    pub fn output(&self) -> Grid {
         Grid { size: self.weights.each_ref().map(|along| along.spans.len()), ..self.input }
     }
+}
 
-    fn write_rows<A: Real>(
+impl<A: Real> Filter<A> for Weighted {
+    fn output(&self) -> Grid {
+        self.output()
+    }
+
+    fn write_rows(
         &self,
         cpu: &Cpu,
         source: Source<'_, A>,

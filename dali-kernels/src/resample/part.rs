@@ -7,7 +7,7 @@ use dali_core::{DType, Limits, Result};
 use super::Resampling;
 use super::cpu::{PlaneResampler, Weighted};
 use super::weights::Weights;
-use crate::filter::{self, BAND_ELEMENTS, Filter, Sink, Source};
+use crate::filter::{self, BAND_ELEMENTS, Sink, Source};
 use crate::scratch::Scratch;
 use crate::simd::Stores;
 use crate::{Cpu, Grid, View, ViewMut};

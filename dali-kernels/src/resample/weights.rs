@@ -94,8 +94,18 @@ fn push_span(
         values.push(1.0);
         return Span { first: axis.nearest(index, input_len), len: 1, weights };
     }
-    let mut first = low.max(0);
     let shrink = axis.stretch.recip();
+    // Enlarging makes many spans of two pixels.
+    if axis.window == Window::Triangle && low >= 0 && high == low + 1 {
+        let pair =
+            [low, high].map(|pixel| axis.window.at((pixel as f64 - centre).abs() * shrink, 0.0));
+        if pair[0] > 0.0 && pair[1] > 0.0 {
+            let normaliser = (pair[0] + pair[1]).recip();
+            values.extend_from_slice(&pair.map(|weight| weight * normaliser));
+            return Span { first: low as usize, len: 2, weights };
+        }
+    }
+    let mut first = low.max(0);
     let is_lanczos = axis.window == Window::Lanczos3;
     let (mut sine, mut cosine) =
         if is_lanczos { (PI / 3.0 * (low as f64 - centre) * shrink).sin_cos() } else { (0.0, 0.0) };

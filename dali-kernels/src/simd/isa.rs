@@ -87,6 +87,11 @@ impl Isa {
         }
     }
 
+    /// Whether a fused multiply-add is one instruction.
+    pub(crate) fn has_fused_multiply_add(self) -> bool {
+        cfg!(target_arch = "aarch64") || !matches!(self.0, Token::Baseline(_))
+    }
+
     /// How many `T` fit in a vector.
     pub(crate) fn lanes<T>(self) -> usize {
         let bytes = match self.0 {
@@ -117,3 +122,20 @@ macro_rules! dispatch {
     };
 }
 pub(crate) use dispatch;
+
+/// As [`dispatch`], for an `$isa` that has fused multiply-adds. The others' code would be huge.
+macro_rules! dispatch_fused {
+    ($isa:expr, $simd:ident => $body:expr) => {
+        match $isa.0 {
+            #[cfg(not(target_arch = "x86_64"))]
+            $crate::simd::Token::Baseline($simd) => $crate::simd::dispatch!(@with $simd, $body),
+            #[cfg(target_arch = "x86_64")]
+            $crate::simd::Token::Baseline(_) => unreachable!("SSE2 has no fused multiply-add"),
+            #[cfg(target_arch = "x86_64")]
+            $crate::simd::Token::Avx2($simd) => $crate::simd::dispatch!(@with $simd, $body),
+            #[cfg(target_arch = "x86_64")]
+            $crate::simd::Token::Avx512($simd) => $crate::simd::dispatch!(@with $simd, $body),
+        }
+    };
+}
+pub(crate) use dispatch_fused;

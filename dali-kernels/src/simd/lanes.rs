@@ -3,6 +3,7 @@
 
 use fearless_simd::prelude::*;
 
+use super::MAX_LANES;
 use super::square::{Rows, Square, transposed};
 
 /// An instruction set.
@@ -32,6 +33,16 @@ pub(crate) trait Lanes: Simd {
         vector.store_slice(output);
     }
 
+    /// Narrows each vector to bytes, saturating. Those past its lanes are unspecified.
+    #[inline(always)]
+    fn pack_rows(self, vectors: [Self::i32s; 4]) -> [[u8; MAX_LANES]; 4] {
+        let (packed, mut rows) = (self.pack_bytes(vectors), [[0; MAX_LANES]; 4]);
+        for (row, bytes) in rows.iter_mut().zip(packed.as_slice().chunks_exact(Self::i32s::LEN)) {
+            row[..bytes.len()].copy_from_slice(bytes);
+        }
+        rows
+    }
+
     /// Narrows four vectors to bytes, in order, saturating.
     #[inline(always)]
     fn pack_bytes(self, [a, b, c, d]: [Self::i32s; 4]) -> Self::u8s {
@@ -50,7 +61,7 @@ mod x86 {
     use fearless_simd::prelude::*;
     use fearless_simd::{Avx2, Avx512, f32x4, kernel, u8x16};
 
-    use super::{Lanes, Rows, Square};
+    use super::{Lanes, MAX_LANES, Rows, Square};
 
     // Transposes the left halves of four vectors, and the right halves.
     kernel!(
@@ -89,8 +100,30 @@ mod x86 {
         }
     );
 
+    kernel!(
+        #[inline(always)]
+        fn pack_pairs(simd: Avx2, v: [__m256i; 4]) -> [__m128i; 2] {
+            let bytes =
+                _mm256_packus_epi16(_mm256_packs_epi32(v[0], v[1]), _mm256_packs_epi32(v[2], v[3]));
+            let (low, high) = (_mm256_castsi256_si128(bytes), _mm256_extracti128_si256::<1>(bytes));
+            let (mut a, mut b) = (_mm_unpacklo_epi32(low, high), _mm_unpackhi_epi32(low, high));
+            // SAFETY: it is empty. It keeps the compiler from choosing slow shuffles across the vector.
+            unsafe {
+                std::arch::asm!("/* {} {} */", inout(xmm_reg) a, inout(xmm_reg) b, options(pure, nomem, nostack, preserves_flags));
+            }
+            [a, b]
+        }
+    );
+
     impl Lanes for Avx2 {
         const WINDOWS: usize = 2;
+
+        #[inline(always)]
+        fn pack_rows(self, [a, b, c, d]: [Self::i32s; 4]) -> [[u8; MAX_LANES]; 4] {
+            let [[a, b], [c, d]]: [[f64; 2]; 2] =
+                bytemuck::cast(pack_pairs(self, [a.into(), b.into(), c.into(), d.into()]));
+            bytemuck::cast([[a, 0.0], [b, 0.0], [c, 0.0], [d, 0.0]])
+        }
 
         // Shuffles across the middle of a vector are slow, so the loads do that part.
         #[inline(always)]

@@ -11,7 +11,7 @@ mod square;
 mod traffic;
 
 pub use isa::Isa;
-pub(crate) use isa::{Baseline, Token, dispatch};
+pub(crate) use isa::{Baseline, Token, dispatch, dispatch_fused};
 pub(crate) use lanes::Lanes;
 pub(crate) use picks::{PICK_SLACK, Picks};
 pub(crate) use real::{Real, Vector};

@@ -45,32 +45,32 @@ mod x86 {
     use std::arch::x86_64::*;
 
     use fearless_simd::prelude::*;
-    use fearless_simd::{Avx2, Avx512, kernel};
+    use fearless_simd::{Avx2, Avx512};
 
     use super::{Pairs, load};
 
-    // In this order of words, no shuffle crosses the middle of a vector.
-    kernel!(
-        #[inline(always)]
-        fn halves(simd: Avx2, w: [i64; 8]) -> [__m256i; 2] {
-            let a = _mm256_castsi256_ps(_mm256_setr_epi64x(w[0], w[1], w[4], w[5]));
-            let b = _mm256_castsi256_ps(_mm256_setr_epi64x(w[2], w[3], w[6], w[7]));
-            [
-                _mm256_castps_si256(_mm256_shuffle_ps::<0x88>(a, b)),
-                _mm256_castps_si256(_mm256_shuffle_ps::<0xDD>(a, b)),
-            ]
-        }
-    );
+    /// # Safety
+    /// As for [`Pairs::gather`].
+    // The loads must be in here: words that are passed in go through the stack, and stall.
+    #[inline]
+    #[target_feature(enable = "avx2")]
+    unsafe fn halves(bytes: &[u8], offsets: &[i32]) -> [__m256i; 2] {
+        // SAFETY: the caller's promise.
+        let w = |lane: usize| unsafe { load(bytes, offsets[lane]) } as i64;
+        // In this order of words, no shuffle crosses the middle of a vector.
+        let a = _mm256_castsi256_ps(_mm256_setr_epi64x(w(0), w(1), w(4), w(5)));
+        let b = _mm256_castsi256_ps(_mm256_setr_epi64x(w(2), w(3), w(6), w(7)));
+        [
+            _mm256_castps_si256(_mm256_shuffle_ps::<0x88>(a, b)),
+            _mm256_castps_si256(_mm256_shuffle_ps::<0xDD>(a, b)),
+        ]
+    }
 
     impl Pairs for Avx2 {
         #[inline(always)]
         unsafe fn gather(self, bytes: &[u8], offsets: &[i32]) -> [Self::u32s; 2] {
-            let mut words = [0; 8];
-            for (word, &offset) in words.iter_mut().zip(&offsets[..8]) {
-                // SAFETY: the caller's promise.
-                *word = unsafe { load(bytes, offset) } as i64;
-            }
-            let [first, next] = halves(self, words);
+            // SAFETY: the token proves AVX2, and the caller promises the rest.
+            let [first, next] = unsafe { halves(bytes, &offsets[..8]) };
             [first.simd_into(self), next.simd_into(self)]
         }
     }

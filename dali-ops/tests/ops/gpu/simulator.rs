@@ -55,18 +55,24 @@ fn steady_state_neither_synchronises_the_device_nor_allocates() {
 }
 
 #[test]
-fn a_ragged_batch_takes_one_launch() {
+fn a_ragged_batch_takes_one_launch_for_each_pass() {
     alone(|| {
+        let mut faults = Vec::new();
         for Use { operator, inputs, .. } in
             registry::uses(0).into_iter().filter(Use::takes_gpu_inputs)
         {
             let inputs: Vec<Batch> = inputs.iter().map(|input| input.gpu().unwrap()).collect();
             let before = count("Launch");
             operator.run_with(&mut Generator::new(0), &inputs[..]).unwrap();
-            let most =
-                if operator.name() == "resize" && inputs[0].layout().contains('D') { 3 } else { 1 };
-            assert!(count("Launch") - before <= most, "{}", operator.name());
+            let passes = match operator.name() {
+                "resize" if inputs[0].layout().contains('D') => 3,
+                name if name.starts_with("reductions.") => 2,
+                _ => 1,
+            };
+            let launches = count("Launch") - before;
+            faults.extend((launches > passes).then(|| format!("{}: {launches}", operator.name())));
         }
+        assert!(faults.is_empty(), "{faults:?}");
     });
 }
 

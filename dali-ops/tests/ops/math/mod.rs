@@ -232,6 +232,54 @@ fn a_fused_chain_has_the_bits_of_its_operators() {
 }
 
 #[test]
+fn long_runs_of_float_arithmetic_match_plain_code() {
+    type Plain = fn(f32, f32) -> f32;
+    let functions: [(Function, Plain); 6] = [
+        (Function::Add, |a, b| a + b),
+        (Function::Sub, |a, b| a - b),
+        (Function::Mul, |a, b| a * b),
+        (Function::Div, |a, b| a / b),
+        (Function::Min, |a, b| if a < b { a } else { b }),
+        (Function::Max, |a, b| if a > b { a } else { b }),
+    ];
+    for mut case in cases(60) {
+        let input = random_batch(case.seed).samples(1).shape([500..=900, 3..=3]).make::<f32>();
+        // A step has a function, an order, and one of the earlier values as its other operand.
+        let steps: Vec<_> = (0..case.pick(&[2, 5, 14]))
+            .map(|step| {
+                let reach = case.pick(&[3, 3, 3, 3 + step]);
+                (case.pick(&functions), case.flip(), case.random.random_range(..reach))
+            })
+            .collect();
+        let (scalar, channels) = (case.pick(&[1.5, 1.5, 0.0, f32::NAN]), [2.0f32, -3.0, 0.5]);
+        let actual = fusion::fused(&input, |x| {
+            let graph = x.graph().clone();
+            let mut values = vec![graph.constant(scalar), graph.constant(arr1(&channels)), x];
+            for &((function, _), swapped, other) in &steps {
+                let [a, b] = [&values[values.len() - 1], &values[other]];
+                values.push(graph.apply(function, if swapped { [b, a] } else { [a, b] }));
+            }
+            values.pop().unwrap()
+        });
+        let [input, actual] =
+            [&input, &actual.unwrap()].map(|it| it[0].as_slice::<f32>().unwrap().to_vec());
+        for (at, (&x, actual)) in input.iter().zip(actual).enumerate() {
+            let mut values = vec![scalar, channels[at % 3], x];
+            for &((_, plain), swapped, other) in &steps {
+                let [a, b] = [values[values.len() - 1], values[other]];
+                values.push(if swapped { plain(b, a) } else { plain(a, b) });
+            }
+            let expected = values[values.len() - 1];
+            assert!(
+                actual == expected || (actual.is_nan() && expected.is_nan()),
+                "seed {}",
+                case.seed
+            );
+        }
+    }
+}
+
+#[test]
 fn division_by_zero_names_its_operator_even_when_fused() {
     let input = Batch::from_scalars([3, 0]).unwrap();
     let error = assert_mentions(fusion::fused(&input, |x| (7 % &x) * 2 + 1), &["divided by zero"]);
