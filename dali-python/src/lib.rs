@@ -22,4 +22,8 @@ mod _native {
     use crate::graph::{Graph, Node, Operator, schemas};
     #[pymodule_export]
     use crate::pipeline::Pipeline;
+
+    #[pymodule_export]
+    #[allow(non_upper_case_globals)]
+    const __version__: &str = env!("CARGO_PKG_VERSION");
 }

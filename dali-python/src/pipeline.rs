@@ -105,7 +105,7 @@ impl Pipeline {
     fn run(&self, py: Python<'_>) -> PyResult<Option<Vec<Samples>>> {
         // Python may write to its outputs, and a single sample may be a constant of the graph.
         let own = |batch: Batch| {
-            if batch.len() == 1 && batch.device().is_none() {
+            if batch.len() == 1 && batch.device().is_none() && !batch[0].is_unshared() {
                 batch[0].copy().map(Batch::from)
             } else {
                 Ok(batch)

@@ -52,6 +52,14 @@ def test_outputs_are_not_copied_and_never_recycled_while_in_sight():
     assert all((np.asarray(view) == step + 1).all() for step, view in enumerate(kept))
 
 
+def test_a_lone_sample_is_not_copied():
+    data = [np.full(9, value) for value in range(50)]
+    with Pipeline(1) as pipeline:
+        pipeline.set_outputs(fn.external_source(data, batch=False, no_copy=True))
+    # Now and then, a worker has not let go of it yet.
+    assert any(address(batch.at(0)) == address(array) for [batch], array in zip(pipeline, data, strict=True))
+
+
 def test_writing_to_an_output_does_not_change_the_graph():
     with Pipeline(1) as pipeline:
         pipeline.set_outputs(types.Constant([1, 2]))

@@ -26,6 +26,24 @@ def values(pipeline):
     return [step[0].as_array().tolist() for step in pipeline]
 
 
+def test_a_subclass_feeds_itself():
+    class Counting(Pipeline):
+        def define_graph(self):
+            self.node, self.left = ops.ExternalSource()(), [1, 2]
+            return self.node * 2
+
+        def iter_setup(self):
+            if not self.left:
+                raise StopIteration
+            self.feed_input(self.node, [np.int32(self.left.pop())])
+
+    pipeline = Counting(1, 1, None)
+    pipeline.schedule_run()
+    assert [pipeline.share_outputs()[0].at(0), pipeline.run()[0].at(0)] == [4, 2]
+    with pytest.raises(StopIteration):
+        pipeline.run()
+
+
 def test_readers_go_on_from_epoch_to_epoch(photos):
     pipeline = training(photos, size=6, seed=3)
     assert pipeline.epoch_size("Reader") == 11 and pipeline.class_names() == ["class0", "class1"]
@@ -141,8 +159,12 @@ def test_features_of_records_come_in_a_dict():
         "image/label": dali.tfrecord.FixedLenFeature([1], dali.tfrecord.int64, -1),
         "image/boxes": dali.tfrecord.VarLenFeature([4], dali.tfrecord.float32, 0.0),
     }
-    read = fn.readers.tfrecord(path=Path(__file__).parents[2] / "dali-ops/tests/records/tfrecord/0.tfrecord", features=features)
-    images, labels, boxes = of(fn.decoders.image(read["image/encoded"]), read["image/label"], read["image/boxes"], batch_size=3).run()
+    read = fn.readers.tfrecord(
+        path=Path(__file__).parents[2] / "dali-ops/tests/records/tfrecord/0.tfrecord", features=features
+    )
+    images, labels, boxes = of(
+        fn.decoders.image(read["image/encoded"]), read["image/label"], read["image/boxes"], batch_size=3
+    ).run()
     assert (images.shape()[0], labels.as_array().tolist(), boxes.shape()[2]) == ((4, 6, 3), [[-1], [0], [1]], (2, 4))
 
 

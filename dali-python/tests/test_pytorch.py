@@ -37,6 +37,7 @@ def test_dali_s_iterator(photos, policy, sizes):
     iterator = DALIClassificationIterator(
         reading(photos), reader_name="Reader", last_batch_policy=LastBatchPolicy[policy]
     )
+    assert iterator._size == iterator.size == 11
     for _ in range(2):
         assert [len(step[0]["data"]) for step in iterator] == sizes and len(iterator) == len(sizes)
         iterator.reset()

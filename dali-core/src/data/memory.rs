@@ -116,6 +116,10 @@ impl Region {
         matches!(self.buffer.owner, Owner::Other { pinned: true, .. })
     }
 
+    pub fn is_unshared(&self) -> bool {
+        Arc::strong_count(&self.buffer) == 1
+    }
+
     pub fn adjoins(&self, next: &Self) -> bool {
         Arc::ptr_eq(&self.buffer, &next.buffer) && self.offset + self.len == next.offset
     }

@@ -3,7 +3,7 @@
 from dali_rs import eager, fn, math, ops, pipeline, tensors, tfrecord, types
 from dali_rs._graph import DataNode, if_else
 from dali_rs._jit import jit
-from dali_rs._native import DaliError
+from dali_rs._native import DaliError, __version__
 from dali_rs._testing import check_batch
 from dali_rs.pipeline import Pipeline, pipeline_def
 
@@ -11,6 +11,7 @@ __all__ = [
     "DaliError",
     "DataNode",
     "Pipeline",
+    "__version__",
     "check_batch",
     "eager",
     "fn",

@@ -4,6 +4,8 @@ from typing import Any, TypeAlias
 
 _Input: TypeAlias = Node | Batch | Array
 
+__version__: str
+
 class DaliError(RuntimeError):
     kind: str
 

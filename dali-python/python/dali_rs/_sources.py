@@ -1,6 +1,7 @@
 """The operators that call Python."""
 
 import inspect
+import itertools
 from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass
 from typing import Any
@@ -15,6 +16,8 @@ from dali_rs.tensors import Tensor
 from dali_rs.types import BatchInfo, SampleInfo
 
 _TUNING = {"blocking", "bytes_per_sample_hint", "cuda_stream", "prefetch_queue_depth", "preserve", "use_copy_kernel"}
+
+_unnamed = itertools.count()
 
 
 def _for_each_output(value: Any, count: int, what: str) -> list[Any]:
@@ -127,7 +130,7 @@ def external_source(
     source
         An iterable, a generator function, or a callable. That may take the iteration, a `BatchInfo` with
         `batch_info`, or a `SampleInfo` with `batch=False`. `StopIteration` ends the epoch. With no source,
-        `Pipeline.feed_input` gives the data by `name`.
+        `Pipeline.feed_input` gives the data, by `name` or by the node.
     num_outputs
         If given, each item is a tuple of that many, and the result is a list.
     cycle
@@ -150,8 +153,9 @@ def external_source(
     if cycle not in cycles or (cycles[cycle] != "no" and not can_restart):
         raise ValueError("`cycle` must be 'no', 'quiet' or 'raise', and needs a collection or a generator function")
     if source is None:
-        if name is None or num_outputs is not None:
-            raise ValueError("with no `source`, an external source needs a `name` and has one output")
+        if num_outputs is not None:
+            raise ValueError("with no `source`, an external source has one output")
+        name = name or f"external_source_{next(_unnamed)}"
         nodes = add(Fed(name, layouts[0], dtypes[0], ndims[0], bool(no_copy)), [], 1, "cpu")
     elif callable(source) or can_restart or inspect.isgenerator(source):
         batch = not parallel if batch is None else batch

@@ -118,6 +118,9 @@ class Pipeline:
         """A subclass may return its outputs from here, in place of calling `set_outputs`."""
         raise RuntimeError("the pipeline has no outputs; call `set_outputs`")
 
+    def iter_setup(self) -> None:
+        """A subclass may call `feed_input` here before each batch, or raise `StopIteration` to end the epoch."""
+
     def build(self) -> None:
         """Checks the graph, opens its readers and starts prefetching. Other methods call it when they need to."""
         self._engine()
@@ -149,7 +152,14 @@ class Pipeline:
         return self._built[0]
 
     def _next(self) -> tuple[TensorList, ...] | None:
-        batches = self._engine().run()
+        engine = self._engine()
+        try:
+            self.iter_setup()
+        except StopIteration:
+            assert self._built
+            self._built[1].source_ended.set()
+            return None
+        batches = engine.run()
         return None if batches is None else tuple(TensorList(batch) for batch in batches)
 
     def run(self, **inputs: Any) -> tuple[TensorList, ...]:
@@ -166,6 +176,15 @@ class Pipeline:
         if outputs is None:
             raise StopIteration
         return outputs
+
+    def schedule_run(self) -> None:
+        """Builds the pipeline, which prefetches by itself."""
+        self.build()
+
+    def release_outputs(self) -> None:
+        """Does nothing: outputs stay valid for as long as they are used."""
+
+    share_outputs = outputs = run
 
     def __iter__(self) -> Iterator[tuple[TensorList, ...]]:
         """The rest of the current epoch. The next one then starts."""

@@ -247,7 +247,7 @@ fn long_runs_of_float_arithmetic_match_plain_code() {
         // A step has a function, an order, and one of the earlier values as its other operand.
         let steps: Vec<_> = (0..case.pick(&[2, 5, 14]))
             .map(|step| {
-                let reach = case.pick(&[3, 3, 3, 3 + step]);
+                let reach = case.pick(&[3usize, 3, 3, 3 + step]);
                 (case.pick(&functions), case.flip(), case.random.random_range(..reach))
             })
             .collect();

@@ -112,18 +112,21 @@ class DALIGenericIterator:
             if reader_name is not None:
                 pipeline.epoch_size(reader_name)
         self.output_map, self.batch_size = list(output_map), self._pipelines[0].batch_size
-        self._size, self._policy, self._auto_reset = size, policy, auto_reset in (True, "yes")
+        self._given_size, self._policy, self._auto_reset = size, policy, auto_reset in (True, "yes")
         self._steps, self._has_ended = 0, False
 
     @property
     def size(self) -> int:
         """The samples that the first pipeline has in an epoch, or -1."""
-        return self._size if self._size > 0 else self._pipelines[0]._engine().epochs()[1][0] or -1
+        return self._given_size if self._given_size > 0 else self._pipelines[0]._engine().epochs()[1][0] or -1
+
+    #: DALI's own training examples read it by this name.
+    _size = size
 
     def __len__(self) -> int:
         step = self.batch_size * len(self._pipelines)
-        given = self._size // step if self._policy == LastBatchPolicy.DROP else -(-self._size // step)
-        steps = given if self._size > 0 else self._pipelines[0]._engine().epochs()[1][1]
+        given = self._given_size // step if self._policy == LastBatchPolicy.DROP else -(-self._given_size // step)
+        steps = given if self._given_size > 0 else self._pipelines[0]._engine().epochs()[1][1]
         if steps is None:
             raise TypeError("the pipeline has no reader, so the length of its epoch is not known; pass `size`")
         return steps
@@ -134,7 +137,7 @@ class DALIGenericIterator:
         return self
 
     def __next__(self) -> list[dict[str, Any]]:
-        is_cut = self._size > 0 and self._steps >= len(self)
+        is_cut = self._given_size > 0 and self._steps >= len(self)
         steps = [] if is_cut else [pipeline._next() for pipeline in self._pipelines]
         # Under PARTIAL, one shard may have a batch more than another.
         outputs = [step for step in steps if step is not None]
