@@ -61,12 +61,20 @@ fn a_ragged_batch_takes_one_launch_for_each_pass() {
         for Use { operator, inputs, .. } in
             registry::uses(0).into_iter().filter(Use::takes_gpu_inputs)
         {
-            let inputs: Vec<Batch> = inputs.iter().map(|input| input.gpu().unwrap()).collect();
+            // A policy has passes for each kind of primitive, so it needs more samples than those.
+            let copies = if operator.name().ends_with("_augment") { 12 } else { 1 };
+            let repeated = |input: &Batch| Batch::new(vec![input.to_vec(); copies].concat());
+            let inputs: Vec<Batch> =
+                inputs.iter().map(|input| repeated(input).unwrap().gpu().unwrap()).collect();
             let before = count("Launch");
             operator.run_with(&mut Generator::new(0), &inputs[..]).unwrap();
             let passes = match operator.name() {
                 "resize" if inputs[0].layout().contains('D') => 3,
+                "auto_contrast" | "equalize" | "normalize" => 3,
+                "cutmix" | "joint_transform" | "mixup" | "multi_paste" => 3,
+                "crop" | "erase" => 2,
                 name if name.starts_with("reductions.") => 2,
+                _ if copies > 1 => 30,
                 _ => 1,
             };
             let launches = count("Launch") - before;
