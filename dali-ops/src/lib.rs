@@ -21,8 +21,8 @@
 macro_rules! operators {
     ($($operator:ident),* $(,)? $(; $($type:ident),* $(,)?)?) => {
         pub(crate) mod exports {
-            #[allow(unused_imports)]
-            pub use super::{$($operator,)* $($($type,)*)?};
+            $(pub use super::$operator;)*
+            $($(pub use super::$type;)*)?
         }
 
         pub(crate) fn register(registry: dali_core::Registry) -> dali_core::Registry {
