@@ -35,19 +35,27 @@ struct Race<'a> {
     input: Batch,
 }
 
-/// Times `operator`, and a copy that reads and writes as many bytes in all.
 fn race<'a>(
     criterion: &'a mut Criterion,
     name: &str,
     operator: impl Eager<Outputs = Node>,
     inputs: &[&Batch],
 ) -> Race<'a> {
-    let (mut group, inputs) =
-        (criterion.benchmark_group(name), inputs.iter().copied().cloned().collect::<Vec<_>>());
-    group.bench_function("dali-rs", |bencher| bencher.iter(|| operator.run(&inputs[..]).unwrap()));
-    let output = operator.run(&inputs[..]).unwrap();
+    let inputs: Vec<Batch> = inputs.iter().copied().cloned().collect();
+    race_call(criterion, name, &inputs, || operator.run(&inputs[..]).unwrap())
+}
+
+/// Times `call`, and a copy that reads and writes as many bytes in all.
+fn race_call<'a>(
+    criterion: &'a mut Criterion,
+    name: &str,
+    inputs: &[Batch],
+    call: impl Fn() -> Batch,
+) -> Race<'a> {
+    let mut group = criterion.benchmark_group(name);
+    group.bench_function("dali-rs", |bencher| bencher.iter(&call));
     let touched: usize =
-        inputs.iter().chain([&output]).map(|batch| batch[0].bytes().unwrap().len()).sum();
+        inputs.iter().chain([&call()]).map(|batch| batch[0].bytes().unwrap().len()).sum();
     let (from, mut to) = (vec![1u8; touched / 2], vec![1u8; touched / 2]);
     group.bench_function("copy", |bencher| {
         bencher.iter(|| black_box(&mut to).copy_from_slice(black_box(&from)))
@@ -160,8 +168,8 @@ fn kernels(criterion: &mut Criterion) {
         },
     );
     let chain = jit(|x: Node| ((x * 0.5 + 1.0) * 3.0 - 2.0).max(0.0));
-    criterion.bench_function("arithmetic/dali-rs", |bencher| {
-        bencher.iter(|| chain.call(floats).unwrap())
+    race_call(criterion, "arithmetic", std::slice::from_ref(floats), || {
+        chain.call(floats).unwrap()
     });
     race(criterion, "cast", Cast::new().dtype(DType::F32), &[photo])
         .opencv(|from, to| from.convert_to_def(to, cv::CV_32F));

@@ -1,0 +1,103 @@
+"""Prints how speed and memory change with threads, batch size, pixels, time and the length of a file list."""
+
+import importlib
+import multiprocessing
+import statistics
+import sys
+import tempfile
+import time
+from collections.abc import Callable
+from concurrent.futures import ProcessPoolExecutor
+from dataclasses import replace
+from functools import partial
+from pathlib import Path
+from typing import Any
+
+from compare import rate
+from workloads import Workload, train, workloads
+
+import dali_rs
+
+ROUNDS = 5
+
+
+def rates(*pipelines: Any) -> list[float]:
+    """The pipelines take turns."""
+    rounds = [[rate(partial(step, pipeline), 1) for pipeline in pipelines] for _ in range(ROUNDS)]
+    return [statistics.median(column) for column in zip(*rounds, strict=True)]
+
+
+def step(pipeline: Any) -> int:
+    return len(pipeline.run()[0])
+
+
+def enlarged(work: Workload, width: int, height: int, count: int) -> Workload:
+    import cv2
+
+    return replace(work, inputs=[[cv2.resize(it, (width, height)) for it in work.inputs[0][:count]]])
+
+
+def mebibytes(field: str) -> float:
+    fields = dict(line.split(":") for line in Path("/proc/self/status").read_text().splitlines())
+    return int(fields[field].split()[0]) / 1024
+
+
+def alone(function: Callable[..., Any], *arguments: Any) -> Any:
+    """Memory is measured in a process of its own."""
+    with ProcessPoolExecutor(1, multiprocessing.get_context("spawn")) as process:
+        return process.submit(function, *arguments).result()
+
+
+def memory(package: str, folder: Path, batches: int) -> str:
+    dali = importlib.import_module(package)
+    before, start = mebibytes("VmRSS"), time.perf_counter()
+    pipeline = Workload(partial(train, folder=folder)).pipeline(dali, 2)
+    step(pipeline)
+    first, resident = time.perf_counter() - start, []
+    for _ in range(batches):
+        step(pipeline)
+        resident.append(mebibytes("VmRSS"))
+    return (
+        f"{package}: first batch {first * 1000:.0f} ms; MiB after import {before:.0f}, at batch 200 {resident[199]:.0f}"
+        f", at batch {batches} {resident[-1]:.0f}, peak {mebibytes('VmHWM'):.0f}"
+    )
+
+
+def open_list(path: Path, count: int) -> str:
+    before, start = mebibytes("VmRSS"), time.perf_counter()
+    with dali_rs.Pipeline(batch_size=1, device_id=None) as pipeline:
+        pipeline.set_outputs(*dali_rs.fn.readers.file(file_list=str(path), random_shuffle=True))
+    pipeline.build()
+    spent, each = time.perf_counter() - start, (mebibytes("VmHWM") - before) * 2**20 / count
+    return f"a list of {count:,} files: {spent:.2f} s, at most {each:.0f} bytes a file"
+
+
+def main(folder: Path) -> None:
+    known = workloads(folder)
+    huge = {f"{name} of one 8K image": enlarged(known[name], 7680, 4320, 1) for name in ("blur-7", "resize-lanczos")}
+    for name, work in ({name: known[name] for name in ("train", "validate", "chain", "blur-7")} | huge).items():
+        one, two, many = rates(*(work.pipeline(dali_rs, threads) for threads in (1, 2, 16)))
+        print(f"{name}: {one:.0f} a second on 1 thread, times {two / one:.2f} on 2, times {many / one:.2f} on 16")
+
+    for size in (1, 4, 16, 64, 256, 1024):
+        print(f"train in batches of {size}: {rates(known['train'].pipeline(dali_rs, 2, size))[0]:.0f} a second")
+
+    for name in ("blur-7", "resize-down"):
+        small, large = rates(*(it.pipeline(dali_rs, 2) for it in (known[name], enlarged(known[name], 2024, 1518, 32))))
+        print(f"{name} on ten times the pixels: {small / large:.1f} times as long")
+
+    print(alone(memory, "dali_rs", folder, 5000))
+    print(alone(memory, "nvidia.dali", folder, 200))
+
+    with tempfile.TemporaryDirectory() as scratch:
+        path = Path(scratch, "list.txt")
+        for count in (10**6, 10**7):
+            with path.open("w") as lines:
+                lines.writelines(f"n{at % 1000:08}/n{at % 1000:08}_{at}.JPEG {at % 1000}\n" for at in range(count))
+            Path(scratch, "n00000000").mkdir(exist_ok=True)
+            Path(scratch, "n00000000/n00000000_0.JPEG").touch()
+            print(alone(open_list, path, count))
+
+
+if __name__ == "__main__":
+    main(Path(sys.argv[1]))
