@@ -4,52 +4,12 @@
 //! whose `RegionMut` has been frozen. So nothing is ever read and written at once.
 #![allow(unsafe_code)]
 
-use std::ptr::NonNull;
 use std::sync::atomic::{AtomicBool, Ordering};
 use std::sync::{Arc, Weak};
 
 use super::Pool;
-use crate::{Element, Error, ErrorKind, Result};
-
-/// A cache line, and the widest vector.
-const ALIGNMENT: usize = 64;
-#[cfg(target_os = "linux")]
-const HUGE_PAGE: usize = 2 << 20;
-
-/// Initialised bytes, with room to align their start.
-pub(super) struct Storage(Box<[u8]>);
-
-impl Storage {
-    pub fn zeroed(capacity: usize) -> Result<Self> {
-        // Aligning by hand lets the allocator hand out untouched zero pages.
-        let bytes = capacity
-            .checked_add(ALIGNMENT)
-            .and_then(|len| bytemuck::try_zeroed_slice_box(len).ok());
-        bytes.map(Self).inspect(Self::ask_for_huge_pages).ok_or_else(|| {
-            Error::new(ErrorKind::Memory, format!("out of memory for {capacity} bytes"))
-        })
-    }
-
-    /// Large buffers then take fewer page faults and misses of the TLB.
-    fn ask_for_huge_pages(&self) {
-        #[cfg(target_os = "linux")]
-        if self.0.len() >= 2 * HUGE_PAGE {
-            let whole = &self.0[self.0.as_ptr().addr().wrapping_neg() % HUGE_PAGE..];
-            // SAFETY: the range is ours, and the advice changes no content. A refusal is harmless.
-            unsafe {
-                libc::madvise(
-                    whole.as_ptr().cast_mut().cast(),
-                    whole.len() / HUGE_PAGE * HUGE_PAGE,
-                    libc::MADV_HUGEPAGE,
-                )
-            };
-        }
-    }
-
-    pub fn capacity(&self) -> usize {
-        self.0.len() - ALIGNMENT
-    }
-}
+use super::storage::Storage;
+use crate::{Element, Result};
 
 /// Memory taken apart into a pointer, so that regions can borrow pieces of it independently.
 struct Buffer {
@@ -58,8 +18,8 @@ struct Buffer {
 }
 
 enum Owner {
-    /// A leaked `Storage`, and the pool that it goes back to.
-    Heap(NonNull<[u8]>, Weak<Pool>),
+    /// Reached only through `start` until it goes back to its pool.
+    Own(Storage, Weak<Pool>),
     /// Keeps memory from elsewhere alive.
     Other { _keeper: Arc<dyn Send + Sync>, pinned: bool },
 }
@@ -81,12 +41,10 @@ impl Buffer {
 
 impl Drop for Buffer {
     fn drop(&mut self) {
-        if let Owner::Heap(bytes, home) = &self.owner {
-            // SAFETY: the pointer came from `Box::leak`, and the last region is gone.
-            let storage = Storage(unsafe { Box::from_raw(bytes.as_ptr()) });
-            if let Some(pool) = home.upgrade() {
-                pool.recycle(storage);
-            }
+        if let Owner::Own(storage, home) = &mut self.owner
+            && let Some(pool) = home.upgrade()
+        {
+            pool.recycle(std::mem::replace(storage, Storage::EMPTY));
         }
     }
 }
@@ -159,12 +117,9 @@ pub(crate) struct RegionMut(Region);
 
 impl RegionMut {
     /// The first `len` bytes of `storage`, which goes back to `home` after its last use.
-    pub(super) fn new(storage: Storage, len: usize, home: Weak<Pool>) -> Self {
+    pub(super) fn new(mut storage: Storage, len: usize, home: Weak<Pool>) -> Self {
         assert!(len <= storage.capacity());
-        let bytes = NonNull::from(Box::leak(storage.0));
-        let base = bytes.as_ptr().cast::<u8>();
-        let start = base.wrapping_add(base.addr().wrapping_neg() % ALIGNMENT);
-        Self(Buffer { start, owner: Owner::Heap(bytes, home) }.into_region(len))
+        Self(Buffer { start: storage.start(), owner: Owner::Own(storage, home) }.into_region(len))
     }
 
     /// # Safety
@@ -240,7 +195,7 @@ mod tests {
             slot.freeze()
         });
         assert!(block.take(1, 2).is_none());
-        assert_eq!(slots[0].bytes().as_ptr().addr() % ALIGNMENT, 0);
+        assert_eq!(slots[0].bytes().as_ptr().addr() % 64, 0);
         assert_eq!(Region::adjoining(slots.iter()).unwrap(), [0, 0, 1, 1, 2, 2]);
         assert!(Region::adjoining([&slots[0], &slots[2]].into_iter()).is_none());
     }

@@ -8,6 +8,7 @@ mod memory;
 mod place;
 mod pool;
 mod sharing;
+mod storage;
 mod tensor;
 mod views;
 

@@ -3,7 +3,8 @@
 use std::collections::BTreeMap;
 use std::sync::{Arc, Mutex, MutexGuard, PoisonError};
 
-use super::memory::{RegionMut, Storage};
+use super::memory::RegionMut;
+use super::storage::Storage;
 use crate::Result;
 
 /// Below this size the system allocator is faster than the pool's lock.
@@ -43,7 +44,7 @@ impl Pool {
             RegionMut::zeroed(len)?
         } else {
             let capacity = size_class(len);
-            let storage = self.reuse(capacity).map_or_else(|| Storage::zeroed(capacity), Ok)?;
+            let storage = self.reuse(capacity).map_or_else(|| Storage::lasting(capacity), Ok)?;
             RegionMut::new(storage, len, Arc::downgrade(self))
         };
         Ok(self.poisoned(region))
@@ -81,10 +82,12 @@ impl Pool {
         }
     }
 
+    /// A somewhat larger buffer will do, so that rare sizes do not each keep their own.
     fn reuse(&self, capacity: usize) -> Option<Storage> {
         let mut shelves = self.lock();
-        let idle = shelves.by_capacity.get_mut(&capacity)?.pop()?;
-        shelves.idle_bytes -= capacity;
+        let sizes = capacity..=capacity.saturating_mul(2);
+        let idle = shelves.by_capacity.range_mut(sizes).find_map(|(_, shelf)| shelf.pop())?;
+        shelves.idle_bytes -= idle.storage.capacity();
         Some(idle.storage)
     }
 
@@ -110,6 +113,17 @@ mod tests {
         (0..=IDLE_BATCHES).for_each(|_| pool.age());
         assert_eq!(pool.lock().idle_bytes, 0);
         assert_eq!(pool.allocate(9_000).unwrap().bytes_mut()[0], 0);
+    }
+
+    #[test]
+    fn a_buffer_of_up_to_twice_the_size_is_reused() {
+        for len in [16 << 10, 1 << 20] {
+            let pool = Pool::new(usize::MAX, false);
+            pool.allocate(len).unwrap().bytes_mut().fill(7);
+            assert_eq!(pool.allocate(len / 4).unwrap().bytes(), vec![0; len / 4]);
+            assert_eq!(pool.allocate(len / 2).unwrap().bytes(), vec![7; len / 2]);
+            assert_eq!(pool.lock().idle_bytes, len + len / 4);
+        }
     }
 
     #[test]
