@@ -162,6 +162,31 @@ fn unrolled_blurs_have_the_bits_of_the_general_code() {
 }
 
 #[test]
+fn integer_laplacians_have_the_bits_of_the_general_code() {
+    let derivatives: [&[f64]; 2] = [&[1.0, -2.0, 1.0], &[1.0, 0.0, -2.0, 0.0, 1.0]];
+    let smoothings: [&[f64]; 3] = [&[1.0], &[1.0, 2.0, 1.0], &[1.0, 4.0, 6.0, 4.0, 1.0]];
+    for (seed, mut random) in cases(120) {
+        let (grid, to) = (grid(&mut random), pick(&mut random, &TYPES));
+        let [[y0, x1], [x0, y1]] =
+            [&derivatives[..], &smoothings].map(|from| [(); 2].map(|()| pick(&mut random, from)));
+        // Black and white give the largest sums, and the larger scales overflow 16 bits.
+        let scale = pick(&mut random, &[1.0, 1.0, -1.0, 1.0 / 64.0, 0.75, 0.0, 3.0, 100.0]);
+        let byte = |_| if seed % 2 == 0 { random.random() } else { pick(&mut random, &[0, 255u8]) };
+        let bytes: Vec<u8> = (0..grid.volumes * grid.volume_len()).map(byte).collect();
+        let input = Tensor::new(&[bytes.len()], &bytes).unwrap();
+        let padded = std::cell::Cell::new(Some(vec![0.0, 1.0, 0.0]));
+        assert_all_agree(seed, to, input.len(), |cpu, output| {
+            let along_z = padded.take().unwrap_or(vec![1.0]);
+            let term = |(y, x): (&[f64], &[f64])| {
+                [along_z.clone(), y.iter().map(|weight| weight * scale).collect(), x.to_vec()]
+            };
+            let terms = [(y0, x0), (y1, x1)].map(term).to_vec();
+            Convolution { grid, terms }.run(cpu, (&input).try_into().unwrap(), output).unwrap()
+        });
+    }
+}
+
+#[test]
 fn resampling() {
     for (seed, mut random) in cases(80) {
         let (grid, from) = (grid(&mut random), pick(&mut random, &TYPES));

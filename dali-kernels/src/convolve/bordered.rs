@@ -1,6 +1,7 @@
 //! Rows with reflected pixels at each end.
 
-use dali_core::Result;
+use bytemuck::Pod;
+use dali_core::{Element, Result};
 
 use super::reflect;
 use crate::filter::{Sink, Source, Tap, weighted_sum};
@@ -18,7 +19,7 @@ pub(super) struct BorderedRows<A> {
     grid: Grid,
 }
 
-impl<A: Real> BorderedRows<A> {
+impl<A: Element + Pod> BorderedRows<A> {
     pub fn new(cpu: &Cpu, grid: Grid, rows: usize, border: usize) -> Result<Self> {
         let origin = (border * grid.channels).next_multiple_of(MAX_LANES);
         let (width, stride) = (grid.size[2], odd_stride(2 * origin + grid.row_len()));
@@ -34,17 +35,26 @@ impl<A: Real> BorderedRows<A> {
         (row * self.stride + self.origin).wrapping_add_signed(x * self.grid.channels as isize)
     }
 
-    pub fn load(&mut self, cpu: &Cpu, row: usize, source: Source<'_, A>, z_taps: &[Tap<A>]) {
+    /// The first two rows, without their borders.
+    pub fn pair_mut(&mut self) -> [&mut [A]; 2] {
+        let (first, second) = self.elements[self.origin..].split_at_mut(self.stride);
+        [first, second].map(|row| &mut row[..self.grid.row_len()])
+    }
+
+    /// Fills the borders of `row`.
+    pub fn mirror(&mut self, row: usize) {
         let elements = &mut self.elements[row * self.stride..];
-        weighted_sum(
-            cpu.isa,
-            source,
-            z_taps,
-            Sink::Reals(&mut elements[self.origin..][..self.grid.row_len()]),
-        );
         for &(from, to) in &self.mirrored {
             (0..self.grid.channels)
                 .for_each(|channel| elements[to + channel] = elements[from + channel]);
         }
+    }
+}
+
+impl<A: Real> BorderedRows<A> {
+    pub fn load(&mut self, cpu: &Cpu, row: usize, source: Source<'_, A>, z_taps: &[Tap<A>]) {
+        let inside = &mut self.elements[row * self.stride + self.origin..][..self.grid.row_len()];
+        weighted_sum(cpu.isa, source, z_taps, Sink::Reals(inside));
+        self.mirror(row);
     }
 }

@@ -3,10 +3,10 @@
 mod bordered;
 mod cpu;
 mod gpu;
-mod stencil;
+mod integer;
 mod unrolled;
 
-use dali_core::{DType, Result};
+use dali_core::Result;
 
 use crate::{Cpu, Grid, View, ViewMut, filter};
 pub use gpu::launch;
@@ -29,8 +29,8 @@ impl Convolution {
         if let Some(blur) = unrolled::Unrolled::of(self, cpu.isa, input.dtype, output.dtype) {
             return filter::run_in::<f32>(&blur, cpu, input, output);
         }
-        match stencil::Stencil::of(self).filter(|_| input.dtype == DType::U8) {
-            Some(stencil) => filter::run(&stencil, cpu, input, output),
+        match integer::Integer::of(self, input.dtype) {
+            Some(integer) => filter::run_in::<f32>(&integer, cpu, input, output),
             None => filter::run(self, cpu, input, output),
         }
     }
