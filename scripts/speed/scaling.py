@@ -6,8 +6,8 @@ import statistics
 import sys
 import tempfile
 import time
-from collections.abc import Callable
-from concurrent.futures import ProcessPoolExecutor
+from collections.abc import Callable, Sequence
+from concurrent.futures import ProcessPoolExecutor, ThreadPoolExecutor
 from dataclasses import replace
 from functools import partial
 from pathlib import Path
@@ -18,17 +18,23 @@ from workloads import Workload, train, workloads
 
 import dali_rs
 
-ROUNDS = 5
-
-
-def rates(*pipelines: Any) -> list[float]:
-    """The pipelines take turns."""
-    rounds = [[rate(partial(step, pipeline), 1) for pipeline in pipelines] for _ in range(ROUNDS)]
-    return [statistics.median(column) for column in zip(*rounds, strict=True)]
+ROUNDS = 7
 
 
 def step(pipeline: Any) -> int:
     return len(pipeline.run()[0])
+
+
+def together(*pipelines: Any) -> float:
+    """The samples a second of pipelines that run at once."""
+    with ThreadPoolExecutor(len(pipelines)) as pool:
+        return sum(pool.map(lambda pipeline: rate(partial(step, pipeline), 1), pipelines))
+
+
+def ratios(*groups: Sequence[Any]) -> list[float]:
+    """The rate of each later group over that of the first. They take turns."""
+    rounds = [[together(*group) for group in groups] for _ in range(ROUNDS)]
+    return [statistics.median(rates[at] / rates[0] for rates in rounds) for at in range(1, len(groups))]
 
 
 def enlarged(work: Workload, width: int, height: int, count: int) -> Workload:
@@ -59,7 +65,7 @@ def memory(package: str, folder: Path, batches: int) -> str:
         resident.append(mebibytes("VmRSS"))
     return (
         f"{package}: first batch {first * 1000:.0f} ms; MiB after import {before:.0f}, at batch 200 {resident[199]:.0f}"
-        f", at batch {batches} {resident[-1]:.0f}, peak {mebibytes('VmHWM'):.0f}"
+        f", at the last {resident[-1]:.0f}, peak {mebibytes('VmHWM'):.0f}"
     )
 
 
@@ -76,15 +82,19 @@ def main(folder: Path) -> None:
     known = workloads(folder)
     huge = {f"{name} of one 8K image": enlarged(known[name], 7680, 4320, 1) for name in ("blur-7", "resize-lanczos")}
     for name, work in ({name: known[name] for name in ("train", "validate", "chain", "blur-7")} | huge).items():
-        one, two, many = rates(*(work.pipeline(dali_rs, threads) for threads in (1, 2, 16)))
-        print(f"{name}: {one:.0f} a second on 1 thread, times {two / one:.2f} on 2, times {many / one:.2f} on 16")
+        one, other, two, many = (work.pipeline(dali_rs, threads) for threads in (1, 1, 2, 16))
+        # Two pipelines share nothing but the machine, so they show what its second core is worth.
+        gains = ratios([one], [two], [many], [one, other])
+        print("{}: times 1 thread, {:.2f} on 2, {:.2f} on 16, {:.2f} for two pipelines".format(name, *gains))
 
-    for size in (1, 4, 16, 64, 256, 1024):
-        print(f"train in batches of {size}: {rates(known['train'].pipeline(dali_rs, 2, size))[0]:.0f} a second")
+    sizes = (64, 1, 4, 16, 256, 1024)
+    shares = ratios(*([known["train"].pipeline(dali_rs, 2, size)] for size in sizes))
+    for size, share in zip(sizes[1:], shares, strict=True):
+        print(f"train in batches of {size}: {share:.2f} times the speed at {sizes[0]}")
 
     for name in ("blur-7", "resize-down"):
-        small, large = rates(*(it.pipeline(dali_rs, 2) for it in (known[name], enlarged(known[name], 2024, 1518, 32))))
-        print(f"{name} on ten times the pixels: {small / large:.1f} times as long")
+        (ratio,) = ratios(*([it.pipeline(dali_rs, 2)] for it in (enlarged(known[name], 2024, 1518, 32), known[name])))
+        print(f"{name} on ten times the pixels: {ratio:.1f} times as long")
 
     print(alone(memory, "dali_rs", folder, 5000))
     print(alone(memory, "nvidia.dali", folder, 200))
