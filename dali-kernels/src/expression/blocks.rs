@@ -155,6 +155,18 @@ impl<'a> Evaluator<'a> {
 
     fn write(&mut self, range: Range<usize>, output: &mut [u8], stores: Stores) -> Outcome {
         let (isa, size, tail) = (self.isa, self.expression.dtype().size(), self.tail_start());
+        // A tail that reads only inputs and scalars needs no blocks.
+        let is_all_tail = tail == 0
+            && !self.varying.is_empty()
+            && self.fixed.iter().all(|&value| self.scalars[value]);
+        let whole = if is_all_tail { range.len() / BLOCK * BLOCK } else { 0 };
+        let (bulk, output) = output.split_at_mut(whole * size);
+        if whole > 0 {
+            self.run_steps(range.start..range.start + BLOCK, true, 0)?;
+            let bulk = bytemuck::cast_slice_mut(bulk);
+            self.run_tail(0, range.start..range.start + whole, bulk, stores);
+        }
+        let range = range.start + whole..range.end;
         for (first, output) in range.clone().step_by(BLOCK).zip(output.chunks_mut(BLOCK * size)) {
             let block = first..range.end.min(first + BLOCK);
             let count =
@@ -228,7 +240,7 @@ impl<'a> Evaluator<'a> {
             let swapped = std::mem::replace(&mut previous, value) != a;
             let other = if swapped { a } else { b };
             let other = if self.scalars[other] {
-                Other::Scalar(reals(other)[0])
+                Other::Scalar(bytemuck::pod_read_unaligned(self.bytes_of(other, 0..1)))
             } else {
                 Other::Elements(reals(other))
             };
@@ -238,7 +250,8 @@ impl<'a> Evaluator<'a> {
             self.varying[start..].iter().map(link).collect();
         let ahead = match self.homes[first] {
             Home::Input(bytes) => {
-                bytes.get(block.end * 4..(block.end + BLOCK) * 4).unwrap_or_default()
+                let after = |element: usize| bytes.len().min((element + BLOCK) * 4);
+                &bytes[after(block.start)..after(block.end)]
             }
             Home::Register(_) => &[],
         };

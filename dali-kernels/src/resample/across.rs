@@ -94,10 +94,21 @@ impl<'a, A: Real> Across<'a, A> {
     /// Resamples `self.rows` into `output`, whose rows are `self.output_stride` apart. Meanwhile it
     /// fetches the bytes `ahead`.
     pub fn run(&mut self, output: &mut [A], ahead: &[u8]) {
+        self.run_on(None, output, ahead);
+    }
+
+    /// Whether a block of rows can be read where it lies in `bytes`, with no copy to `self.rows`.
+    pub fn can_read(&self, bytes: &[u8], stride: usize) -> bool {
+        let read_len = self.weights.used.len() * self.channels + 4 * MAX_LANES;
+        self.reads_bytes && (block_rows::<A>(self.isa) - 1) * stride + read_len <= bytes.len()
+    }
+
+    /// As [`run`](Self::run), on the bytes and stride in `input` if they are given.
+    pub fn run_on(&mut self, input: Option<(&[u8], usize)>, output: &mut [A], ahead: &[u8]) {
         let mut ahead = Ahead::new(ahead, self.weights.spans.len());
         for index in 0..self.chunks.len() {
             if const { size_of::<A>() == 4 } && self.reads_bytes {
-                dispatch!(self.isa, simd => self.transpose_bytes(simd, index));
+                dispatch!(self.isa, simd => self.transpose_bytes(simd, index, input));
             } else {
                 dispatch!(self.isa, simd => self.transpose_reals(simd, index));
             }
@@ -125,15 +136,19 @@ impl<'a, A: Real> Across<'a, A> {
     }
 
     #[inline(always)]
-    fn transpose_bytes<S: Lanes>(&mut self, simd: S, chunk: usize) {
-        let (lanes, stride) = (S::f32s::LEN, self.input_stride);
-        let (rows, columns): (&[f32], &mut [f32]) =
-            (bytemuck::cast_slice(&self.rows), bytemuck::cast_slice_mut(&mut self.columns));
+    fn transpose_bytes<S: Lanes>(&mut self, simd: S, chunk: usize, input: Option<(&[u8], usize)>) {
+        let (rows, stride) =
+            input.unwrap_or((bytemuck::cast_slice(&self.rows), 4 * self.input_stride));
+        let (lanes, columns) =
+            (S::f32s::LEN, bytemuck::cast_slice_mut::<A, f32>(&mut self.columns));
         let starts = self.chunks[chunk].elements.clone().step_by(4 * lanes);
         for (at, columns) in starts.zip(columns.chunks_exact_mut(4 * lanes * DEPTH * lanes)) {
             for part in 0..DEPTH {
-                let square =
-                    simd.columns(Rows::new(&rows[part * lanes * stride + at / 4..], stride, lanes));
+                let square = simd.columns(Rows::unaligned(
+                    &rows[part * lanes * stride + at..],
+                    stride,
+                    lanes,
+                ));
                 for (word, columns) in
                     square.iter().zip(columns.chunks_exact_mut(4 * DEPTH * lanes))
                 {

@@ -202,7 +202,19 @@ impl<'a, A: Real> PlaneResampler<'a, A> {
             &mut self.blocks[place * len..][..len],
         );
         let (across, len) = (&mut self.across, self.input_len);
-        for (y, row) in rows.clone().zip(across.rows.chunks_exact_mut(across.input_stride)) {
+        // Most of a narrow window's rows would be fetched in vain.
+        let fetched = if 2 * len > stride {
+            rows.len().saturating_sub(self.block_rows).min(self.block_rows)
+        } else {
+            0
+        };
+        let ahead = plane.bytes_of((rows.start + self.block_rows) * stride, fetched * stride);
+        if let Source::Bytes(bytes) = plane.skip(rows.start * stride)
+            && across.can_read(bytes, stride)
+        {
+            return across.run_on(Some((bytes, stride)), output, ahead);
+        }
+        for (y, row) in rows.zip(across.rows.chunks_exact_mut(across.input_stride)) {
             match plane.skip(y * stride) {
                 Source::Bytes(bytes) if across.reads_bytes => {
                     bytemuck::cast_slice_mut(row)[..len].copy_from_slice(&bytes[..len])
@@ -210,13 +222,6 @@ impl<'a, A: Real> PlaneResampler<'a, A> {
                 source => copy_row(self.isa, source, Sink::Reals(&mut row[..len])),
             }
         }
-        // Most of a narrow window's rows would be fetched in vain.
-        let fetched = if 2 * len > stride {
-            rows.len().saturating_sub(self.block_rows).min(self.block_rows)
-        } else {
-            0
-        };
-        across
-            .run(output, plane.bytes_of((rows.start + self.block_rows) * stride, fetched * stride));
+        across.run(output, ahead);
     }
 }

@@ -105,6 +105,15 @@ fn push_span(
             return Span { first: low as usize, len: 2, weights };
         }
     }
+    // Most other spans of the triangle are clear of the edges, and have no zero.
+    if axis.window == Window::Triangle && 0 <= low && low <= high && high <= last_pixel {
+        let weight = |pixel: i64| axis.window.at((pixel as f64 - centre).abs() * shrink, 0.0);
+        if weight(low) > 0.0 && weight(high) > 0.0 {
+            let normaliser = (low..high + 1).map(weight).sum::<f64>().recip();
+            values.extend((low..high + 1).map(|pixel| weight(pixel) * normaliser));
+            return Span { first: low as usize, len: values.len() - weights, weights };
+        }
+    }
     let mut first = low.max(0);
     let is_lanczos = axis.window == Window::Lanczos3;
     let (mut sine, mut cosine) =

@@ -132,9 +132,11 @@ mod x86 {
             for left in [0, 4] {
                 let mut pairs: [__m256; 4] = [square[0].into(); 4];
                 for (row, pair) in pairs.iter_mut().enumerate() {
-                    let upper = f32x4::from_slice(self, &rows.get(row)[left..][..4]);
+                    let upper = u8x16::from_slice(self, &rows.bytes(row)[4 * left..][..16]);
+                    let lower = u8x16::from_slice(self, &rows.bytes(row + 4)[4 * left..][..16]);
                     *pair = upper
-                        .combine(f32x4::from_slice(self, &rows.get(row + 4)[left..][..4]))
+                        .bitcast::<f32x4<Self>>()
+                        .combine(lower.bitcast::<f32x4<Self>>())
                         .into();
                 }
                 for (place, column) in transpose_halves(self, pairs).into_iter().enumerate() {

@@ -1,6 +1,9 @@
 //! Squares of as many rows as a vector has lanes, and their transposition.
 #![allow(unsafe_code)]
 
+use std::marker::PhantomData;
+
+use bytemuck::Pod;
 use fearless_simd::prelude::*;
 
 use super::{Lanes, MAX_LANES};
@@ -8,35 +11,43 @@ use super::{Lanes, MAX_LANES};
 /// A vector for each lane. The rest of the array is unused.
 pub(crate) type Square<V> = [V; MAX_LANES];
 
-/// The rows of a square in memory, whose bounds are checked once for all.
+/// The rows of a square of `T` in memory, whose bounds are checked once for all.
 #[derive(Clone, Copy)]
 pub(crate) struct Rows<'a, T> {
-    elements: &'a [T],
+    bytes: &'a [u8],
     stride: usize,
     side: usize,
+    element: PhantomData<T>,
 }
 
 #[inline(always)]
-fn check(len: usize, stride: usize, side: usize) {
+fn check(len: usize, stride: usize, side: usize, row_len: usize) {
     assert!(
         (1..=MAX_LANES).contains(&side)
             && stride < usize::MAX / (2 * MAX_LANES)
-            && (side - 1) * stride + side <= len
+            && (side - 1) * stride + row_len <= len
     );
 }
 
-impl<'a, T> Rows<'a, T> {
+impl<'a, T: Pod> Rows<'a, T> {
     #[inline(always)]
     pub fn new(elements: &'a [T], stride: usize, side: usize) -> Self {
-        check(elements.len(), stride, side);
-        Self { elements, stride, side }
+        Self::unaligned(bytemuck::cast_slice(elements), stride * size_of::<T>(), side)
+    }
+
+    /// Here `stride` counts bytes.
+    #[inline(always)]
+    pub fn unaligned(bytes: &'a [u8], stride: usize, side: usize) -> Self {
+        check(bytes.len(), stride, side, side * size_of::<T>());
+        Self { bytes, stride, side, element: PhantomData }
     }
 
     #[inline(always)]
-    pub fn get(self, row: usize) -> &'a [T] {
+    pub fn bytes(self, row: usize) -> &'a [u8] {
         assert!(row < self.side);
-        // SAFETY: `new` has checked the end of the last row.
-        unsafe { self.elements.get_unchecked(row * self.stride..row * self.stride + self.side) }
+        let start = row * self.stride;
+        // SAFETY: `unaligned` has checked the end of the last row.
+        unsafe { self.bytes.get_unchecked(start..start + self.side * size_of::<T>()) }
     }
 }
 
@@ -46,7 +57,7 @@ pub(crate) fn store_square<S: Lanes, V: SimdBase<S>>(
     to: &mut [V::Element],
     stride: usize,
 ) {
-    check(to.len(), stride, V::LEN);
+    check(to.len(), stride, V::LEN, V::LEN);
     for (row, vector) in square[..V::LEN].iter().enumerate() {
         // SAFETY: the end of the last row has been checked.
         vector.store_slice(unsafe { to.get_unchecked_mut(row * stride..row * stride + V::LEN) });
@@ -55,13 +66,13 @@ pub(crate) fn store_square<S: Lanes, V: SimdBase<S>>(
 
 /// The columns of `rows`, on any instruction set.
 #[inline(always)]
-pub(super) fn transposed<S: Simd, V: SimdBase<S>>(
+pub(super) fn transposed<S: Simd, V: SimdBase<S, Element: Pod>>(
     simd: S,
     rows: Rows<'_, V::Element>,
 ) -> Square<V> {
-    let mut square = [V::from_slice(simd, rows.get(0)); MAX_LANES];
+    let mut square = [V::ByteVector::from_slice(simd, rows.bytes(0)).bitcast::<V>(); MAX_LANES];
     for (row, vector) in square[..V::LEN].iter_mut().enumerate() {
-        *vector = V::from_slice(simd, rows.get(row));
+        *vector = V::ByteVector::from_slice(simd, rows.bytes(row)).bitcast();
     }
     // A perfect shuffle rotates the bits of an element's index by one, so log2(lanes) of them
     // swap row and column. Written as a loop, they would not stay in registers.
