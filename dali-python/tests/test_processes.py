@@ -33,7 +33,11 @@ def test_the_gil_is_released_while_waiting():
 
 
 def test_ctrl_c_ends_a_wait_for_a_stuck_source():
-    child = python("endless(lambda: print('stuck', flush=True) or time.sleep(600)).run()")
+    # A shell's background job inherits an order to ignore Ctrl-C.
+    child = python("""
+import signal; signal.signal(signal.SIGINT, signal.default_int_handler)
+endless(lambda: print('stuck', flush=True) or time.sleep(600)).run()
+""")
     assert child.stdout.readline() == "stuck\n"
     child.send_signal(signal.SIGINT)
     assert "KeyboardInterrupt" in child.communicate(timeout=30)[1]
