@@ -49,7 +49,7 @@ pub mod __internal {
     pub use crate::graph::Definition;
     pub use crate::operator::{
         Builtins, Deferred, Fusion, GpuBatch, Merge, OnGpu, Route, Select, Work, composite,
-        map_samples_to,
+        map_batches_to, map_samples_to,
     };
 }
 

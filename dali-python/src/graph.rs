@@ -3,7 +3,7 @@
 use std::collections::HashMap;
 use std::sync::LazyLock;
 
-use dali_core::__internal::map_samples_to;
+use dali_core::__internal::{map_batches_to, map_samples_to};
 use dali_ops::{
     Batch, Error, ExternalSource, IntoOp, IntoOperand, Op, Operand, Registry, Result, Tensor,
 };
@@ -74,6 +74,18 @@ impl Operator {
                 .map(|input| input.copy().map(Array::from))
                 .collect::<Result<Vec<_>>>()?;
             call_python(|py| tensors(function.bind(py).call1((inputs,))?))
+        }))
+    }
+
+    /// `function` takes and gives a list of batches.
+    #[staticmethod]
+    fn batch_function(function: Py<PyAny>, outputs: usize) -> Self {
+        Self(map_batches_to("python_function", outputs, move |inputs| {
+            let copied = |input: &Batch| {
+                Batch::new(input.iter().map(Tensor::copy).collect::<Result<Vec<_>>>()?).map(Samples)
+            };
+            let inputs = inputs.iter().map(copied).collect::<Result<Vec<_>>>()?;
+            call_python(|py| batches(function.bind(py).call1((inputs,))?))
         }))
     }
 

@@ -1,4 +1,5 @@
 import pickle
+import runpy
 import traceback
 from pathlib import Path
 
@@ -126,6 +127,20 @@ def test_arithmetic_indexing_branches_and_python_functions():
     assert calls == [6] and outputs[0].dtype == types.FLOAT
 
 
+def test_a_python_function_takes_whole_batches(photos):
+    def ranked(labels, files):
+        labels[0][...] = 9
+        return np.arange(len(labels)), [file[:2] for file in files]
+
+    files, labels = fn.readers.file(file_root=photos)
+    ranks, heads = fn.python_function(labels, files, function=ranked, num_outputs=2, batch_processing=True)
+    *_, (ranks, heads, labels) = of(ranks, heads, labels, batch_size=4, last_batch="pad")
+    assert ranks.as_array().tolist() == [0, 1, 2, 3] and labels.at(0) == 1
+    assert heads.as_array().tolist() == [[0xFF, 0xD8]] * 4 and ranks.is_padding() == [False] * 3 + [True]
+    short = fn.python_function(files, function=lambda files: files[:1], batch_processing=True)
+    pytest.raises(dali.DaliError, of(short).run).match(r"(?s)python_function.*\[1\] samples")
+
+
 def test_classes_chains_and_eager_calls_agree():
     images = [np.random.default_rng(size).integers(0, 255, (size, 9, 3), np.uint8) for size in (5, 7)]
     chain = ops.Compose([ops.Resize(size=4, interp_type=types.INTERP_CUBIC), ops.GaussianBlur(sigma=1)])
@@ -149,7 +164,6 @@ def test_mistakes_and_what_is_not_supported_say_so():
     assert raised.value.kind == "Argument"
     pytest.raises(AttributeError, lambda: fn.readers.mxnet).match("not supported")
     pytest.raises(TypeError, bool, x).match("if_else")
-    pytest.raises(NotImplementedError, lambda: x[::2]).match("step")
     pytest.raises(ValueError, of(x.gpu(), device_id=None).build).match("device_id")
 
 
@@ -175,10 +189,10 @@ def test_the_number_of_outputs_may_follow_the_inputs():
 
 def test_the_manual_s_example_runs(photos, monkeypatch):
     monkeypatch.chdir(photos.rename(photos.with_name("train")).parent)
-    page, names = (Path(__file__).parents[2] / "docs/python.md").read_text(), {}
-    for block in page.split("```python")[1:]:
-        exec(block.split("```")[0], names)
-    assert names["images"].shape == (11, 3, 224, 224)
+    page = (Path(__file__).parents[2] / "docs/python.md").read_text()
+    Path("manual.py").write_text("".join(block.split("```")[0] for block in page.split("```python")[1:]))
+    names = runpy.run_path("manual.py")
+    assert names["images"].shape == (11, 3, 224, 224) and len(names["flipped"]) == 8
 
 
 def test_bad_samples_are_skipped_on_request(photos):

@@ -14,9 +14,9 @@ use crate::cuda::{Resources, check_compiler};
 use crate::data::Pool;
 use crate::error::Site;
 use crate::graph::{NodeDef, Place, Port};
-use crate::operator::{Account, Body, OpenReader, Route, SampleKernel};
+use crate::operator::{Account, BatchKernel, Body, OpenReader, Route, SampleKernel};
 use crate::random::StreamKey;
-use crate::{BatchOperator, DType, Error, ErrorKind, Result, Tensor};
+use crate::{DType, Error, ErrorKind, Result, Tensor};
 
 /// The index of a node's output among the values that a sample carries.
 pub(super) type ValueId = usize;
@@ -44,7 +44,7 @@ pub(super) enum SampleAction {
 }
 
 pub(super) enum BatchAction {
-    Compute(Arc<dyn BatchOperator>),
+    Compute(Arc<dyn BatchKernel>),
     Launch(Arc<dyn SampleKernel>),
     Copy(Place),
 }

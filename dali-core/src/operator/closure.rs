@@ -2,8 +2,8 @@
 
 use std::sync::Arc;
 
-use super::{Account, Body, ErasedOp, SampleKernel, Tensors};
-use crate::{Node, Op, Result, Sample, SourceSample, Tensor};
+use super::{Account, BatchKernel, Body, ErasedOp, SampleKernel, Tensors};
+use crate::{Batch, Node, Op, Result, Sample, SourceSample, Tensor, WholeBatch};
 
 /// Makes an operator of a closure, which is called for each sample, on many threads.
 ///
@@ -49,5 +49,27 @@ struct Closure(Box<Function>);
 impl SampleKernel for Closure {
     fn process(&self, sample: &Sample<'_>, _: Option<&Arc<Account>>) -> Result<Tensors> {
         (self.0)(sample)
+    }
+}
+
+/// As [`map_samples_to`], for whole batches. Samples keep the origins of the first input's.
+pub fn map_batches_to(
+    name: &str,
+    outputs: usize,
+    function: impl Fn(&[Batch]) -> Result<Vec<Batch>> + Send + Sync + 'static,
+) -> Op<Vec<Node>> {
+    Op::new(ErasedOp::undeclared(name, Body::WholeBatch(Arc::new(BatchClosure(function))), outputs))
+}
+
+struct BatchClosure<F>(F);
+
+impl<F: Fn(&[Batch]) -> Result<Vec<Batch>> + Send + Sync> BatchKernel for BatchClosure<F> {
+    fn process(&self, batch: &WholeBatch<'_>) -> Result<Vec<Batch>> {
+        let inherit = |(index, sample): (usize, &Tensor)| {
+            let input = batch.inputs().first().and_then(|input| input.get(index));
+            Tensor { origin: input.unwrap_or(sample).origin.clone(), ..sample.clone() }
+        };
+        let outputs = (self.0)(batch.inputs())?;
+        outputs.iter().map(|output| Batch::new(output.iter().enumerate().map(inherit))).collect()
     }
 }

@@ -5,7 +5,7 @@ use std::sync::Arc;
 
 use serde_json::{Map, Value as Json};
 
-use super::{OnGpu, Route, SampleKernel, Wiring};
+use super::{BatchKernel, OnGpu, Route, SampleKernel, Wiring};
 use crate::arguments::Binding;
 use crate::error::catch_panic;
 use crate::graph::{COPY, External};
@@ -80,7 +80,7 @@ impl<P: Ports> IntoOp for Op<P> {
 #[derive(Clone)]
 pub(crate) enum Body {
     PerSample(Arc<dyn SampleKernel>),
-    WholeBatch(Arc<dyn BatchOperator>),
+    WholeBatch(Arc<dyn BatchKernel>),
     Reader(Arc<dyn Reader>),
     External(External),
     /// Moves its input to its own place.
@@ -97,7 +97,7 @@ impl Body {
     pub fn on_gpu(&self) -> OnGpu {
         match self {
             Self::PerSample(kernel) => kernel.on_gpu(),
-            Self::WholeBatch(operator) => operator.on_gpu(),
+            Self::WholeBatch(kernel) => kernel.place(),
             Self::Reader(_) | Self::External(_) => OnGpu::Uploads,
             Self::Copy | Self::Composite(_) => OnGpu::Runs,
         }
@@ -262,14 +262,16 @@ pub mod erase {
         Op::new(ErasedOp {
             outputs,
             ..ErasedOp::declared(operator, T::check, |it| {
-                it.batch_form().map_or(Body::PerSample(it), Body::WholeBatch)
+                it.batch_form().map_or(Body::PerSample(it), |it| Body::WholeBatch(Arc::new(it)))
             })
         })
     }
 
     /// Erases a [`BatchOperator`].
     pub fn whole_batch<T: BatchOperator, P>(operator: T) -> Op<P> {
-        Op::new(ErasedOp::declared(operator, T::check, |it| Body::WholeBatch(it)))
+        Op::new(ErasedOp::declared(operator, T::check, |it| {
+            Body::WholeBatch(Arc::new(it as Arc<dyn BatchOperator>))
+        }))
     }
 
     /// Erases a [`Reader`].

@@ -1,5 +1,7 @@
 //! Operators that need all samples of a batch at once.
 
+use std::sync::Arc;
+
 use super::per_sample::stream;
 use super::{BatchCall, OnGpu, SampleKernel};
 use crate::error::catch_panic;
@@ -21,6 +23,25 @@ pub trait BatchOperator: Declaration {
     #[doc(hidden)]
     fn on_gpu(&self) -> OnGpu {
         OnGpu::Refuses
+    }
+}
+
+/// A [`BatchOperator`] or a closure, as the executor runs it.
+pub(crate) trait BatchKernel: Send + Sync {
+    fn process(&self, batch: &WholeBatch<'_>) -> Result<Vec<Batch>>;
+
+    fn place(&self) -> OnGpu {
+        OnGpu::Refuses
+    }
+}
+
+impl BatchKernel for Arc<dyn BatchOperator> {
+    fn process(&self, batch: &WholeBatch<'_>) -> Result<Vec<Batch>> {
+        self.execute(batch)
+    }
+
+    fn place(&self) -> OnGpu {
+        self.on_gpu()
     }
 }
 
@@ -71,15 +92,15 @@ impl<'a> WholeBatch<'a> {
     }
 
     /// Runs `operator`, checks its outputs, and gives its error the batch's context.
-    pub(crate) fn supervise(&self, operator: &dyn BatchOperator) -> Result<Vec<Batch>> {
+    pub(crate) fn supervise(&self, operator: &dyn BatchKernel) -> Result<Vec<Batch>> {
         let fail = |error: Error| {
             let sample = error.sample().and_then(|index| self.call.inputs.first()?.get(index));
             error
                 .at_site(self.call.site)
                 .at_path(sample.and_then(|sample| sample.origin.path.as_ref()))
         };
-        let outputs = catch_panic(|| operator.execute(self)).map_err(fail)?;
-        let count = operator.schema().outputs;
+        let outputs = catch_panic(|| operator.process(self)).map_err(fail)?;
+        let count = self.call.delivered.len();
         if outputs.len() != count || outputs.iter().any(|output| output.len() != self.size()) {
             let sizes: Vec<usize> = outputs.iter().map(|output| output.len()).collect();
             let message = format!(

@@ -121,6 +121,26 @@ impl Assembly {
         self.add(Some(source), first, &strides, &self.whole());
     }
 
+    /// Copies every `step`th place of the input `source` along `axis`, from `first` on. The output
+    /// has the shape `input` but for that axis, which it lacks if only one place is taken.
+    pub fn subscript(
+        &mut self,
+        source: usize,
+        input: &[usize],
+        axis: usize,
+        first: usize,
+        step: isize,
+    ) {
+        let mut strides = strides(input);
+        let from = first.wrapping_mul(strides[axis] as usize);
+        if self.shape.len() < input.len() {
+            strides.remove(axis);
+        } else {
+            strides[axis] = strides[axis].wrapping_mul(step);
+        }
+        self.add(Some(source), from, &strides, &self.whole());
+    }
+
     /// Fills a region.
     pub fn fill(&mut self, region: &Region) {
         let strides = (0..region.len()).map(|axis| isize::from(Some(axis) == self.channel_axis));

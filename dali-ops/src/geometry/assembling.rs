@@ -36,7 +36,7 @@ macro_rules! assembly_execution {
         }
     };
 }
-pub(super) use assembly_execution;
+pub(crate) use assembly_execution;
 
 /// An output, before anything is put into it.
 pub(super) struct Canvas<'a> {

@@ -4,6 +4,7 @@ mod extents;
 mod per_frame;
 mod reshape;
 mod sequences;
+mod subscript;
 mod transpose;
 mod unit_axes;
 
@@ -11,6 +12,7 @@ pub use extents::Shapes;
 pub use per_frame::PerFrame;
 pub use reshape::{Reinterpret, Reshape};
 pub use sequences::{ElementExtract, SequenceRearrange};
+pub use subscript::Subscript;
 pub use transpose::Transpose;
 pub use unit_axes::{ExpandDims, Squeeze};
 
@@ -23,6 +25,7 @@ operators!(
     SequenceRearrange,
     Shapes,
     Squeeze,
+    Subscript,
     Transpose
 );
 

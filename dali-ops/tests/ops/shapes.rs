@@ -18,6 +18,9 @@ pub fn uses(seed: u64) -> Vec<Use> {
         Use::new(SequenceRearrange::new().new_order([2, 2, 0, 1, 0]), &[clips]),
         Use::new(Shapes::new().dtype(DType::F32), &[clips]),
         Use::new(Squeeze::new().axes(-1), &[clips]),
+        Use::new(Subscript::new().at(-2), &[clips]),
+        Use::new(Subscript::new().axis(1).at(-1), &[clips]),
+        Use::new(Subscript::new().axis(-2).stop(1).step(-2), &[clips]),
         Use::new(Transpose::new().perm([2, 0, 3, 1]), &[clips]),
     ]
 }
@@ -39,6 +42,59 @@ fn transpose_matches_ndarray() {
             .assert();
     }
     assert_mentions(build(Transpose::new().perm([0, 0])), &["`perm`"]);
+}
+
+#[test]
+fn subscript_takes_the_places_that_python_takes() {
+    let (least, most) = (Some(i64::MIN), Some(i64::MAX));
+    let ranges: [([Option<i64>; 3], &[u8]); 10] = [
+        ([None, None, None], &[0, 1, 2, 3, 4]),
+        ([Some(-3), Some(9), None], &[2, 3, 4]),
+        ([Some(3), Some(1), None], &[]),
+        ([Some(-9), Some(-1), Some(3)], &[0, 3]),
+        ([None, None, Some(-2)], &[4, 2, 0]),
+        ([Some(9), Some(1), Some(-1)], &[4, 3, 2]),
+        ([Some(1), Some(-9), Some(-1)], &[1, 0]),
+        ([Some(-9), None, Some(-1)], &[]),
+        ([least, most, most], &[0]),
+        ([most, least, least], &[4]),
+    ];
+    for ([start, stop, step], expected) in ranges {
+        let operator = start.into_iter().fold(Subscript::new(), Subscript::start);
+        let operator = stop.into_iter().fold(operator, Subscript::stop);
+        let operator = step.into_iter().fold(operator, Subscript::step);
+        let result = operator.run(sample(&[5], "", &[0u8, 1, 2, 3, 4])).unwrap();
+        assert_eq!(result[0].as_slice::<u8>().unwrap(), expected, "{start:?}:{stop:?}:{step:?}");
+    }
+    let input = zeros(&[2, 3], "HW");
+    assert_mentions(Subscript::new().axis(1).at(-4).run(&input), &["`at` is -4", "[2, 3]"]);
+    assert_mentions(Subscript::new().step(0).run(&input), &["`step`"]);
+    assert_mentions(Subscript::new().axis(2).run(&input), &["`axis` is 2"]);
+    assert_mentions(build(Subscript::new().at(0).stop(1)), &["`at` and `stop`"]);
+}
+
+#[test]
+fn subscript_matches_ndarray() {
+    use dali_ops::ndarray::{Axis, Slice};
+    for mut case in cases(200) {
+        let (layout, dtype) = (case.pick(&["W", "HW", "HWC", "FDHWC"]), case.pick(DType::ALL));
+        let (input, step) = (case.images(layout, dtype, 40), case.pick(&[-5, -2, -1, 1, 2, 7]));
+        let axis = case.pick(&(0..layout.len()).collect::<Vec<_>>());
+        let stepped = Subscript::new().axis(axis).step(step).run(&input).unwrap();
+        let every = Slice::new(0, None, step as isize);
+        check_batch(&stepped, &reference::map(&input, |it| it.slice_axis_move(Axis(axis), every)))
+            .layout(layout)
+            .dtype(dtype)
+            .assert();
+        let last = reference::map(&input, |array| {
+            let last = array.shape()[axis] - 1;
+            array.index_axis_move(Axis(axis), last)
+        });
+        check_batch(&Subscript::new().axis(axis).at(-1).run(&input).unwrap(), &last)
+            .layout(&[&layout[..axis], &layout[axis + 1..]].concat())
+            .dtype(dtype)
+            .assert();
+    }
 }
 
 #[test]
@@ -64,6 +120,7 @@ fn views_share_memory_and_have_the_right_shapes() {
             &[1, 6, 1, 4, 1],
             "BHAWC",
         ),
+        (Subscript::new().stop(-2).run(&input), &[4, 4, 1], "HWC"),
         (PerFrame::new().replace(true).run(&input), &[6, 4, 1], "FWC"),
     ];
     for (view, shape, layout) in views {

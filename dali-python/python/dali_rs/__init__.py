@@ -2,6 +2,7 @@
 
 from dali_rs import eager, fn, math, ops, pipeline, tensors, tfrecord, types
 from dali_rs._graph import DataNode, if_else
+from dali_rs._indexing import newaxis
 from dali_rs._jit import jit
 from dali_rs._native import DaliError, __version__
 from dali_rs._testing import check_batch
@@ -18,6 +19,7 @@ __all__ = [
     "if_else",
     "jit",
     "math",
+    "newaxis",
     "ops",
     "pipeline",
     "pipeline_def",

@@ -73,33 +73,22 @@ class DataNode(Arithmetic):
         return shapes.gpu() if device == "gpu" else shapes.cpu()
 
     def __getitem__(self, index: Any) -> Any:
-        """Takes integers and slices that count from the start, with no step."""
-        from dali_rs._operators import invoke
+        """Indexes each sample, by integers, slices, `...` and `newaxis`. Any integer may be a node."""
+        from dali_rs._indexing import indexed
 
-        items = index if isinstance(index, tuple) else (index,)
-        bounds = [
-            (item.start or 0, item.stop, item.step) if isinstance(item, slice) else (item, item, None) for item in items
-        ]
-        if any(step is not None or not _is_place(start) or not _is_place(stop or 0) for start, stop, step in bounds):
-            raise NotImplementedError("only constant indices from the start, with no step, are supported; use fn.slice")
-        picked = [axis for axis, item in enumerate(items) if not isinstance(item, slice)]
-        ends = [2**31 if stop is None else stop + (axis in picked) for axis, (_, stop, _) in enumerate(bounds)]
-        window = {"start": [start for start, _, _ in bounds], "end": ends, "axes": list(range(len(items)))}
-        part = invoke("slice", [self], {**window, "out_of_bounds_policy": "trim_to_shape"})
-        return invoke("squeeze", [part], {"axes": picked}) if picked else part
+        return indexed(self, index if isinstance(index, tuple) else (index,))
 
     def __iter__(self) -> Iterator[Any]:
         raise TypeError("a DataNode is one output, and cannot be unpacked; check the operator's number of outputs")
 
     def __bool__(self) -> bool:
-        raise TypeError("a DataNode is not true or false while the graph is defined; branch with `dali.if_else`")
+        raise TypeError(
+            "a DataNode is not true or false while the graph is defined; branch with `dali.if_else`, or with "
+            "`enable_conditionals=True` in a function whose source can be read"
+        )
 
     def __repr__(self) -> str:
         return f"DataNode({self._call.place}, output {self._output}, on the {self.device})"
-
-
-def _is_place(index: Any) -> bool:
-    return isinstance(index, int) and index >= 0
 
 
 @dataclass
@@ -171,37 +160,60 @@ def _entered(node: DataNode) -> DataNode:
     return node
 
 
+class Fork:
+    """The two branches of one condition."""
+
+    def __init__(self, condition: DataNode) -> None:
+        self._choice, self._outer = condition.cpu() != 0, context.branches
+
+    def enter(self, side: bool) -> None:
+        context.branches = (*self._outer, Branch(self._choice, int(side)))
+
+    def leave(self) -> None:
+        context.branches = self._outer
+
+    def merged(self, then: Any, otherwise: Any) -> DataNode:
+        """Each sample from its own branch's node or constant."""
+        nodes = []
+        try:
+            for side, value in [(False, otherwise), (True, then)]:
+                self.enter(side)
+                nodes.append(_entered(value if isinstance(value, DataNode) else constant(value)))
+        finally:
+            self.leave()
+        merge, device = Declared("conditional.merge", {}, ["choice"]), max(node.device for node in nodes)
+        return _record(merge, [*nodes, self._choice], 1, device, self._outer)[0]
+
+
 def if_else(condition: DataNode, then: Callable[[], Any], otherwise: Callable[[], Any]) -> Any:
     """Defines `then()` for the samples whose `condition` is true, and `otherwise()` for the rest.
 
     Each computes only its own samples. Both give a node, or equally many, of the same types.
     """
-    choice, outer, results = condition.cpu() != 0, context.branches, []
-    for number, define in enumerate([otherwise, then]):
-        context.branches = (*outer, Branch(choice, number))
-        try:
+    fork, results = Fork(condition), []
+    try:
+        for side, define in [(True, then), (False, otherwise)]:
+            fork.enter(side)
             result = define()
-            values = result if isinstance(result, list | tuple) else [result]
-            results.append([_entered(value if isinstance(value, DataNode) else constant(value)) for value in values])
-        finally:
-            context.branches = outer
+            results.append(result if isinstance(result, list | tuple) else [result])
+    finally:
+        fork.leave()
     if len(results[0]) != len(results[1]):
-        raise ValueError(f"`then` gives {len(results[1])} outputs, but `otherwise` gives {len(results[0])}")
-    merge = Declared("conditional.merge", {}, ["choice"])
-    merged = [
-        _record(merge, [*pair, choice], 1, max(node.device for node in pair), outer)[0]
-        for pair in zip(*results, strict=True)
-    ]
+        raise ValueError(f"`then` gives {len(results[0])} outputs, but `otherwise` gives {len(results[1])}")
+    merged = [fork.merged(*pair) for pair in zip(*results, strict=True)]
     return merged if isinstance(result, list | tuple) else merged[0]
 
 
 @contextmanager
 def recording(calls: list[Call]) -> Iterator[None]:
+    branches = context.branches
     context.recorders.append(calls)
     try:
         yield
     finally:
         context.recorders.pop()
+        # An exception may have come from inside a branch.
+        context.branches = branches
 
 
 def in_order(recorded: Iterable[Call], outputs: Iterable[DataNode]) -> list[Call]:

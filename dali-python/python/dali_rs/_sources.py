@@ -12,7 +12,7 @@ from dali_rs import _native
 from dali_rs._arrays import to_array, to_batch
 from dali_rs._graph import DataNode, Wiring, add, constant
 from dali_rs._operators import plain
-from dali_rs.tensors import Tensor
+from dali_rs.tensors import Tensor, TensorList
 from dali_rs.types import BatchInfo, SampleInfo
 
 _TUNING = {"blocking", "bytes_per_sample_hint", "cuda_stream", "prefetch_queue_depth", "preserve", "use_copy_kernel"}
@@ -171,15 +171,25 @@ def external_source(
 class Mapped:
     function: Callable[..., Any]
     layouts: list[str]
+    takes_batches: bool
 
     def wire(self, wiring: Wiring, inputs: list[_native.Node], place: str) -> list[_native.Node]:
-        def call(arrays: list[_native.Array]) -> list[_native.Array]:
-            result, count = self.function(*(np.asarray(Tensor(array)) for array in arrays)), len(self.layouts)
-            is_bare = count == 1 and not isinstance(result, tuple)
-            results = [result] if is_bare else _for_each_output(result, count, "the function's result")
-            return [to_array(item, layout) for item, layout in zip(results, self.layouts, strict=True)]
+        def on_samples(arrays: list[_native.Array]) -> list[_native.Array]:
+            return [to_array(*item) for item in self._call(np.asarray(Tensor(array)) for array in arrays)]
 
-        return wiring.graph.apply(_native.Operator.function(call, len(self.layouts)), inputs, place)
+        def on_batches(batches: list[_native.Batch]) -> list[_native.Batch]:
+            return [to_batch(*item) for item in self._call(list(map(np.asarray, TensorList(it))) for it in batches)]
+
+        if self.takes_batches:
+            return wiring.graph.apply(_native.Operator.batch_function(on_batches, len(self.layouts)), inputs, place)
+        return wiring.graph.apply(_native.Operator.function(on_samples, len(self.layouts)), inputs, place)
+
+    def _call(self, inputs: Iterator[Any]) -> Iterator[tuple[Any, str]]:
+        """Each output, with its layout."""
+        result, count = self.function(*inputs), len(self.layouts)
+        is_bare = count == 1 and not isinstance(result, tuple)
+        results = [result] if is_bare else _for_each_output(result, count, "the function's result")
+        return zip(results, self.layouts, strict=True)
 
 
 def python_function(
@@ -194,16 +204,18 @@ def python_function(
 ) -> Any:
     """Calls `function` for each sample, with a NumPy array for each input. It gives `num_outputs` arrays.
 
-    Samples are called for in no set order, on the worker threads. Data on a GPU goes to the host and back.
+    With `batch_processing` it is called for each batch, and each input and output is a list of arrays.
+    Calls come in no set order, on the worker threads. Data on a GPU goes to the host and back.
     """
     _refuse_unknown("python_function", tuning)
-    if batch_processing or num_outputs < 1:
-        raise NotImplementedError("python_function: `batch_processing`, and having no outputs, are not supported")
+    if num_outputs < 1:
+        raise NotImplementedError("python_function: having no outputs is not supported")
     layouts = (
         [output_layouts] * num_outputs if isinstance(output_layouts, str) else [*output_layouts, *[""] * num_outputs]
     )
     nodes = [value if isinstance(value, DataNode) else constant(value) for value in inputs]
-    outputs = add(Mapped(function, layouts[:num_outputs]), [node.cpu() for node in nodes], num_outputs, "cpu")
+    mapped = Mapped(function, layouts[:num_outputs], batch_processing)
+    outputs = add(mapped, [node.cpu() for node in nodes], num_outputs, "cpu")
     if (device or max((node.device for node in nodes), default="cpu")) == "gpu":
         outputs = [output.gpu() for output in outputs]
     return outputs[0] if num_outputs == 1 else outputs

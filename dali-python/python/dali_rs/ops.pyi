@@ -206,6 +206,9 @@ class Squeeze(_Operator):
 class Stack(_Operator):
     """Joins its inputs along a new axis. They need one type and one shape."""
     def __init__(self, *, axis: int | None = ..., axis_name: str | None = ..., device: str | None = ..., name: str | None = ..., **tuning: Any) -> None: ...
+class Subscript(_Operator):
+    """Indexes one axis as Python does: `[at]` or `[start:stop:step]`."""
+    def __init__(self, *, axis: int | None = ..., at: Any = ..., start: Any = ..., stop: Any = ..., step: Any = ..., device: str | None = ..., name: str | None = ..., **tuning: Any) -> None: ...
 class ToDecibels(_Operator):
     """Converts `float32` magnitudes to decibels: `multiplier * log10(x / reference)`."""
     def __init__(self, *, multiplier: float | None = ..., reference: float | None = ..., cutoff_db: float | None = ..., device: str | None = ..., name: str | None = ..., **tuning: Any) -> None: ...

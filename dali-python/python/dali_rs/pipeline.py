@@ -11,6 +11,7 @@ from typing import Any, Self
 from dali_rs import _graph, _native
 from dali_rs._arrays import to_batch
 from dali_rs._graph import DataNode
+from dali_rs._rewriting import rewritten
 from dali_rs._sources import Fed
 from dali_rs.tensors import TensorList
 
@@ -126,7 +127,7 @@ class Pipeline:
         self._engine()
 
     def _define(self, define: Callable[[], Any]) -> None:
-        with self:
+        with _graph.recording(self._calls):
             outputs = define()
             self.set_outputs(*(outputs if isinstance(outputs, list | tuple) else [outputs]))
 
@@ -239,7 +240,8 @@ class Pipeline:
 def pipeline_def(function: Callable[..., Any] | None = None, **defaults: Any) -> Any:
     """Turns a function that defines a graph into one that makes a `Pipeline`.
 
-    Both the decorator and the new function take the arguments of `Pipeline`.
+    Both the decorator and the new function take the arguments of `Pipeline`, and `enable_conditionals`, which
+    lets a node be the condition of `if`, `and`, `or` and `not`.
     """
     if function is None:
         return functools.partial(pipeline_def, **defaults)
@@ -249,11 +251,10 @@ def pipeline_def(function: Callable[..., Any] | None = None, **defaults: Any) ->
     @functools.wraps(function)
     def create(*args: Any, **kwargs: Any) -> Pipeline:
         settings = defaults | {key: value for key, value in kwargs.items() if key in known}
-        # A plain `if` on a node says itself that it is not supported.
-        settings.pop("enable_conditionals", None)
+        define = rewritten(function) if settings.pop("enable_conditionals", False) else function
         arguments = {key: value for key, value in kwargs.items() if key in own or key not in known}
         pipeline = Pipeline(**settings)
-        pipeline._define(lambda: function(*args, **arguments))
+        pipeline._define(lambda: define(*args, **arguments))
         return pipeline
 
     return create
