@@ -9,6 +9,7 @@ mod place;
 mod pool;
 mod sharing;
 mod storage;
+mod streaming;
 mod tensor;
 mod views;
 
@@ -18,5 +19,6 @@ pub use layout::Layout;
 pub(crate) use memory::{Block, RegionMut};
 pub(crate) use place::Data;
 pub(crate) use pool::{POISON, Pool};
+pub(crate) use streaming::copy_past_caches;
 pub(crate) use tensor::Header;
 pub use tensor::{Origin, Tensor, TensorMut};

@@ -4,7 +4,7 @@ use std::sync::{Arc, OnceLock};
 
 use rayon::prelude::*;
 
-use crate::data::{Block, Header, Pool, RegionMut};
+use crate::data::{Block, Header, Pool, RegionMut, copy_past_caches};
 use crate::{Batch, Limits, MemoryPool, Result, Tensor, TensorMut};
 
 /// Below this many bytes, sharing a copy between threads costs more than it saves.
@@ -80,7 +80,13 @@ pub(crate) fn make_dense(batch: Batch, pool: &Arc<Pool>) -> Result<Batch> {
     let len = batch[0].header.byte_len();
     let block = Block::new(pool.allocate(len.saturating_mul(batch.len()))?, batch.len());
     let copy = |(index, sample): (usize, &Tensor)| {
-        sample.copied_into(block.take(index, len).expect("a new block"))
+        let mut region = block.take(index, len).expect("a new block");
+        match len * batch.len() {
+            UNCACHED_BYTES.. => copy_past_caches(sample.bytes()?, region.bytes_mut()),
+            _ => region.bytes_mut().copy_from_slice(sample.bytes()?),
+        }
+        let data = region.freeze().into();
+        Ok(Tensor { header: sample.header.clone(), origin: sample.origin.clone(), data })
     };
     Batch::new(
         batch
