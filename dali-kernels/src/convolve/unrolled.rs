@@ -10,7 +10,7 @@ use super::bordered::BorderedRows;
 use super::{Convolution, reflect};
 use crate::filter::{Filter, Sink, Source, Tap, planes};
 use crate::scratch::Scratch;
-use crate::simd::{Ahead, Lanes, MAX_LANES, Real, Stores, dispatch_fused};
+use crate::simd::{Ahead, Lanes, MAX_LANES, Real, Stores, dispatch_fused, prefetch};
 use crate::{Cpu, Grid, Isa};
 
 /// The rows that are read, and written, in one step.
@@ -162,7 +162,11 @@ impl Step<'_> {
     ) {
         let (lanes, len, weights) = (S::f32s::LEN, self.blur.grid.row_len(), self.blur.weights);
         let (whole, window) = (len / lanes, 2 * R * CHANNELS + lanes);
-        let mut ahead = Ahead::new(self.ahead, whole / RUN);
+        // Rows of bytes take at most a line for each vector, so their requests can come singly.
+        // Bursts would stall the loop.
+        let reads_bytes = self.ahead.len() <= ROWS * len;
+        let mut ahead = Ahead::new(if reads_bytes { &[] } else { self.ahead }, whole / RUN);
+        let (next_input, next_output) = (self.ahead.as_ptr(), sink.as_ptr_range().end.cast::<u8>());
         let mut history = self.history.chunks_mut(RUN * 2 * R * lanes);
         let runs = (0..whole).step_by(RUN).map(|first| (first * lanes, RUN.min(whole - first)));
         // A last vector overlaps the one before it.
@@ -182,6 +186,10 @@ impl Step<'_> {
                 [&mut a[..run_len], &mut b[..run_len], &mut c[..run_len], &mut d[..run_len]];
             for vector in 0..count.min(RUN) {
                 let (at, zero) = (vector * lanes, S::f32s::splat(simd, -0.0));
+                prefetch(next_input.wrapping_add(ROWS * (start + at)));
+                if O::DTYPE == DType::U8 {
+                    prefetch(next_output.wrapping_add(ROWS * (start + at)));
+                }
                 let history = &mut history[2 * R * at..][..2 * R * lanes];
                 let (mut filtered, mut totals) = ([zero; ROWS], [zero; ROWS]);
                 let mut windows = rows;

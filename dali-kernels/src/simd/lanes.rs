@@ -115,6 +115,18 @@ mod x86 {
         }
     );
 
+    kernel!(
+        #[inline(always)]
+        fn pack_quarters(simd: Avx512, v: [__m512i; 4]) -> __m512i {
+            let mut bytes = pack_512(simd, v);
+            // SAFETY: it is empty. It keeps the compiler from permuting once for each quarter.
+            unsafe {
+                std::arch::asm!("/* {} */", inout(zmm_reg) bytes, options(pure, nomem, nostack, preserves_flags));
+            }
+            bytes
+        }
+    );
+
     impl Lanes for Avx2 {
         const WINDOWS: usize = 2;
 
@@ -171,6 +183,14 @@ mod x86 {
     }
 
     impl Lanes for Avx512 {
+        #[inline(always)]
+        fn pack_rows(self, [a, b, c, d]: [Self::i32s; 4]) -> [[u8; MAX_LANES]; 4] {
+            let packed = pack_quarters(self, [a.into(), b.into(), c.into(), d.into()]);
+            let (packed, mut rows): (Self::u8s, _) = (packed.simd_into(self), [[0; MAX_LANES]; 4]);
+            packed.store_slice(rows.as_flattened_mut());
+            rows
+        }
+
         #[inline(always)]
         unsafe fn stream(self, vector: Self::u8s, output: &mut [u8]) {
             // SAFETY: the token proves AVX-512, and the caller promises the rest.

@@ -16,7 +16,7 @@ pub(crate) use lanes::Lanes;
 pub(crate) use picks::{PICK_SLACK, Picks};
 pub(crate) use real::{Real, Vector};
 pub(crate) use square::{Rows, Square, store_square};
-pub(crate) use traffic::{Ahead, Stores};
+pub(crate) use traffic::{Ahead, Stores, prefetch};
 
 /// The most lanes in a vector of reals. Scratch rows are padded to a multiple of it.
 pub(crate) const MAX_LANES: usize = 16;

@@ -86,14 +86,20 @@ impl<'a> Ahead<'a> {
     #[inline(always)]
     pub fn fetch(&mut self) {
         for _ in 0..self.lines_each {
-            let Some(_line) = self.lines.next() else { return };
-            #[cfg(target_arch = "x86_64")]
-            #[allow(unused_unsafe)]
-            // SAFETY: a prefetch has no effect on memory.
-            unsafe {
-                use std::arch::x86_64::{_MM_HINT_T1, _mm_prefetch};
-                _mm_prefetch::<_MM_HINT_T1>(_line.as_ptr().cast());
-            }
+            let Some(line) = self.lines.next() else { return };
+            prefetch(line.as_ptr());
         }
+    }
+}
+
+/// Asks for the line at `address`, which need not be valid.
+#[inline(always)]
+pub(crate) fn prefetch(_address: *const u8) {
+    #[cfg(target_arch = "x86_64")]
+    #[allow(unused_unsafe)]
+    // SAFETY: a prefetch has no effect on memory, and never faults.
+    unsafe {
+        use std::arch::x86_64::{_MM_HINT_T1, _mm_prefetch};
+        _mm_prefetch::<_MM_HINT_T1>(_address.cast());
     }
 }
