@@ -187,8 +187,17 @@ impl Tensor {
     }
 
     /// This sample, copied into `region`.
-    pub(crate) fn copied_into(&self, mut region: RegionMut) -> Result<Self> {
-        region.bytes_mut().copy_from_slice(self.bytes()?);
+    pub(crate) fn copied_into(&self, region: RegionMut) -> Result<Self> {
+        self.copied_by(region, |input, output| output.copy_from_slice(input))
+    }
+
+    /// The same, with `copy` moving the bytes.
+    pub(crate) fn copied_by(
+        &self,
+        mut region: RegionMut,
+        copy: fn(&[u8], &mut [u8]),
+    ) -> Result<Self> {
+        copy(self.bytes()?, region.bytes_mut());
         Ok(Self {
             header: self.header.clone(),
             origin: self.origin.clone(),

@@ -80,13 +80,11 @@ pub(crate) fn make_dense(batch: Batch, pool: &Arc<Pool>) -> Result<Batch> {
     let len = batch[0].header.byte_len();
     let block = Block::new(pool.allocate(len.saturating_mul(batch.len()))?, batch.len());
     let copy = |(index, sample): (usize, &Tensor)| {
-        let mut region = block.take(index, len).expect("a new block");
+        let region = block.take(index, len).expect("a new block");
         match len * batch.len() {
-            UNCACHED_BYTES.. => copy_past_caches(sample.bytes()?, region.bytes_mut()),
-            _ => region.bytes_mut().copy_from_slice(sample.bytes()?),
+            UNCACHED_BYTES.. => sample.copied_by(region, copy_past_caches),
+            _ => sample.copied_into(region),
         }
-        let data = region.freeze().into();
-        Ok(Tensor { header: sample.header.clone(), origin: sample.origin.clone(), data })
     };
     Batch::new(
         batch

@@ -33,6 +33,12 @@ pub(crate) fn resolve_axis(axis: i64, places: usize, rank: usize) -> Result<usiz
     }
 }
 
+/// The layout of the axes that stay.
+pub(crate) fn layout_of_kept(layout: Layout, stays: impl Fn(usize) -> bool) -> Result<Layout> {
+    let kept = layout.char_indices().filter(|&(axis, _)| stays(axis));
+    Layout::new(&kept.map(|(_, name)| name).collect::<String>())
+}
+
 /// The layout after a new axis is put at `axis`. If that has no name, there is no layout.
 fn layout_with_new_axis(
     layout: Layout,

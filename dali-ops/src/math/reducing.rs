@@ -1,14 +1,14 @@
 //! What the reductions share: their axes, and the work on one sample.
 
 use dali_core::__internal::Queue;
-use dali_core::{Batch, DType, Error, Layout, Plan, Result, Sample, Tensor, TensorMut};
+use dali_core::{Batch, DType, Error, Plan, Result, Sample, Tensor, TensorMut};
 use dali_kernels::Cpu;
 use dali_kernels::expression::{Axes, Function};
 use dali_kernels::reduce::{self, Combine, Reduction};
 use smallvec::SmallVec;
 
 use super::fused::Built;
-use crate::generic::resolve_axis;
+use crate::generic::{layout_of_kept, resolve_axis};
 
 /// What is computed along the axes.
 #[derive(Clone, Copy, Debug, PartialEq)]
@@ -108,17 +108,8 @@ impl Reducing {
         let stays = |axis: &usize| along.keep_dims || !mask[*axis];
         let kept = kept_shape(input.shape(), &mask);
         let shape: Axes = (0..input.rank()).filter(stays).map(|axis| kept[axis]).collect();
-        let names: String = input
-            .layout()
-            .char_indices()
-            .filter(|(axis, _)| stays(axis))
-            .map(|(_, name)| name)
-            .collect();
-        Ok(Plan::new(Self::new(kind, sample.inputs(), mask)?).output(
-            dtype,
-            &shape,
-            Layout::new(&names)?,
-        ))
+        let layout = layout_of_kept(input.layout(), |axis| stays(&axis))?;
+        Ok(Plan::new(Self::new(kind, sample.inputs(), mask)?).output(dtype, &shape, layout))
     }
 
     /// A second input is the mean.

@@ -1,7 +1,7 @@
-use dali_core::{Arg, Error, Layout, Node, Operator, Plan, Result, Sample, declare};
+use dali_core::{Arg, Error, Node, Operator, Plan, Result, Sample, declare};
 use dali_kernels::window::Assembly;
 
-use crate::generic::resolve_axis;
+use crate::generic::{layout_of_kept, resolve_axis};
 use crate::geometry::assembling::assembly_execution;
 use crate::geometry::exclusive;
 
@@ -64,8 +64,6 @@ impl Subscript {
         let stop = self.stop.optional(sample)?.map_or(to, bound);
         Ok(match ((stop - start + step - step.signum()) / step).max(0) as usize {
             0 => Places { first: 0, count: 0, step: 1 },
-            // The step may be too large to multiply.
-            1 => Places { first: start as usize, count: 1, step: 1 },
             count => Places { first: start as usize, count, step: step as isize },
         })
     }
@@ -80,14 +78,14 @@ impl Operator for Subscript {
         let input = sample.input(0);
         let axis = resolve_axis(self.axis, input.rank(), input.rank())?;
         let Places { first, count, step } = self.places(sample, axis)?;
-        let (mut shape, mut names) = (input.shape().to_vec(), input.layout().to_string());
+        let (dtype, mut shape, mut layout) =
+            (input.dtype(), input.shape().to_vec(), input.layout());
         if self.at.is_set() {
             shape.remove(axis);
-            names = names.char_indices().filter(|it| it.0 != axis).map(|it| it.1).collect();
+            layout = layout_of_kept(layout, |other| other != axis)?;
         } else {
             shape[axis] = count;
         }
-        let (dtype, layout) = (input.dtype(), Layout::new(&names)?);
         let mut assembly = Assembly::new(&shape);
         let is_whole = [&self.at, &self.start, &self.stop].iter().all(|it| !it.is_set());
         // The arguments alone decide, since a batch's samples must all be views or none.

@@ -1,6 +1,7 @@
 use dali_core::{Arg, Error, Layout, Node, Operator, Plan, Result, Sample, declare};
 
 use super::view_methods;
+use crate::generic::layout_of_kept;
 use crate::math::reducing::Along;
 
 declare! {
@@ -45,13 +46,8 @@ impl Operator for Squeeze {
                 input.shape()
             )));
         }
-        let names: String = input
-            .layout()
-            .char_indices()
-            .filter(|&(axis, _)| !removed[axis])
-            .map(|(_, name)| name)
-            .collect();
-        Ok(Plan::new(()).view(input.dtype(), &shape, Layout::new(&names)?, 0))
+        let layout = layout_of_kept(input.layout(), |axis| !removed[axis])?;
+        Ok(Plan::new(()).view(input.dtype(), &shape, layout, 0))
     }
 
     view_methods!();

@@ -131,6 +131,18 @@ fn one_hot_refuses_what_is_no_class() {
 }
 
 #[test]
+fn a_permuted_batch_larger_than_the_caches_is_delivered_whole() {
+    let input = random_batch(1).samples(3).shape([4_200_001..=4_200_001]).make::<u8>();
+    let graph = Graph::new();
+    let samples =
+        graph.source(ExternalSource::from_samples(input.iter().cloned().collect::<Vec<_>>()));
+    let permuted = samples.apply(PermuteBatch::new().indices([2, 0, 1]));
+    let output = graph.pipeline(permuted).batch_size(3).build().unwrap().run().unwrap().unwrap();
+    let expected = [2, 0, 1].map(|index| input[index].bytes().unwrap()).concat();
+    assert!(output.view::<u8>().unwrap().as_slice() == Some(&expected[..]));
+}
+
+#[test]
 fn permute_batch_picks_ragged_samples() {
     let input = random_batch(1).samples(3).layout("HWC").make::<i16>();
     let expected = [2, 0, 2].map(|index| input[index].clone());

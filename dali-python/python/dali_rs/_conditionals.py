@@ -83,12 +83,7 @@ def either(condition: Any, then: Callable[[], Any], otherwise: Callable[[], Any]
     if not isinstance(condition, DataNode):
         return then() if condition else otherwise()
     fork = Fork(condition)
-    fork.enter(True)
-    first = then()
-    fork.enter(False)
-    second = otherwise()
-    fork.leave()
-    return _merged(fork, first, second)
+    return _merged(fork, *fork.define(then, otherwise))
 
 
 def logical_and(left: Any, right: Callable[[], Any]) -> Any:

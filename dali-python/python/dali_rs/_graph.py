@@ -172,15 +172,24 @@ class Fork:
     def leave(self) -> None:
         context.branches = self._outer
 
-    def merged(self, then: Any, otherwise: Any) -> DataNode:
-        """Each sample from its own branch's node or constant."""
-        nodes = []
+    def define(self, then: Callable[[], Any], otherwise: Callable[[], Any]) -> tuple[Any, Any]:
+        """Calls each in its own branch."""
         try:
-            for side, value in [(False, otherwise), (True, then)]:
-                self.enter(side)
-                nodes.append(_entered(value if isinstance(value, DataNode) else constant(value)))
+            self.enter(True)
+            first = then()
+            self.enter(False)
+            return first, otherwise()
         finally:
             self.leave()
+
+    def merged(self, then: Any, otherwise: Any) -> DataNode:
+        """Each sample from its own branch's node or constant."""
+
+        def node(value: Any) -> DataNode:
+            return _entered(value if isinstance(value, DataNode) else constant(value))
+
+        # The engine numbers the branches from false.
+        nodes = self.define(lambda: node(then), lambda: node(otherwise))[::-1]
         merge, device = Declared("conditional.merge", {}, ["choice"]), max(node.device for node in nodes)
         return _record(merge, [*nodes, self._choice], 1, device, self._outer)[0]
 
@@ -190,18 +199,13 @@ def if_else(condition: DataNode, then: Callable[[], Any], otherwise: Callable[[]
 
     Each computes only its own samples. Both give a node, or equally many, of the same types.
     """
-    fork, results = Fork(condition), []
-    try:
-        for side, define in [(True, then), (False, otherwise)]:
-            fork.enter(side)
-            result = define()
-            results.append(result if isinstance(result, list | tuple) else [result])
-    finally:
-        fork.leave()
+    fork = Fork(condition)
+    given = fork.define(then, otherwise)
+    results = [result if isinstance(result, list | tuple) else [result] for result in given]
     if len(results[0]) != len(results[1]):
         raise ValueError(f"`then` gives {len(results[0])} outputs, but `otherwise` gives {len(results[1])}")
     merged = [fork.merged(*pair) for pair in zip(*results, strict=True)]
-    return merged if isinstance(result, list | tuple) else merged[0]
+    return merged if isinstance(given[1], list | tuple) else merged[0]
 
 
 @contextmanager

@@ -184,14 +184,14 @@ def _rewritten_code(code: CodeType, file: str) -> CodeType | None:
     try:
         lines, first = inspect.getsourcelines(code)
         # Removing the indentation would change strings of several lines.
-        module: Any = ast.parse(("if 1:\n" if lines[0][0].isspace() else "if 1:\n pass\n") + "".join(lines))
+        is_indented = lines[0][0].isspace()
+        block: Any = ast.parse("if 1:\n" + "".join(lines)).body[0] if is_indented else ast.parse("".join(lines))
     except (OSError, SyntaxError):
         return None
-    is_indented = len(module.body) == 1
-    definition = module.body[0].body[0] if is_indented else module.body[1]
+    definition = block.body[0]
     if not isinstance(definition, ast.FunctionDef) or definition.name != code.co_name:
         return None
-    ast.increment_lineno(definition, first - (2 if is_indented else 3))
+    ast.increment_lineno(definition, first - (2 if is_indented else 1))
     definition.decorator_list, definition.name = [], "_dali_function"
     # The outer function makes the free variables free again, and the class spells private names as before.
     owners = [name for name in code.co_qualname.replace(".<locals>", "()").split(".")[:-1] if name.isidentifier()]

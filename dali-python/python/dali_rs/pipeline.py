@@ -11,7 +11,6 @@ from typing import Any, Self
 from dali_rs import _graph, _native
 from dali_rs._arrays import to_batch
 from dali_rs._graph import DataNode
-from dali_rs._rewriting import rewritten
 from dali_rs._sources import Fed
 from dali_rs.tensors import TensorList
 
@@ -251,7 +250,12 @@ def pipeline_def(function: Callable[..., Any] | None = None, **defaults: Any) ->
     @functools.wraps(function)
     def create(*args: Any, **kwargs: Any) -> Pipeline:
         settings = defaults | {key: value for key, value in kwargs.items() if key in known}
-        define = rewritten(function) if settings.pop("enable_conditionals", False) else function
+        define = function
+        if settings.pop("enable_conditionals", False):
+            # Only those who use it wait for its import.
+            from dali_rs._rewriting import rewritten
+
+            define = rewritten(function)
         arguments = {key: value for key, value in kwargs.items() if key in own or key not in known}
         pipeline = Pipeline(**settings)
         pipeline._define(lambda: define(*args, **arguments))
