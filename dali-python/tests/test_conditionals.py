@@ -62,7 +62,27 @@ def looping(x):
     return (x,)
 
 
+def binding(x):
+    from errno import ENOENT as code
+
+    first, rest, others = 2, [3], {"b": 4}
+    if x > 0:
+        from errno import EPERM as code
+
+        match [[5, 6], {"a": 0, "b": 7}]:
+            case [[first, *rest], {"a": _, **others}]:
+                pass
+    return x * code, x * first, x * rest[0], x * others["b"]
+
+
 class Base:
+    def private(self, x):
+        if x > 0:
+            __factor = 1
+        else:
+            __factor = 2
+        return (x * __factor,)
+
     def shift(self, x):
         return x + 1 if x > 0 else x
 
@@ -83,7 +103,7 @@ class Derived(Base):
         return (x + len(note),)
 
 
-@pytest.mark.parametrize("function", [nested, returning, logic, looping, Derived().shift])
+@pytest.mark.parametrize("function", [nested, returning, logic, looping, binding, Base().private, Derived().shift])
 def test_each_sample_takes_its_own_way(function):
     outputs = [output.as_array().tolist() for output in applying(function).run()]
     assert list(zip(*outputs, strict=True)) == [function(int(number)) for number in NUMBERS]

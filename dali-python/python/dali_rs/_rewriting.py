@@ -41,6 +41,22 @@ def _has(nodes: Iterable[ast.AST], kinds: Any) -> bool:
     return any(isinstance(node, kinds) for node in _in_scope(nodes))
 
 
+def _bound_name(node: ast.AST) -> str | None:
+    """The variable that `node` binds or deletes."""
+    match node:
+        case ast.Name(ctx=ast.Store() | ast.Del()):
+            return node.id
+        case ast.alias():
+            return node.asname or node.name.partition(".")[0]
+        case ast.MatchMapping():
+            return node.rest
+        case ast.FunctionDef() | ast.AsyncFunctionDef() | ast.ClassDef():
+            return node.name
+        case ast.ExceptHandler() | ast.MatchAs() | ast.MatchStar():
+            return node.name
+    return None
+
+
 def _jumps_out(node: ast.AST) -> bool:
     if isinstance(node, ast.For | ast.While):
         return any(map(_jumps_out, node.orelse))
@@ -92,8 +108,8 @@ def _runtime_call(name: str, first: ast.expr, *deferred: ast.expr) -> ast.expr:
 
 
 class _Rewriter(ast.NodeTransformer):
-    def __init__(self) -> None:
-        self._serials = itertools.count()
+    def __init__(self, owner: str) -> None:
+        self._serials, self._owner = itertools.count(), owner.lstrip("_")
         #: The names that the current function declares `global` or `nonlocal`.
         self._outside: set[str] = set()
 
@@ -125,6 +141,11 @@ class _Rewriter(ast.NodeTransformer):
         self.generic_visit(module)
         return module.body
 
+    def _as_stored(self, name: str) -> str:
+        """In a class, Python puts the class's name before a private one."""
+        is_private = self._owner and name.startswith("__") and not name.endswith("__")
+        return f"_{self._owner}{name}" if is_private else name
+
     def _obstacle(self, branches: list[ast.stmt], assigned: set[str]) -> str | None:
         """What the branches do that cannot be done for each sample."""
         if _has(branches, ast.Return) or any(map(_jumps_out, branches)):
@@ -136,11 +157,9 @@ class _Rewriter(ast.NodeTransformer):
 
     def visit_If(self, node: ast.If) -> Any:
         branches = node.body + node.orelse
-        inside = list(_in_scope(branches))
-        assigned = {it.id for it in inside if isinstance(it, ast.Name) and not isinstance(it.ctx, ast.Load)}
-        assigned |= {it.name for it in inside if isinstance(it, ast.FunctionDef | ast.ClassDef)}
+        assigned = {name for name in map(_bound_name, _in_scope(branches)) if name}
         obstacle, run = self._obstacle(branches, assigned), f"_dali_if_{next(self._serials)}"
-        names = () if obstacle else tuple(sorted(assigned))
+        names = () if obstacle else tuple(sorted(map(self._as_stored, assigned)))
         take_on = "".join(
             f"    if {name!r} in {run}.values: {name} = {run}.values[{name!r}]\n"
             f"    elif {name!r} in {run}.dropped: del {name}\n"
@@ -196,8 +215,8 @@ def _rewritten_code(code: CodeType, file: str) -> CodeType | None:
     # The outer function makes the free variables free again, and the class spells private names as before.
     owners = [name for name in code.co_qualname.replace(".<locals>", "()").split(".")[:-1] if name.isidentifier()]
     [outer] = _parsed(f"def outer({', '.join([_RUNTIME, *code.co_freevars])}): pass", definition)
-    outer.body = [_Rewriter().visit(definition)]
     [owner] = _parsed(f"class {owners[-1] if owners else '_'}: pass", definition)
+    outer.body = [_Rewriter(owner.name).visit(definition)]
     owner.body = [outer]
     flags = code.co_flags & __future__.annotations.compiler_flag
     compiled: CodeType = compile(ast.Module([owner], []), file, "exec", flags, dont_inherit=True)
