@@ -1,9 +1,11 @@
 //! Running one operator with no pipeline.
 
 use std::cell::RefCell;
-use std::collections::HashMap;
+use std::collections::BTreeMap;
 use std::marker::PhantomData;
 use std::sync::{Arc, LazyLock};
+
+use serde::{Deserialize, Serialize};
 
 use crate::arguments::Binding;
 use crate::cuda::{Queue, Staging};
@@ -15,9 +17,10 @@ use crate::operator::{
     Allocator, BatchCall, Body, ErasedOp, OnGpu, OpenReader, SampleKernel, for_each_sample,
     make_dense,
 };
-use crate::random::{Position, StreamKey};
+use crate::order::Dealing;
+use crate::random::{Position, StreamKey, scramble};
 use crate::{
-    Batch, Error, IntoOp, IntoOperand, Limits, Operand, Ports, Result, Sample, WholeBatch,
+    Batch, Error, IntoOp, IntoOperand, Limits, Op, Operand, Ports, Result, Sample, WholeBatch,
 };
 
 /// Eager calls share this pool. Nothing drops it, so it may keep only so much.
@@ -27,23 +30,45 @@ pub(crate) static POOL: LazyLock<Arc<Pool>> = LazyLock::new(|| Pool::new(256 << 
 ///
 /// Successive calls of an operator give what successive batches of the first node of that operator
 /// give in a pipeline with the same seed.
-#[derive(Clone, Debug)]
+///
+/// It serialises with serde.
+#[derive(Clone, Debug, Serialize, Deserialize)]
+#[serde(deny_unknown_fields)]
 pub struct Generator {
     seed: u64,
-    samples_drawn: HashMap<StreamKey, u64>,
+    /// Stands where a pipeline has its epoch.
+    branch: u64,
+    samples_drawn: BTreeMap<StreamKey, u64>,
 }
 
 impl Generator {
     /// A generator at its start.
     pub fn new(seed: u64) -> Self {
-        Self { seed, samples_drawn: HashMap::new() }
+        Self { seed, branch: 0, samples_drawn: BTreeMap::new() }
     }
 
-    /// The operator's key, and the index of the first of `count` new samples.
-    fn advance(&mut self, op: &ErasedOp, count: usize) -> (StreamKey, u64) {
+    /// A generator at its start whose numbers are others for each `id`, such as a worker's. That
+    /// holds for operators with a `seed` of their own too.
+    #[must_use]
+    pub fn branch(&self, id: u64) -> Self {
+        Self { branch: scramble(self.branch ^ scramble(id)), ..Self::new(self.seed) }
+    }
+
+    /// Moves past `count` samples of `op`, and returns a generator that draws them.
+    #[doc(hidden)]
+    #[must_use]
+    pub fn reserve<P>(&mut self, op: &Op<P>, count: usize) -> Self {
+        let before = self.clone();
+        self.advance(&op.erased, count);
+        before
+    }
+
+    /// The operator's key, and the position of the first of `count` new samples.
+    fn advance(&mut self, op: &ErasedOp, count: usize) -> (StreamKey, Position) {
         let key = StreamKey::new(self.seed, &op.name, 0, op.own_seed());
         let drawn = self.samples_drawn.entry(key).or_default();
-        (key, std::mem::replace(drawn, *drawn + count as u64))
+        let index = std::mem::replace(drawn, drawn.wrapping_add(count as u64));
+        (key, Position { epoch: self.branch, index })
     }
 }
 
@@ -127,11 +152,11 @@ pub trait Eager: IntoOp + Clone {
             };
             op.validate(0, Self::Outputs::COUNT.unwrap_or(op.outputs))?;
             let (key, _) = Generator::new(0).advance(&op, 0);
-            Ok((OpenReader::new(&**reader, key, &Limits::for_eager_calls())?, key))
+            Ok((OpenReader::new(&**reader, None, key, &Limits::for_eager_calls())?, key))
         };
         let (reader, key) = open().map_err(|error| error.at_site(&site))?;
-        let (order, limits) =
-            (reader.order(0)[reader.shard().places()].to_vec(), Limits::for_eager_calls());
+        let order = reader.sampler.order(0, Dealing::ByEpoch, &[(reader.shard, key)]);
+        let (order, limits) = (order[reader.places()].to_vec(), Limits::for_eager_calls());
         Ok(ReaderBatches {
             reader,
             site,
@@ -177,10 +202,10 @@ fn call_erased(
         let outputs = graph.add(op.clone(), &nodes, outputs, format!("in {}", op.name));
         let (seed, first) =
             generator.map(|generator| (generator.seed, generator.advance(op, size).1)).unzip();
-        return CompiledGraph::new(&graph, inputs, outputs, seed, true)?.call(
+        return CompiledGraph::new(&graph, inputs, outputs, seed, true)?.call_at(
             inputs,
             size,
-            first.unwrap_or(0),
+            first.unwrap_or_default(),
         );
     }
     let device = inputs.iter().find_map(Batch::device);
@@ -191,7 +216,8 @@ fn call_erased(
     }
     let arguments = argument_batches(op, size).map_err(at_site)?;
     let (key, first) = generator.map(|generator| generator.advance(op, size)).unzip();
-    let position = |index: usize| Position { epoch: 0, index: first.unwrap_or(0) + index as u64 };
+    let first: Position = first.unwrap_or_default();
+    let position = |index: usize| Position { index: first.index + index as u64, ..first };
 
     if device.is_some() && op.body.on_gpu() == OnGpu::Refuses {
         return Err(at_site(OnGpu::refusal()));
@@ -298,7 +324,7 @@ impl<P: Ports> Iterator for ReaderBatches<P> {
             self.outputs,
             Allocator::plain(&POOL, &self.limits),
             &|allocator| {
-                let index = self.reader.shard().places().start + first + allocator.index;
+                let index = self.reader.places().start + first + allocator.index;
                 let sample = Sample::new(
                     &[],
                     0,
@@ -306,7 +332,7 @@ impl<P: Ports> Iterator for ReaderBatches<P> {
                     Position { epoch: 0, index: index as u64 },
                     allocator,
                 );
-                self.reader.read(&self.site, records[allocator.index], false, &sample)
+                self.reader.read(&self.site, (records[allocator.index], false), None, &sample)
             },
         );
         Some(

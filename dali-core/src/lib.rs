@@ -7,13 +7,17 @@ mod data;
 mod eager;
 mod error;
 mod executor;
+mod fetch;
 mod files;
 mod graph;
 mod limits;
 mod memory;
 mod operator;
+mod order;
 mod random;
 mod spelling;
+mod threads;
+mod warning;
 
 pub use arguments::{Arg, IntoArg, Rule, Seed};
 pub use cuda::Device;
@@ -35,22 +39,25 @@ pub use memory::{
 pub use ndarray;
 pub use operator::{
     ArgumentSchema, BatchOperator, Compose, Dataset, Declaration, IntoOp, Op, Operator, Plan,
-    Reader, Registry, Sample, Sampling, Schema, WholeBatch, map_samples,
+    Reader, Registry, Sample, Schema, WholeBatch, map_samples,
 };
+pub use order::Sampling;
 pub use random::Random;
 
 /// What the other crates of dali-rs need. Not part of the API.
 #[doc(hidden)]
 pub mod __internal {
     pub use crate::cuda::{Kernel, Queue, kernels_in_use, time_copy, time_launches};
-    pub use crate::data::past_half_ties;
+    pub use crate::data::{owned, past_half_ties};
     pub use crate::executor::CompiledGraph;
+    pub use crate::fetch::{Fetch, Fetched, Item, Memory, Recall, Request};
     pub use crate::files::read_text;
     pub use crate::graph::Definition;
     pub use crate::operator::{
         Builtins, Deferred, Fusion, GpuBatch, Merge, OnGpu, Route, Select, Work, composite,
         map_batches_to, map_samples_to,
     };
+    pub use crate::warning::{collect_warnings, warn};
 }
 
 /// What the crate's macros expand to. Not part of the API.

@@ -2,6 +2,8 @@
 
 use std::convert::Infallible;
 
+use serde::{Deserialize, Serialize};
+
 /// Where a sample stands in the data: the coordinates of its random streams.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq, PartialOrd, Ord)]
 pub(crate) struct Position {
@@ -10,10 +12,13 @@ pub(crate) struct Position {
 }
 
 /// Names the family of streams that belongs to one node.
-#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
-pub(crate) struct StreamKey(u64);
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Hash, Serialize, Deserialize)]
+pub(crate) struct StreamKey(pub u64);
 
 impl StreamKey {
+    /// Deals an epoch to its shards. No seed enters it, since each shard may have its own.
+    pub const OF_DEALING: Self = Self(0x6461_6C69_2D72_7321);
+
     /// The key of the `place`-th node of `operator`. The node's `own_seed` replaces all three.
     pub fn new(seed: u64, operator: &str, place: u64, own_seed: Option<u64>) -> Self {
         Self(match own_seed {
@@ -30,6 +35,11 @@ impl StreamKey {
         Self(scramble(self.0 ^ scramble(frame as u64)))
     }
 
+    /// The key on one of several ranks. The first keeps the numbers of a lone process.
+    pub fn of_rank(self, rank: usize) -> Self {
+        if rank == 0 { self } else { Self(scramble(self.0 ^ scramble(!(rank as u64)))) }
+    }
+
     pub fn stream(self, at: Position) -> Random {
         let key = self.0 ^ (at.epoch >> 32);
         Random {
@@ -42,7 +52,7 @@ impl StreamKey {
 }
 
 /// SplitMix64's output function: a bijection that spreads nearby seeds.
-fn scramble(value: u64) -> u64 {
+pub(crate) fn scramble(value: u64) -> u64 {
     let value = value.wrapping_add(0x9E37_79B9_7F4A_7C15);
     let value = (value ^ (value >> 30)).wrapping_mul(0xBF58_476D_1CE4_E5B9);
     let value = (value ^ (value >> 27)).wrapping_mul(0x94D0_49BB_1331_11EB);
@@ -89,7 +99,7 @@ impl Random {
         self.block[self.used - 1]
     }
 
-    fn double_word(&mut self) -> u64 {
+    pub(crate) fn double_word(&mut self) -> u64 {
         u64::from(self.word()) | u64::from(self.word()) << 32
     }
 }

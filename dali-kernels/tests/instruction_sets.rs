@@ -63,9 +63,12 @@ fn the_machine_s_sets_are_found() {
         names.contains(&"avx2"),
         is_x86_feature_detected!("avx2") && is_x86_feature_detected!("fma")
     );
+    // The SIMD library asks for all of Ice Lake, and some virtual machines hide `xsaves`.
     assert_eq!(
         names.contains(&"avx512"),
-        is_x86_feature_detected!("avx512vbmi2") && is_x86_feature_detected!("gfni")
+        is_x86_feature_detected!("avx512vbmi2")
+            && is_x86_feature_detected!("gfni")
+            && is_x86_feature_detected!("xsaves")
     );
 }
 

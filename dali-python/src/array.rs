@@ -77,11 +77,16 @@ impl Array {
         let is_valid = start.addr().is_multiple_of(dtype.size())
             && (dtype != DType::Bool || view.iter().all(|&byte| byte < 2));
         let tensor = if share && is_valid && len > 0 {
-            with_element!(dtype, T => Tensor::share(&shape, Borrowed { start: start.cast::<T>(), len: len / dtype.size(), _owner: bytes.clone().unbind() }))
+            with_element!(dtype, T => Tensor::share_as(&shape, Borrowed { start: start.cast::<T>(), len: len / dtype.size(), _owner: bytes.clone().unbind() }, !buffer.readonly()))
         } else {
             Tensor::from_bytes(dtype, &shape, view)
         };
         Ok(tensor.and_then(|tensor| tensor.with_layout(layout)).or_raise()?.into())
+    }
+
+    #[staticmethod]
+    fn from_text(text: &str) -> PyResult<Self> {
+        Ok(Tensor::text(text).or_raise()?.into())
     }
 
     /// From a DLPack capsule of memory on a GPU, which is ready on the legacy default stream.
@@ -110,15 +115,31 @@ impl Array {
         (origin.path().map(Into::into), origin.index(), origin.is_padding())
     }
 
+    fn text(&self) -> Option<&str> {
+        self.tensor.as_text()
+    }
+
+    fn is_read_only(&self) -> bool {
+        self.tensor.is_read_only()
+    }
+
     fn data_ptr(&self) -> u64 {
         self.tensor.address()
     }
 
     /// `stream` is one on which the consumer will read it.
-    fn capsule<'py>(&self, py: Python<'py>, stream: Option<usize>) -> PyResult<Bound<'py, PyAny>> {
+    fn capsule(
+        &self,
+        py: Python<'_>,
+        stream: Option<usize>,
+        max_version: Option<(u32, u32)>,
+        copies: bool,
+    ) -> PyResult<Py<PyAny>> {
+        let tensor =
+            if copies { py.detach(|| self.tensor.copy()).or_raise()? } else { self.tensor.clone() };
         // SAFETY: DLPack has the consumer name a live stream of the tensor's GPU.
-        stream.inspect(|&stream| unsafe { self.tensor.keep_for_stream(stream) });
-        dlpack::export(py, self.tensor.clone())
+        stream.inspect(|&stream| unsafe { tensor.keep_for_stream(stream) });
+        dlpack::export(py, &tensor, max_version, copies)
     }
 
     unsafe fn __getbuffer__(
@@ -130,6 +151,9 @@ impl Array {
         let bytes = tensor.bytes().map_err(|error| PyBufferError::new_err(error.to_string()))?;
         let (shape, strides) = axes.split_at(tensor.rank());
         let wants = |wanted: c_int| flags & wanted == wanted;
+        if wants(ffi::PyBUF_WRITABLE) && tensor.is_read_only() {
+            return Err(PyBufferError::new_err("the tensor shares memory that is read-only"));
+        }
         if wants(ffi::PyBUF_F_CONTIGUOUS) && shape.iter().filter(|&&extent| extent > 1).count() > 1
         {
             return Err(PyBufferError::new_err("the tensor is in row-major order"));
@@ -146,7 +170,8 @@ impl Array {
             std::ptr::with_exposed_provenance_mut(tensor.address() as usize),
             bytes.len() as isize,
         );
-        (buffer.itemsize, buffer.readonly) = (tensor.dtype().size() as isize, 0);
+        (buffer.itemsize, buffer.readonly) =
+            (tensor.dtype().size() as isize, tensor.is_read_only().into());
         buffer.ndim = if wants(ffi::PyBUF_ND) { shape.len() as c_int } else { 1 };
         (buffer.shape, buffer.strides) =
             (if_wanted(ffi::PyBUF_ND, shape), if_wanted(ffi::PyBUF_STRIDES, strides));
@@ -221,6 +246,18 @@ impl Samples {
         self.0.clone().with_layout(layout).map(Self).or_raise()
     }
 
+    fn copied(&self, py: Python<'_>) -> PyResult<Self> {
+        py.detach(|| self.0.copy()).map(Self).or_raise()
+    }
+
+    fn is_uniform(&self) -> bool {
+        self.0.uniform_shape().is_some()
+    }
+
+    fn texts(&self) -> Option<Vec<&str>> {
+        self.0.iter().map(Tensor::as_text).collect()
+    }
+
     fn joined(&self, py: Python<'_>) -> PyResult<Array> {
         crate::eager::on_threads(py, || self.0.to_tensor()).map(Into::into)
     }
@@ -233,4 +270,12 @@ impl Samples {
         .map(Self)
         .or_raise()
     }
+}
+
+pub fn tensors(list: Bound<'_, PyAny>) -> PyResult<Vec<Tensor>> {
+    Ok(list.extract::<Vec<PyRef<'_, Array>>>()?.iter().map(|array| array.tensor.clone()).collect())
+}
+
+pub fn batches(list: Bound<'_, PyAny>) -> PyResult<Vec<Batch>> {
+    Ok(list.extract::<Vec<PyRef<'_, Samples>>>()?.iter().map(|batch| batch.0.clone()).collect())
 }

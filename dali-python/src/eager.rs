@@ -1,22 +1,24 @@
 //! Eager calls and compiled functions.
 
-use std::sync::{Arc, Mutex, PoisonError};
+use std::sync::{Arc, Mutex};
 
+use dali_core::__internal::owned;
 use dali_ops::{Batch, Eager, Error, IntoOperand, Jit, Operand, Result};
 use pyo3::prelude::*;
 use rayon::{ThreadPool, ThreadPoolBuilder};
 
 use crate::array::Samples;
-use crate::errors::{OrRaise, call_python};
+use crate::callbacks::Held;
+use crate::errors::OrRaise;
 use crate::graph::{Graph, Input, Node, Operator};
+use crate::lock;
 
 /// The threads of eager calls, and the process that has them. Only a holder of the GIL locks it.
 static THREADS: Mutex<Option<(u32, Arc<ThreadPool>)>> = Mutex::new(None);
 
 /// Runs `work` without the GIL. A forked process has none of its parent's threads, so it starts its own.
 pub fn on_threads<T: Send>(py: Python<'_>, work: impl FnOnce() -> Result<T> + Send) -> PyResult<T> {
-    let (mut threads, process) =
-        (THREADS.lock().unwrap_or_else(PoisonError::into_inner), std::process::id());
+    let (mut threads, process) = (lock(&THREADS), std::process::id());
     let pool = match &*threads {
         Some((owner, pool)) if *owner == process => pool.clone(),
         Some((_, pool)) if Arc::strong_count(pool) > 1 => {
@@ -41,6 +43,22 @@ impl Generator {
     fn new(seed: u64) -> Self {
         Self(Mutex::new(dali_ops::Generator::new(seed)))
     }
+
+    #[staticmethod]
+    fn from_json(text: &str) -> PyResult<Self> {
+        serde_json::from_str(text)
+            .map(|state| Self(Mutex::new(state)))
+            .map_err(Error::user)
+            .or_raise()
+    }
+
+    fn to_json(&self) -> PyResult<String> {
+        serde_json::to_string(&*lock(&self.0)).map_err(Error::user).or_raise()
+    }
+
+    fn branch(&self, id: u64) -> Self {
+        Self(Mutex::new(lock(&self.0).branch(id)))
+    }
 }
 
 #[pyfunction]
@@ -51,19 +69,20 @@ pub fn run_eagerly(
     generator: Option<&Generator>,
     batch_size: usize,
 ) -> PyResult<Vec<Samples>> {
+    let size_of =
+        |input: &Input<'_>| if let Input::Batch(it) = input { Some(it.0.len()) } else { None };
+    let size =
+        if inputs.is_empty() { batch_size } else { inputs.iter().find_map(size_of).unwrap_or(1) };
     let (operator, inputs): (_, Vec<Operand>) =
         (&operator.0, inputs.iter().map(IntoOperand::into_operand).collect());
+    // Threads that share a generator each take their own numbers, and then work side by side.
+    let state = generator.map(|generator| lock(&generator.0).reserve(operator, size));
     let outputs = on_threads(py, || {
-        let Some(Generator(generator)) = generator else { return operator.run(inputs) };
-        // A thread that waits in a pool runs other calls, so the lock is not held over the work.
-        let mut state = generator.lock().unwrap_or_else(PoisonError::into_inner).clone();
-        let outputs = if inputs.is_empty() {
-            operator.generate(&mut state, batch_size)
-        } else {
-            operator.run_with(&mut state, inputs)
-        };
-        *generator.lock().unwrap_or_else(PoisonError::into_inner) = state;
-        outputs
+        owned(match state {
+            None => operator.run(inputs),
+            Some(mut state) if inputs.is_empty() => operator.generate(&mut state, batch_size),
+            Some(mut state) => operator.run_with(&mut state, inputs),
+        }?)
     });
     Ok(outputs?.into_iter().map(Samples).collect())
 }
@@ -88,30 +107,22 @@ impl Compiled {
     fn new(wire: Py<PyAny>) -> Self {
         let failure = Arc::<Mutex<_>>::default();
         let report = failure.clone();
+        let wire = Held::alone(wire);
         let function = move |inputs: Nodes| {
-            let wired = call_python(|py| {
-                let graph = Graph(inputs[0].graph().clone());
-                let outputs = wire
-                    .bind(py)
-                    .call1((graph, inputs.into_iter().map(Node).collect::<Vec<_>>()))?;
-                Ok(outputs
-                    .extract::<Vec<PyRef<'_, Node>>>()?
-                    .iter()
-                    .map(|node| node.0.clone())
-                    .collect())
-            });
-            wired
-                .map_err(|error| {
-                    *report.lock().unwrap_or_else(PoisonError::into_inner) = Some(error)
-                })
-                .unwrap_or_default()
+            let graph = Graph { graph: inputs[0].graph().clone(), ..Graph::default() };
+            let wired =
+                wire.call((graph, Vec::from_iter(inputs.into_iter().map(Node))), |outputs| {
+                    let outputs = outputs.extract::<Vec<PyRef<'_, Node>>>()?;
+                    Ok(outputs.iter().map(|node| node.0.clone()).collect())
+                });
+            wired.map_err(|error| *lock(&report) = Some(error)).unwrap_or_default()
         };
         Self { jit: dali_ops::jit(function).full_shape(false), failure }
     }
 
     fn call(&self, py: Python<'_>, inputs: Vec<PyRef<'_, Samples>>) -> PyResult<Vec<Samples>> {
         let inputs = unwrapped(inputs);
-        Ok(self.run(py, || self.jit.call(&inputs))?.into_iter().map(Samples).collect())
+        Ok(self.run(py, || owned(self.jit.call(&inputs)?))?.into_iter().map(Samples).collect())
     }
 
     fn gradients(
@@ -122,21 +133,17 @@ impl Compiled {
         upstream: Vec<PyRef<'_, Samples>>,
     ) -> PyResult<Vec<Option<Samples>>> {
         let (inputs, upstream) = (unwrapped(inputs), unwrapped(upstream));
-        Ok(self
-            .run(py, || self.jit.gradients(&inputs, &chosen, &upstream))?
-            .into_iter()
-            .map(|gradient| gradient.map(Samples))
-            .collect())
+        self.run(py, || {
+            let gradients = self.jit.gradients(&inputs, &chosen, &upstream)?.into_iter();
+            let own = |gradient| Ok(Samples(owned(vec![gradient])?.remove(0)));
+            gradients.map(|gradient| gradient.map(own).transpose()).collect()
+        })
     }
 }
 
 impl Compiled {
     /// A failure in wiring explains whatever follows from it.
     fn run<T: Send>(&self, py: Python<'_>, work: impl FnOnce() -> Result<T> + Send) -> PyResult<T> {
-        on_threads(py, || {
-            work().map_err(|error| {
-                self.failure.lock().unwrap_or_else(PoisonError::into_inner).take().unwrap_or(error)
-            })
-        })
+        on_threads(py, || work().map_err(|error| lock(&self.failure).take().unwrap_or(error)))
     }
 }

@@ -1,10 +1,12 @@
-//! Errors, in both directions.
+//! The engine's errors and warnings, as Python's.
 
 use std::error::Error as _;
 
 use dali_ops::{Error, Result};
-use pyo3::exceptions::PyRuntimeError;
+use pyo3::exceptions::{PyRuntimeError, PyStopIteration};
 use pyo3::prelude::*;
+
+use crate::callbacks::Raised;
 
 pyo3::create_exception!(
     dali_rs,
@@ -26,20 +28,25 @@ impl<T> OrRaise<T> for Result<T> {
 
 fn exception(py: Python<'_>, error: &Error) -> PyErr {
     let text = error.to_string();
-    if let Some(raised) = std::iter::successors(error.source(), |&cause| cause.source())
-        .find_map(|cause| cause.downcast_ref::<PyErr>())
+    let mut causes = std::iter::successors(error.source(), |&cause| cause.source());
+    if let Some(raised) = causes.find_map(|cause| cause.downcast_ref::<Raised>()?.exception.get(py))
     {
         let place = text.lines().next().unwrap_or_default().trim_end_matches(':');
-        _ = raised.value(py).call_method1("add_note", (format!("in {place}"),));
-        return raised.clone_ref(py);
+        _ = raised.call_method1("add_note", (format!("in {place}"),));
+        let raised = PyErr::from_value(raised);
+        if !raised.is_instance_of::<PyStopIteration>(py) {
+            return raised;
+        }
+        // As it is, it would pass for the end of the epoch.
+        let wrapped = PyRuntimeError::new_err(text);
+        wrapped.set_cause(py, Some(raised));
+        return wrapped;
     }
     let raised = DaliError::new_err(text);
     _ = raised.value(py).setattr("kind", format!("{:?}", error.kind()));
     raised
 }
 
-/// Runs Python code from a thread of the engine.
-pub fn call_python<T>(work: impl FnOnce(Python<'_>) -> PyResult<T>) -> Result<T> {
-    Python::try_attach(|py| work(py).map_err(Error::user))
-        .unwrap_or_else(|| Err(Error::user("Python is shutting down")))
+pub fn warn(py: Python<'_>, message: &str) -> PyResult<()> {
+    py.import("dali_rs._warning")?.call_method1("warn", (message,)).map(drop)
 }

@@ -1,19 +1,18 @@
 //! Operators by name, and wiring them.
 
 use std::collections::HashMap;
-use std::sync::LazyLock;
+use std::sync::{Arc, LazyLock};
 
 use dali_core::__internal::{map_batches_to, map_samples_to};
-use dali_ops::{
-    Batch, Error, ExternalSource, IntoOp, IntoOperand, Op, Operand, Registry, Result, Tensor,
-};
+use dali_ops::{Error, ExternalSource, IntoOp, IntoOperand, Op, Operand, Registry, Result};
 use pyo3::prelude::*;
 use serde_json::json;
 
-use crate::array::{Array, Samples};
-use crate::errors::{OrRaise, call_python};
+use crate::array::{Array, Samples, batches, tensors};
+use crate::callbacks::Keeper;
+use crate::errors::OrRaise;
 
-static REGISTRY: LazyLock<Registry> = LazyLock::new(dali_ops::registry);
+pub static REGISTRY: LazyLock<Registry> = LazyLock::new(dali_ops::registry);
 
 /// Every operator's declaration, as JSON.
 #[pyfunction]
@@ -50,9 +49,7 @@ impl Operator {
     /// `constants` is a JSON object.
     #[new]
     fn new(name: &str, constants: &str, per_sample: HashMap<String, Input<'_>>) -> PyResult<Self> {
-        let mut arguments: serde_json::Map<_, _> = serde_json::from_str(constants)
-            .map_err(|error| Error::argument(error.to_string()))
-            .or_raise()?;
+        let mut arguments = json_object(constants)?;
         arguments.extend(per_sample.keys().map(|name| (name.clone(), json!({"input": name}))));
         let lookup = |name: &str| {
             per_sample
@@ -65,54 +62,23 @@ impl Operator {
 
     /// `function` takes and gives a list of arrays.
     #[staticmethod]
-    fn function(function: Py<PyAny>, outputs: usize) -> Self {
+    fn function(graph: &Graph, function: Py<PyAny>, outputs: usize) -> Self {
+        let function = graph.keeper.hold(function);
         Self(map_samples_to("python_function", outputs, move |sample| {
             // The function may write to what it is given.
-            let inputs = sample
-                .inputs()
-                .iter()
-                .map(|input| input.copy().map(Array::from))
-                .collect::<Result<Vec<_>>>()?;
-            call_python(|py| tensors(function.bind(py).call1((inputs,))?))
+            let inputs = sample.inputs().iter().map(|input| input.copy().map(Array::from));
+            function.call((inputs.collect::<Result<Vec<_>>>()?,), tensors)
         }))
     }
 
     /// `function` takes and gives a list of batches.
     #[staticmethod]
-    fn batch_function(function: Py<PyAny>, outputs: usize) -> Self {
+    fn batch_function(graph: &Graph, function: Py<PyAny>, outputs: usize) -> Self {
+        let function = graph.keeper.hold(function);
         Self(map_batches_to("python_function", outputs, move |inputs| {
-            let copied = |input: &Batch| {
-                Batch::new(input.iter().map(Tensor::copy).collect::<Result<Vec<_>>>()?).map(Samples)
-            };
-            let inputs = inputs.iter().map(copied).collect::<Result<Vec<_>>>()?;
-            call_python(|py| batches(function.bind(py).call1((inputs,))?))
+            let inputs = inputs.iter().map(|input| input.copy().map(Samples));
+            function.call((inputs.collect::<Result<Vec<_>>>()?,), batches)
         }))
-    }
-
-    /// `callback` takes the epoch and the index, and gives a list with an item for each output, or None.
-    #[staticmethod]
-    fn source(callback: Py<PyAny>, outputs: usize, gives_batches: bool) -> Self {
-        fn pull<T>(
-            callback: &Py<PyAny>,
-            place: (u64, usize),
-            convert: fn(Bound<'_, PyAny>) -> PyResult<T>,
-        ) -> Result<Option<T>> {
-            call_python(|py| {
-                Some(callback.bind(py).call1(place)?)
-                    .filter(|item| !item.is_none())
-                    .map(convert)
-                    .transpose()
-            })
-        }
-        let source = match gives_batches {
-            true => ExternalSource::batches_of(outputs, move |at| {
-                pull(&callback, (at.epoch, at.index), batches)
-            }),
-            false => ExternalSource::samples_of(outputs, move |at| {
-                pull(&callback, (at.epoch, at.index), tensors)
-            }),
-        };
-        Self(source.into_op())
     }
 
     #[staticmethod]
@@ -132,37 +98,41 @@ impl Operator {
     }
 }
 
-fn tensors(list: Bound<'_, PyAny>) -> PyResult<Vec<Tensor>> {
-    Ok(list.extract::<Vec<PyRef<'_, Array>>>()?.iter().map(|array| array.tensor.clone()).collect())
-}
-
-fn batches(list: Bound<'_, PyAny>) -> PyResult<Vec<Batch>> {
-    Ok(list.extract::<Vec<PyRef<'_, Samples>>>()?.iter().map(|batch| batch.0.clone()).collect())
+pub fn json_object(text: &str) -> PyResult<serde_json::Map<String, serde_json::Value>> {
+    serde_json::from_str(text).map_err(|error| Error::argument(error.to_string())).or_raise()
 }
 
 #[pyclass(frozen)]
 pub struct Node(pub dali_ops::Node);
 
+#[pymethods]
+impl Node {
+    fn named(&self, name: &str) -> Self {
+        Self(self.0.clone().named(name))
+    }
+}
+
 #[pyclass(frozen)]
-pub struct Graph(pub dali_ops::Graph);
+#[derive(Default)]
+pub struct Graph {
+    pub graph: dali_ops::Graph,
+    pub keeper: Arc<Keeper>,
+}
 
 #[pymethods]
 impl Graph {
     #[new]
     fn new() -> Self {
-        Self(dali_ops::Graph::new())
+        Self::default()
     }
 
     fn apply(&self, operator: &Operator, inputs: Vec<Input<'_>>, place: &str) -> Vec<Node> {
-        self.0
-            .at_place(place, || self.0.apply(operator.0.clone(), &inputs))
-            .into_iter()
-            .map(Node)
-            .collect()
+        let nodes = self.graph.at_place(place, || self.graph.apply(operator.0.clone(), &inputs));
+        nodes.into_iter().map(Node).collect()
     }
 
     fn place(&self, input: Input<'_>, on_gpu: Option<bool>, place: &str) -> Node {
-        Node(self.0.at_place(place, || match (self.0.constant(&input), on_gpu) {
+        Node(self.graph.at_place(place, || match (self.graph.constant(&input), on_gpu) {
             (node, None) => node,
             (node, Some(true)) => node.gpu(),
             (node, Some(false)) => node.cpu(),

@@ -2,13 +2,24 @@
 
 mod allocator;
 mod array;
+mod callbacks;
 mod dlpack;
 mod eager;
 mod errors;
 mod graph;
 mod pipeline;
+mod plan;
+#[cfg(unix)]
+mod processes;
+mod sources;
+
+use std::sync::{Mutex, MutexGuard, PoisonError};
 
 use pyo3::prelude::*;
+
+fn lock<T>(mutex: &Mutex<T>) -> MutexGuard<'_, T> {
+    mutex.lock().unwrap_or_else(PoisonError::into_inner)
+}
 
 #[pymodule]
 mod _native {
@@ -22,6 +33,13 @@ mod _native {
     use crate::graph::{Graph, Node, Operator, schemas};
     #[pymodule_export]
     use crate::pipeline::Pipeline;
+    #[pymodule_export]
+    use crate::plan::{Plan, load_pipeline_file, save_pipeline_file};
+    #[cfg(unix)]
+    #[pymodule_export]
+    use crate::processes::{end_with, fetcher_in_processes, serve};
+    #[pymodule_export]
+    use crate::sources::{Fetcher, source_in_turn};
 
     #[pymodule_export]
     #[allow(non_upper_case_globals)]

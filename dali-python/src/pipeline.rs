@@ -1,43 +1,54 @@
 //! A running pipeline. Its threads may be waiting for the GIL, so it is never touched with the GIL held.
 
-use std::sync::{Arc, Mutex, PoisonError};
+use std::path::PathBuf;
+use std::sync::atomic::{AtomicUsize, Ordering::Relaxed};
+use std::sync::{Arc, Mutex};
 use std::time::Duration;
 
-use dali_ops::{Batch, Checkpoint, Device, Error, LastBatch, Limits, Result};
+use dali_core::__internal::{collect_warnings, owned};
+use dali_ops::{Error, Result};
 use pyo3::prelude::*;
+use pyo3::{PyTraverseError, PyVisit};
 
 use crate::allocator::Functions;
 use crate::array::Samples;
-use crate::errors::{OrRaise, call_python};
-use crate::graph::{Graph, Node};
+use crate::callbacks::{Held, Keeper};
+use crate::errors::{OrRaise, warn};
+use crate::lock;
+use crate::plan::{Builder, Plan, Settings};
 
 /// How long a signal such as Ctrl-C may go unnoticed.
 const POLL: Duration = Duration::from_millis(50);
 
-#[derive(FromPyObject)]
-#[pyo3(from_item_all)]
-struct Settings {
-    batch_size: usize,
-    threads: Option<usize>,
-    seed: u64,
-    prefetch: usize,
-    /// These two are JSON.
-    last_batch: String,
-    limits: String,
-    continuous: bool,
-    max_bad_samples: u64,
-    on_skip: Option<Py<PyAny>>,
-    start_epoch: u64,
-    checkpoint: Option<String>,
-    device: Option<usize>,
-    allocator: Option<(Py<PyAny>, Py<PyAny>)>,
-    profile: bool,
+#[derive(Default)]
+enum State {
+    Running(dali_ops::Pipeline),
+    /// It has no threads, but its sources stand where they stood.
+    Suspended(Builder),
+    #[default]
+    Closed,
 }
 
 #[pyclass(frozen, weakref)]
 pub struct Pipeline {
-    running: Mutex<Option<dali_ops::Pipeline>>,
+    state: Mutex<State>,
+    keeper: Arc<Keeper>,
+    /// Reports wait here until the lock is free, since `on_skip` may use its pipeline.
+    skipped: Arc<Mutex<Vec<String>>>,
+    /// The requests whose callers were interrupted.
+    abandoned: AtomicUsize,
     process: u32,
+}
+
+/// The current epoch, and its sizes if a reader decides them.
+#[derive(IntoPyObject)]
+struct Epochs {
+    epoch: u64,
+    samples: Option<usize>,
+    batches: Option<usize>,
+    samples_in_all_shards: Option<usize>,
+    batches_left_after_regrouping: Option<usize>,
+    has_callback_ended: bool,
 }
 
 #[pymethods]
@@ -45,85 +56,85 @@ impl Pipeline {
     #[new]
     fn new(
         py: Python<'_>,
-        graph: &Graph,
-        outputs: Vec<PyRef<'_, Node>>,
+        plan: &Plan,
         settings: Settings,
+        is_paused: bool,
+        reports_skips: bool,
+        allocator: Option<(Py<PyAny>, Py<PyAny>)>,
     ) -> PyResult<Self> {
-        let outputs: Vec<_> = outputs.iter().map(|node| node.0.clone()).collect();
-        let build = move || {
-            let wrong = |name: &'static str| {
-                move |error: serde_json::Error| Error::argument(format!("`{name}`: {error}"))
-            };
-            let mut builder = (graph
-                .0
-                .pipeline(outputs)
-                .batch_size(settings.batch_size)
-                .seed(settings.seed)
-                .prefetch(settings.prefetch))
-            .last_batch(
-                serde_json::from_str::<LastBatch>(&settings.last_batch)
-                    .map_err(wrong("last_batch"))?,
-            )
-            .limits(serde_json::from_str::<Limits>(&settings.limits).map_err(wrong("limits"))?)
-            .continuous(settings.continuous)
-            .max_bad_samples(settings.max_bad_samples)
-            .start_epoch(settings.start_epoch)
-            .profile(settings.profile);
-            builder = settings
-                .threads
-                .into_iter()
-                .fold(builder, |builder, threads| builder.threads(threads));
-            builder = settings
-                .device
-                .map(Device::new)
-                .transpose()?
-                .into_iter()
-                .fold(builder, |builder, device| builder.device(device));
-            if let Some(text) = &settings.checkpoint {
-                builder = builder.resume(&Checkpoint::from_json(text)?);
-            }
-            if let Some((allocate, free)) = settings.allocator {
-                builder = builder.allocator(Arc::new(Functions(allocate, free)));
-            }
-            if let Some(report) = settings.on_skip {
-                builder = builder.on_skip(move |error| {
-                    _ = call_python(|py| {
-                        report
-                            .call1(py, (error.to_string(),))
-                            .inspect_err(|error| error.clone_ref(py).write_unraisable(py, None))
-                    })
-                });
-            }
-            builder.build()
-        };
-        Ok(Self {
-            running: Mutex::new(Some(py.detach(build).or_raise()?)),
+        let (state, skipped, abandoned) = Default::default();
+        let made = Self {
+            state,
+            keeper: plan.keeper.clone(),
+            skipped,
+            abandoned,
             process: std::process::id(),
+        };
+        let skipped = made.skipped.clone();
+        made.replace(py, |_| {
+            let mut builder = settings.apply(plan.builder()?)?.paused(is_paused);
+            if let Some((allocate, free)) = allocator {
+                // Outputs outlive their pipeline, so these are not the keeper's.
+                builder = builder
+                    .allocator(Arc::new(Functions(Held::alone(allocate), Held::alone(free))));
+            }
+            if reports_skips {
+                builder = builder.on_skip(move |error| lock(&skipped).push(error.to_string()));
+            }
+            builder.build().map(State::Running)
+        })?;
+        Ok(made)
+    }
+
+    /// Takes other settings, with the same open data sets and callbacks. If that fails, nothing changes.
+    fn restart(&self, py: Python<'_>, settings: Settings, goes_on: bool) -> PyResult<()> {
+        self.replace(py, |state| {
+            settings.apply(state.running()?.successor(goes_on)?)?.build().map(State::Running)
         })
     }
 
-    fn run(&self, py: Python<'_>) -> PyResult<Option<Vec<Samples>>> {
-        // Python may write to its outputs, and a single sample may be a constant of the graph.
-        let own = |batch: Batch| {
-            if batch.len() == 1 && batch.device().is_none() && !batch[0].is_unshared() {
-                batch[0].copy().map(Batch::from)
-            } else {
-                Ok(batch)
+    /// Starts prefetching, if it is paused.
+    fn start(&self, py: Python<'_>) -> PyResult<()> {
+        self.with(py, |pipeline| Ok(pipeline.wait(Duration::ZERO))).map(drop)
+    }
+
+    fn suspend(&self, py: Python<'_>) -> PyResult<()> {
+        self.replace(py, |state| match std::mem::take(state) {
+            State::Running(pipeline) => {
+                let successor = pipeline.successor(true);
+                *state = State::Running(pipeline);
+                successor.map(State::Suspended)
             }
-        };
-        let next = |pipeline: &mut dali_ops::Pipeline| {
-            pipeline
-                .run()?
-                .map(|batches| batches.into_iter().map(|batch| own(batch).map(Samples)).collect())
-                .transpose()
-        };
+            stopped => Ok(stopped),
+        })
+    }
+
+    /// With `is_request`, the caller has fed the batch, and nobody else is to get it.
+    fn run(
+        &self,
+        py: Python<'_>,
+        on_skip: &Bound<'_, PyAny>,
+        is_request: bool,
+    ) -> PyResult<Option<Vec<Samples>>> {
         loop {
-            if let Some(outputs) =
-                self.with(py, |pipeline| pipeline.wait(POLL).then(|| next(pipeline)).transpose())?
-            {
-                return Ok(outputs);
+            let outputs = self.with(py, |pipeline| {
+                let is_ready = pipeline.wait(POLL) && lock(&self.skipped).is_empty();
+                if is_ready && self.abandoned.load(Relaxed) > 0 {
+                    self.abandoned.fetch_sub(1, Relaxed);
+                    _ = pipeline.run();
+                    return Ok(None);
+                }
+                is_ready.then(|| pipeline.run()?.map(owned).transpose()).transpose()
+            });
+            let skipped = std::mem::take(&mut *lock(&self.skipped));
+            for report in skipped {
+                _ = on_skip.call1((report,)).map_err(|error| error.write_unraisable(py, None));
             }
-            py.check_signals()?;
+            if let Some(outputs) = outputs? {
+                return Ok(outputs.map(|batches| batches.into_iter().map(Samples).collect()));
+            }
+            py.check_signals()
+                .inspect_err(|_| _ = self.abandoned.fetch_add(is_request.into(), Relaxed))?;
         }
     }
 
@@ -134,24 +145,43 @@ impl Pipeline {
         })
     }
 
-    fn feed(&self, py: Python<'_>, name: &str, batch: &Samples) -> PyResult<()> {
-        self.with(py, |pipeline| pipeline.feed_input(name, batch.0.clone()))
+    fn set_epoch(&self, py: Python<'_>, epoch: u64) -> PyResult<()> {
+        self.with(py, |pipeline| pipeline.set_epoch(epoch))
     }
 
-    fn checkpoint(&self, py: Python<'_>, path: Option<std::path::PathBuf>) -> PyResult<String> {
+    fn feed(&self, py: Python<'_>, inputs: Vec<(String, PyRef<'_, Samples>)>) -> PyResult<()> {
+        let inputs: Vec<_> =
+            inputs.iter().map(|(name, batch)| (&**name, batch.0.clone())).collect();
+        self.with(py, |pipeline| pipeline.feed_inputs(inputs))
+    }
+
+    /// `order_keys` has each shard's, or is empty.
+    fn checkpoint(
+        &self,
+        py: Python<'_>,
+        path: Option<PathBuf>,
+        order_keys: Vec<Vec<u64>>,
+    ) -> PyResult<String> {
         self.with(py, |pipeline| {
-            let checkpoint = pipeline.checkpoint()?;
+            let checkpoint = pipeline.checkpoint()?.with_order_keys(&order_keys);
             path.map_or(Ok(()), |path| checkpoint.save(path)).map(|()| checkpoint.to_json())
         })
     }
 
-    /// The current epoch, and its samples and batches in this shard and its samples in all.
-    fn epochs(&self, py: Python<'_>) -> PyResult<(u64, [Option<usize>; 3])> {
+    fn order_keys(&self, py: Python<'_>) -> PyResult<Option<(usize, usize, Vec<u64>)>> {
+        self.with(py, |pipeline| Ok(pipeline.order_keys()))
+    }
+
+    fn epochs(&self, py: Python<'_>) -> PyResult<Epochs> {
         self.with(py, |pipeline| {
-            Ok((
-                pipeline.current_epoch(),
-                [pipeline.epoch_size(), pipeline.epoch_batches(), pipeline.whole_epoch_size()],
-            ))
+            Ok(Epochs {
+                epoch: pipeline.current_epoch(),
+                samples: pipeline.epoch_size(),
+                batches: pipeline.epoch_batches(),
+                samples_in_all_shards: pipeline.whole_epoch_size(),
+                batches_left_after_regrouping: pipeline.batches_left_after_regrouping(),
+                has_callback_ended: pipeline.has_callback_ended(),
+            })
         })
     }
 
@@ -163,43 +193,93 @@ impl Pipeline {
         self.with(py, |pipeline| Ok(pipeline.statistics().to_string()))
     }
 
-    fn close(&self, py: Python<'_>) {
+    fn save_trace(&self, py: Python<'_>, path: PathBuf) -> PyResult<()> {
+        self.with(py, |pipeline| pipeline.save_trace(path))
+    }
+
+    fn close(&self, py: Python<'_>) -> PyResult<()> {
         if self.process == std::process::id() {
-            py.detach(|| drop(self.running.lock().unwrap_or_else(PoisonError::into_inner).take()));
+            self.replace(py, |_| Ok(State::Closed))?;
+            self.keeper.clear();
+        }
+        Ok(())
+    }
+
+    fn __traverse__(&self, visit: PyVisit<'_>) -> Result<(), PyTraverseError> {
+        self.keeper.traverse(&visit)
+    }
+
+    fn __clear__(&self) {
+        self.keeper.clear();
+    }
+}
+
+impl State {
+    fn running(&mut self) -> Result<&mut dali_ops::Pipeline> {
+        if let Self::Suspended(_) = self
+            && let Self::Suspended(builder) = std::mem::take(self)
+        {
+            *self = Self::Running(builder.build()?);
+        }
+        match self {
+            Self::Running(pipeline) => Ok(pipeline),
+            _ => Err(Error::user("the pipeline is closed")),
         }
     }
 }
 
 impl Pipeline {
+    fn check_process(&self) -> PyResult<()> {
+        if self.process == std::process::id() {
+            return Ok(());
+        }
+        let message = "the pipeline was built before a fork, and its threads stayed behind; build it after the fork, or pickle it";
+        Err(Error::user(message)).or_raise()
+    }
+
     fn with<T: Send>(
         &self,
         py: Python<'_>,
         work: impl FnOnce(&mut dali_ops::Pipeline) -> Result<T> + Send,
     ) -> PyResult<T> {
-        if self.process != std::process::id() {
-            let message = "the pipeline was built before a fork, and its threads stayed behind; build it after the fork, or pickle it";
-            return Err(Error::user(message)).or_raise();
-        }
-        py.detach(|| {
-            work(
-                self.running
-                    .lock()
-                    .unwrap_or_else(PoisonError::into_inner)
-                    .as_mut()
-                    .ok_or_else(|| Error::user("the pipeline is closed"))?,
-            )
-        })
-        .or_raise()
+        self.check_process()?;
+        py.detach(|| work(lock(&self.state).running()?)).or_raise()
+    }
+
+    fn replace(
+        &self,
+        py: Python<'_>,
+        next: impl FnOnce(&mut State) -> Result<State> + Send,
+    ) -> PyResult<()> {
+        self.check_process()?;
+        let (result, warnings) = py.detach(|| {
+            collect_warnings(|| {
+                let mut state = lock(&self.state);
+                let next = next(&mut state)?;
+                let old = std::mem::replace(&mut *state, next);
+                // A callback that the old one waits for may be waiting for the lock.
+                drop((state, old));
+                Ok(())
+            })
+        });
+        result.or_raise()?;
+        warnings.iter().try_for_each(|message| warn(py, message))
     }
 }
 
 impl Drop for Pipeline {
     fn drop(&mut self) {
-        let mut running = self.running.get_mut().unwrap_or_else(PoisonError::into_inner).take();
-        if running.is_some() && self.process == std::process::id() {
-            Python::try_attach(|py| py.detach(|| running = None));
+        let mut state = Some(std::mem::take(&mut *match self.state.get_mut() {
+            Ok(state) => state,
+            Err(poisoned) => poisoned.into_inner(),
+        }));
+        if self.process == std::process::id() {
+            Python::try_attach(|py| {
+                py.detach(|| state = None);
+                self.keeper.clear();
+            });
         }
         // After a fork, or while Python shuts down, its threads cannot be waited for.
-        std::mem::forget(running);
+        std::mem::forget(state);
     }
 }

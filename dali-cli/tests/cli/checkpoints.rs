@@ -88,9 +88,8 @@ fn the_data_may_move_but_not_change() {
 
 /// Checkpoints that users have stored must keep giving the same batches.
 #[test]
-fn the_version_1_sample_checkpoint_still_resumes() {
+fn the_sample_checkpoint_of_each_version_still_resumes() {
     let bench = Bench::new();
-    bench.write("at.json", fs::read("tests/samples/checkpoint-v1.json").unwrap());
     let run_to = |out: &str, extra: &[&std::ffi::OsStr]| {
         run(dali()
             .args(["run", "tests/samples/pipeline-v1.json", "--iterations", "5", "--out"])
@@ -99,9 +98,10 @@ fn the_version_1_sample_checkpoint_still_resumes() {
         .succeeds();
         bench.data(&format!("{out}/small"))
     };
-    let (whole, rest) = (
-        run_to("whole", &[]),
-        run_to("rest", &["--checkpoint".as_ref(), bench.path("at.json").as_ref()]),
-    );
-    assert!(rest == whole[whole.len() * 3 / 5..]);
+    let whole = run_to("whole", &[]);
+    for name in ["checkpoint-v1", "checkpoint-v2"] {
+        bench.write("at.json", fs::read(format!("tests/samples/{name}.json")).unwrap());
+        let rest = run_to(name, &["--checkpoint".as_ref(), bench.path("at.json").as_ref()]);
+        assert!(rest == whole[whole.len() * 3 / 5..], "{name}");
+    }
 }

@@ -65,5 +65,6 @@ fn a_pipeline_is_explained_drawn_profiled_and_traced() {
         .unwrap()
         .iter()
         .filter(|event| event["name"] == "readers.file (node 0)");
-    assert_eq!(reads.filter(|event| event["ph"] == "X" && event["dur"].is_number()).count(), 3);
+    let timed = reads.filter(|event| event["ph"] == "X" && event["dur"].is_number()).count();
+    assert!((3..=6).contains(&timed), "one epoch, and what was prefetched of the next: {timed}");
 }

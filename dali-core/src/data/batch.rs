@@ -20,7 +20,9 @@ impl Batch {
         let Some(first) = samples.first() else {
             return Err(Error::input("a batch needs at least one sample"));
         };
-        let kind = |sample: &Tensor| (sample.dtype(), sample.rank(), sample.layout());
+        let kind = |sample: &Tensor| {
+            (sample.dtype(), sample.rank(), sample.layout(), sample.header.is_text)
+        };
         if let Some(odd) = samples.iter().position(|sample| kind(sample) != kind(first)) {
             let (sample, first) = (&samples[odd], &first.header);
             let message = format!(

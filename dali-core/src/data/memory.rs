@@ -21,7 +21,16 @@ enum Owner {
     /// Reached only through `start` until it goes back to its pool.
     Own(Storage, Weak<Pool>),
     /// Keeps memory from elsewhere alive.
-    Other { _keeper: Arc<dyn Send + Sync>, pinned: bool },
+    Other { _keeper: Arc<dyn Send + Sync>, kind: Kind },
+}
+
+#[derive(Clone, Copy, PartialEq, Eq)]
+enum Kind {
+    /// From one of our pinned pools.
+    Pinned,
+    ReadOnly,
+    /// Another library's, which allows its users to write to it.
+    Writable,
 }
 
 // SAFETY: the buffer owns its bytes, and the module's invariant rules out data races on them.
@@ -59,11 +68,15 @@ pub(crate) struct Region {
 
 impl Region {
     /// The elements of `owner`. It is never moved or changed again, so the borrow of them can last.
-    pub fn shared<T: Element>(owner: impl AsRef<[T]> + Send + Sync + 'static) -> Self {
+    pub fn shared<T: Element>(
+        owner: impl AsRef<[T]> + Send + Sync + 'static,
+        is_writable: bool,
+    ) -> Self {
+        let kind = if is_writable { Kind::Writable } else { Kind::ReadOnly };
         let keeper = Arc::new(owner);
         let bytes: &[u8] = bytemuck::cast_slice((*keeper).as_ref());
         let (start, len) = (bytes.as_ptr().cast_mut(), bytes.len());
-        Buffer { start, owner: Owner::Other { _keeper: keeper, pinned: false } }.into_region(len)
+        Buffer { start, owner: Owner::Other { _keeper: keeper, kind } }.into_region(len)
     }
 
     pub fn address(&self) -> u64 {
@@ -71,11 +84,20 @@ impl Region {
     }
 
     pub fn is_pinned(&self) -> bool {
-        matches!(self.buffer.owner, Owner::Other { pinned: true, .. })
+        matches!(self.buffer.owner, Owner::Other { kind: Kind::Pinned, .. })
     }
 
-    pub fn is_unshared(&self) -> bool {
-        Arc::strong_count(&self.buffer) == 1
+    pub fn is_read_only(&self) -> bool {
+        matches!(self.buffer.owner, Owner::Other { kind: Kind::ReadOnly, .. })
+    }
+
+    /// What tells its buffer from others, and the regions in that, or 0 if it is not ours.
+    pub fn buffer_and_holders(&self) -> (usize, usize) {
+        let is_ours = self.is_pinned() || matches!(self.buffer.owner, Owner::Own(..));
+        (
+            Arc::as_ptr(&self.buffer).addr(),
+            if is_ours { Arc::strong_count(&self.buffer) } else { 0 },
+        )
     }
 
     pub fn adjoins(&self, next: &Self) -> bool {
@@ -126,7 +148,7 @@ impl RegionMut {
     /// The `len` bytes at `start` are initialised, and ours alone for as long as `keeper` lives.
     pub unsafe fn pinned(start: *mut u8, len: usize, keeper: impl Send + Sync + 'static) -> Self {
         Self(
-            Buffer { start, owner: Owner::Other { _keeper: Arc::new(keeper), pinned: true } }
+            Buffer { start, owner: Owner::Other { _keeper: Arc::new(keeper), kind: Kind::Pinned } }
                 .into_region(len),
         )
     }

@@ -6,6 +6,7 @@ use std::any::Any;
 use ndarray::{ArcArray, Dimension};
 
 use super::memory::Region;
+use super::ownership::Foreign;
 use super::place::Data;
 use super::tensor::Header;
 use crate::cuda::driver::Stream;
@@ -36,7 +37,17 @@ impl Tensor {
         shape: &[usize],
         buffer: impl AsRef<[T]> + Send + Sync + 'static,
     ) -> Result<Self> {
-        let region = Region::shared(buffer);
+        Self::share_as(shape, buffer, false)
+    }
+
+    /// As [`share`](Self::share), noting whether the memory's owner lets its users write to it.
+    #[doc(hidden)]
+    pub fn share_as<T: Element>(
+        shape: &[usize],
+        buffer: impl AsRef<[T]> + Send + Sync + 'static,
+        is_writable: bool,
+    ) -> Result<Self> {
+        let region = Region::shared(buffer, is_writable);
         Ok(Self {
             header: Header::checked(T::DTYPE, shape, region.bytes().len())?,
             origin: Origin::default(),
@@ -88,8 +99,14 @@ impl Tensor {
         Ok(Self {
             header,
             origin: Origin::default(),
-            data: DeviceRegion::new(device, address, len, owner).into(),
+            data: DeviceRegion::new(device, address, len, Foreign(Box::new(owner))).into(),
         })
+    }
+
+    /// Whether it shares memory that must not be written.
+    #[doc(hidden)]
+    pub fn is_read_only(&self) -> bool {
+        self.data.host().is_ok_and(Region::is_read_only)
     }
 
     /// Says that work on `stream`, a `CUstream`, reads this tensor. Dropping the last tensor in its

@@ -41,11 +41,12 @@ pub(crate) struct Header {
     pub dtype: DType,
     pub shape: SmallVec<[usize; 5]>,
     pub layout: Layout,
+    pub is_text: bool,
 }
 
 impl Header {
     pub fn new(dtype: DType, shape: &[usize], layout: Layout) -> Self {
-        Self { dtype, shape: SmallVec::from_slice(shape), layout }
+        Self { dtype, shape: SmallVec::from_slice(shape), layout, is_text: false }
     }
 
     /// A header with no layout, if `len` bytes fill its shape exactly.
@@ -73,7 +74,7 @@ impl Header {
 
 impl fmt::Display for Header {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        write!(f, "{}{:?}", self.dtype, self.shape)?;
+        write!(f, "{}{:?}", if self.is_text { "text" } else { self.dtype.name() }, self.shape)?;
         if self.layout.is_empty() { Ok(()) } else { write!(f, " {}", self.layout) }
     }
 }
@@ -110,6 +111,19 @@ impl Tensor {
     /// A tensor of rank 0.
     pub fn scalar<T: Element>(value: T) -> Self {
         Self::new(&[], &[value]).expect("one element fits in memory")
+    }
+
+    /// The UTF-8 of `text`, as `uint8` of rank 1. It stays [text](Self::as_text) until an operator
+    /// makes something else of it.
+    pub fn text(text: &str) -> Result<Self> {
+        let mut tensor = Self::new(&[text.len()], text.as_bytes())?;
+        tensor.header.is_text = true;
+        Ok(tensor)
+    }
+
+    /// The text, if it is [one](Self::text) and on the host.
+    pub fn as_text(&self) -> Option<&str> {
+        self.header.is_text.then(|| str::from_utf8(self.bytes().ok()?).ok())?
     }
 
     /// The same data with its axes named. An empty layout removes the names.

@@ -27,12 +27,6 @@ impl Tensor {
         self.viewed(header, offset)
     }
 
-    /// Whether it is on the host, and no other tensor has any of its memory.
-    #[doc(hidden)]
-    pub fn is_unshared(&self) -> bool {
-        self.data.host().is_ok_and(Region::is_unshared)
-    }
-
     pub(crate) fn has_frames(&self) -> bool {
         self.header.layout.starts_with('F')
     }

@@ -3,86 +3,102 @@
 
 use std::collections::VecDeque;
 
-use super::builder::Settings;
-use super::sources::{Drawn, Row, Sources};
+use super::sources::{Cursor, Drawn, End, Readers, Row};
 use crate::LastBatch;
 
 pub(super) struct Batcher {
     /// Samples that are drawn and in no batch yet, in their order.
     backlog: VecDeque<Drawn>,
-    sources_ended: bool,
+    /// Where the sources stand.
+    pub drawn_to: Cursor,
+    /// Known once the sources have no more.
+    pub end: Option<End>,
     /// The batches cut in this epoch.
     steps: usize,
     /// The place in the epoch of the sample that fills a batch of padding alone.
     filler: usize,
+    filler_row: Option<Row>,
+    planned_steps: Option<usize>,
     rules: Rules,
 }
 
 #[derive(Clone, Copy)]
-struct Rules {
-    batch_size: usize,
-    last_batch: LastBatch,
-    is_batchwise: bool,
-    /// The steps that every shard takes, from the number of samples alone.
-    planned_steps: Option<usize>,
+pub(super) struct Rules {
+    pub batch_size: usize,
+    pub last_batch: LastBatch,
+    pub continuous: bool,
+    pub is_batchwise: bool,
     /// The length of the whole epoch, if any of its samples can be read as filler.
-    fillers: usize,
+    pub fillers: usize,
+}
+
+impl Rules {
+    /// The steps that every shard takes, from the number of their samples alone.
+    pub fn planned_steps(&self, samples: usize, shards: usize) -> Option<usize> {
+        match self.last_batch {
+            _ if self.is_batchwise || self.continuous => None,
+            LastBatch::Partial => None,
+            LastBatch::Drop => Some(samples / shards / self.batch_size),
+            LastBatch::Pad => Some(samples.div_ceil(shards).div_ceil(self.batch_size)),
+        }
+    }
 }
 
 pub(super) enum Next {
     /// The samples of a batch, which [`padded`](Batcher::padded) completes.
     Batch(Drawn),
-    /// A batch of the sample at this place in the epoch, as padding.
+    /// The sample at this place in the epoch is needed, for a batch of padding alone.
     Filler(usize),
     Draw,
     End,
 }
 
 impl Batcher {
-    pub fn new(settings: &Settings, sources: &Sources, steps: usize) -> Self {
-        let (batch_size, is_batchwise) = (settings.batch_size, sources.is_batchwise());
-        let last_batch =
-            if settings.continuous { LastBatch::Partial } else { sources.last_batch() };
-        let shard = sources.shard().filter(|_| !is_batchwise);
-        let planned_steps = shard.and_then(|shard| match last_batch {
-            LastBatch::Partial => None,
-            LastBatch::Drop => Some(shard.epoch_len / shard.count / batch_size),
-            LastBatch::Pad => Some(shard.epoch_len.div_ceil(shard.count).div_ceil(batch_size)),
+    /// For `epoch`, of which `steps` batches are delivered, and whose sources are `drawn_to` there.
+    pub fn new(
+        rules: Rules,
+        readers: &Readers,
+        epoch: u64,
+        steps: usize,
+        drawn_to: Cursor,
+    ) -> Self {
+        let earlier = readers.rest_of(epoch).map_or(0, |rest| rest.batches as usize);
+        let planned_steps = readers.shard().and_then(|shard| {
+            Some(earlier + rules.planned_steps(readers.places(epoch).len(), shard.count)?)
         });
-        let fillers =
-            shard.filter(|_| sources.has_only_readers()).map_or(0, |shard| shard.epoch_len);
-        let rules = Rules { batch_size, last_batch, is_batchwise, planned_steps, fillers };
-        Self { backlog: VecDeque::new(), sources_ended: false, steps, filler: 0, rules }
-    }
-
-    pub fn planned_steps(&self) -> Option<usize> {
-        self.rules.planned_steps
-    }
-
-    pub fn is_batchwise(&self) -> bool {
-        self.rules.is_batchwise
+        Self {
+            backlog: VecDeque::new(),
+            drawn_to,
+            end: None,
+            steps,
+            filler: 0,
+            filler_row: None,
+            planned_steps,
+            rules,
+        }
     }
 
     pub fn backlog_len(&self) -> usize {
         self.backlog.len()
     }
 
-    pub fn start_epoch(&mut self) {
-        self.backlog.clear();
-        (self.sources_ended, self.steps, self.filler) = (false, 0, 0);
+    /// Takes what the sources gave.
+    pub fn add(&mut self, (drawn, end): (Option<Drawn>, Option<End>), drawn_to: Cursor) {
+        (self.end, self.drawn_to) = (end, drawn_to);
+        self.backlog.extend(drawn);
     }
 
-    /// Takes what the sources gave, or `None` at their end.
-    pub fn add(&mut self, drawn: Option<Drawn>) {
-        self.sources_ended |= drawn.is_none();
-        self.backlog.extend(drawn);
+    pub fn add_filler(&mut self, row: Row) {
+        self.filler_row = Some(row);
     }
 
     /// Takes back the last batches that were cut, to cut them again.
     pub fn take_back(&mut self, batches: impl DoubleEndedIterator<Item = Drawn>) {
-        for batch in batches.rev() {
+        for mut batch in batches.rev() {
             self.steps -= 1;
-            if !batch.rows.as_ref().is_ok_and(|rows| rows.iter().all(|row| row.padding)) {
+            batch.rows.iter_mut().for_each(|rows| rows.retain(|row| !row.padding));
+            let is_empty = batch.rows.as_ref().is_ok_and(Vec::is_empty);
+            if !is_empty || (batch.is_sealed && self.rules.fillers > 0) {
                 self.backlog.push_front(batch);
             }
         }
@@ -97,24 +113,29 @@ impl Batcher {
 
     pub fn next(&mut self) -> Next {
         let next = self.cut();
-        self.steps += usize::from(matches!(next, Next::Batch(_) | Next::Filler(_)));
+        self.steps += usize::from(matches!(next, Next::Batch(_)));
         next
     }
 
     fn cut(&mut self) -> Next {
-        let Rules { batch_size, last_batch, is_batchwise, planned_steps, fillers } = self.rules;
-        if planned_steps.is_some_and(|planned| self.steps >= planned) {
+        let Rules { batch_size, last_batch, is_batchwise, continuous, fillers } = self.rules;
+        if self.planned_steps.is_some_and(|planned| self.steps >= planned) {
             return Next::End;
         }
-        let owes_a_step = planned_steps.is_some() && fillers > 0;
+        let (owes_a_step, has_ended) =
+            (self.planned_steps.is_some() && fillers > 0, self.end.is_some());
         let Some(mut batch) = self.backlog.pop_front() else {
-            return match (self.sources_ended, owes_a_step) {
+            return match (has_ended, owes_a_step) {
                 (false, _) => Next::Draw,
-                (true, true) => Next::Filler(self.filler),
+                (true, true) => self.batch_of_filler(None),
                 (true, false) => Next::End,
             };
         };
-        let (Ok(rows), false) = (&mut batch.rows, is_batchwise) else { return Next::Batch(batch) };
+        let rows = match &mut batch.rows {
+            Ok(rows) if rows.is_empty() => return self.batch_of_filler(Some(batch)),
+            Ok(rows) if !is_batchwise && !batch.is_sealed => rows,
+            _ => return Next::Batch(batch),
+        };
         while rows.len() < batch_size
             && let Some(Drawn { rows: Ok(following), .. }) = self.backlog.front_mut()
         {
@@ -124,18 +145,33 @@ impl Batcher {
             }
         }
         let is_short = rows.len() < batch_size && self.backlog.is_empty();
-        if is_short && (!self.sources_ended || (last_batch == LastBatch::Drop && !owes_a_step)) {
+        let is_dropped = last_batch == LastBatch::Drop && !continuous && !owes_a_step;
+        if is_short && (!has_ended || is_dropped) {
             // Even samples that are to be dropped stay, since they may yet stand in for bad ones.
             self.backlog.push_front(batch);
-            return if self.sources_ended { Next::End } else { Next::Draw };
+            return if has_ended { Next::End } else { Next::Draw };
         }
         batch.after = rows[rows.len() - 1].after.clone();
         Next::Batch(batch)
     }
 
+    /// The batch for a step that has no samples: it has `lost` them all, or the shard has ended.
+    fn batch_of_filler(&mut self, lost: Option<Drawn>) -> Next {
+        let is_wanted = |row: &Row| row.position.index == self.filler as u64;
+        let Some(row) = self.filler_row.clone().filter(is_wanted) else {
+            lost.into_iter().for_each(|batch| self.backlog.push_front(batch));
+            return Next::Filler(self.filler);
+        };
+        let (wanted, is_sealed) = (self.rules.batch_size, lost.is_some());
+        let after = lost.map_or_else(|| self.drawn_to.clone(), |batch| batch.after);
+        Next::Batch(Drawn { rows: Ok(vec![row]), wanted, after, is_sealed })
+    }
+
     /// `rows`, with the last repeated up to `wanted` if short batches are not allowed.
-    pub fn padded(&self, mut rows: Vec<Row>, wanted: usize) -> Vec<Row> {
-        if self.rules.last_batch != LastBatch::Partial && rows.len() < wanted {
+    pub fn padded(&self, mut rows: Vec<Row>, wanted: usize, is_sealed: bool) -> Vec<Row> {
+        let Rules { last_batch, continuous, .. } = self.rules;
+        let must_be_full = if continuous { is_sealed } else { last_batch != LastBatch::Partial };
+        if must_be_full && rows.len() < wanted {
             let mut repeat = Row { padding: true, memo: None, ..rows[rows.len() - 1].clone() };
             repeat.values.iter_mut().flatten().for_each(|tensor| tensor.origin.padding = true);
             rows.resize(wanted, repeat);

@@ -1,87 +1,25 @@
-//! A pipeline's settings.
+//! Choosing a pipeline's settings.
 
 use std::collections::BTreeMap;
-use std::io::Write;
 use std::marker::PhantomData;
 use std::sync::Arc;
-
-use serde::{Deserialize, Serialize};
 
 use super::checkpoint::LARGEST_COUNT;
 use super::placement::Placed;
 use super::program::Program;
-use crate::cuda::Resources;
+use super::settings::Settings;
 use crate::graph::{NodeDef, Port};
 use crate::operator::Body;
+use crate::order::Shard;
 use crate::spelling::unknown_name;
+use crate::threads::MAX_THREADS;
 use crate::{
-    Checkpoint, Device, DeviceAllocator, Error, ExternalSource, Limits, MemoryKind, MemoryPool,
-    MemoryPools, Pipeline, PipelineFile, Ports, Result,
+    Checkpoint, Device, DeviceAllocator, Error, ExternalSource, LastBatch, Limits, MemoryPool,
+    Pipeline, PipelineFile, Ports, Result,
 };
 
 const MAX_BATCH_SIZE: usize = 1 << 20;
-const MAX_THREADS: usize = 1024;
 const MAX_PREFETCH: usize = 1024;
-
-/// What becomes of the last batch of an epoch when a reader or a sample-wise source cannot fill it.
-#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
-#[serde(rename_all = "lowercase")]
-#[non_exhaustive]
-pub enum LastBatch {
-    /// It is delivered short.
-    #[default]
-    Partial,
-    /// It is left out. Every shard of a reader takes as many steps as the shortest can fill.
-    Drop,
-    /// Its last sample is repeated, and the repeats are marked in their [`Origin`](crate::Origin).
-    /// Every shard of a reader takes as many steps as the longest needs.
-    Pad,
-}
-
-#[derive(Clone)]
-pub(crate) struct Settings {
-    pub batch_size: usize,
-    pub seed: u64,
-    pub threads: usize,
-    pub prefetch: usize,
-    pub last_batch: LastBatch,
-    pub limits: Limits,
-    pub max_bad_samples: u64,
-    pub on_skip: Arc<dyn Fn(&Error) + Send + Sync>,
-    pub start_epoch: u64,
-    pub resume: Option<Checkpoint>,
-    pub profile: bool,
-    pub optimize: bool,
-    pub continuous: bool,
-    pub poison_buffers: bool,
-    pub device: Option<Device>,
-    pub pools: MemoryPools,
-    pub allocator: Option<Arc<dyn DeviceAllocator>>,
-}
-
-impl Settings {
-    /// The GPU's pools. The device is the one given, or that of a pool, or GPU 0.
-    pub fn gpu_resources(&self) -> Result<Resources> {
-        let MemoryPools { device: pool, pinned } = self.pools.clone();
-        let of_pools = pool.as_ref().or(pinned.as_ref()).map(MemoryPool::device);
-        let device = self.device.or(of_pools).map_or_else(|| Device::new(0), Ok)?;
-        let (pool, pinned) = (
-            pool.unwrap_or_else(|| device.default_pool()),
-            pinned.unwrap_or_else(|| device.default_pinned_pool()),
-        );
-        if pool.device() != device || pinned.kind() != MemoryKind::Pinned {
-            let misfit = if pool.device() != device { pool } else { pinned };
-            return Err(Error::argument(format!("a pipeline on {device} cannot use {misfit}")));
-        }
-        Ok(Resources {
-            pool,
-            pinned,
-            allocator: self.allocator.clone(),
-            limits: self.limits,
-            poison: self.poison_buffers,
-        })
-    }
-}
 
 /// A graph with chosen outputs, and the settings to run it with.
 #[must_use]
@@ -94,27 +32,7 @@ pub struct PipelineBuilder<P> {
 
 impl<P: Ports> PipelineBuilder<P> {
     pub(crate) fn new(nodes: Vec<NodeDef>, outputs: Result<Vec<Port>>) -> Self {
-        let settings = Settings {
-            batch_size: 1,
-            seed: 0,
-            threads: std::thread::available_parallelism().map_or(1, usize::from).min(MAX_THREADS),
-            prefetch: 2,
-            last_batch: LastBatch::default(),
-            limits: Limits::default(),
-            max_bad_samples: 0,
-            on_skip: Arc::new(|error| {
-                _ = writeln!(std::io::stderr(), "warning: skipped a bad sample: {error}")
-            }),
-            start_epoch: 0,
-            resume: None,
-            profile: false,
-            optimize: true,
-            continuous: false,
-            poison_buffers: false,
-            device: None,
-            pools: MemoryPools::new(),
-            allocator: None,
-        };
+        let settings = Settings::default();
         Self { nodes, outputs, settings, ports: PhantomData }
     }
 
@@ -136,9 +54,11 @@ impl<P: Ports> PipelineBuilder<P> {
         self
     }
 
-    /// The most batches that are in the making or waiting to be taken. Default: 2.
+    /// The batches to keep in the making or waiting to be taken. More are started if it takes more
+    /// to keep the threads busy, but a callback runs no further ahead than a number given here.
+    /// Default: 2.
     pub fn prefetch(mut self, batches: usize) -> Self {
-        self.settings.prefetch = batches;
+        self.settings.prefetch = Some(batches);
         self
     }
 
@@ -172,6 +92,35 @@ impl<P: Ports> PipelineBuilder<P> {
     /// is. `build` refuses a checkpoint of other data, another graph or other settings.
     pub fn resume(mut self, checkpoint: &Checkpoint) -> Self {
         self.settings.resume = Some(checkpoint.clone());
+        self
+    }
+
+    /// Makes this the pipeline of one of `ranks` processes that train together. A reader with no
+    /// shards of its own takes the rank's, random numbers differ from rank to rank, and any rank's
+    /// checkpoint resumes it, also one from another number of ranks.
+    pub fn rank(mut self, rank: usize, ranks: usize) -> Self {
+        self.settings.rank = Some(Shard { id: rank, count: ranks });
+        self
+    }
+
+    /// Whether the [`rank`](Self::rank) shards the readers. Default: on.
+    #[doc(hidden)]
+    pub fn shards_readers(mut self, shards: bool) -> Self {
+        self.settings.shards_readers = shards;
+        self
+    }
+
+    /// Whether each epoch starts a collection again. Default: off.
+    #[doc(hidden)]
+    pub fn rewinds_collections(mut self, rewinds: bool) -> Self {
+        self.settings.rewinds_collections = rewinds;
+        self
+    }
+
+    /// Whether prefetching waits for the first request. Default: off.
+    #[doc(hidden)]
+    pub fn paused(mut self, is_paused: bool) -> Self {
+        self.settings.is_paused = is_paused;
         self
     }
 
@@ -279,10 +228,13 @@ impl<P: Ports> PipelineBuilder<P> {
     pub fn build(self) -> Result<Pipeline<P>> {
         check_batch_size(self.settings.batch_size)?;
         check_count("threads", self.settings.threads, MAX_THREADS)?;
-        check_count("prefetch", self.settings.prefetch, MAX_PREFETCH)?;
-        if self.settings.start_epoch > LARGEST_COUNT {
-            return Err(Error::argument(format!("`start_epoch` must be at most {LARGEST_COUNT}")));
+        check_count("prefetch", self.settings.prefetch(), MAX_PREFETCH)?;
+        if let Some(Shard { id, count }) = self.settings.rank.filter(|rank| rank.id >= rank.count) {
+            let message =
+                format!("the rank is {id}, but must be below the number of ranks, {count}");
+            return Err(Error::argument(message));
         }
+        check_epoch("start_epoch", self.settings.start_epoch)?;
         let outputs = self.outputs?;
         let (program, sources) = Program::compile(&self.nodes, &outputs, self.settings)?;
         Pipeline::start(program, sources, (self.nodes, outputs))
@@ -291,6 +243,13 @@ impl<P: Ports> PipelineBuilder<P> {
 
 pub(crate) fn check_batch_size(batch_size: usize) -> Result<()> {
     check_count("batch_size", batch_size, MAX_BATCH_SIZE)
+}
+
+pub(super) fn check_epoch(name: &str, epoch: u64) -> Result<()> {
+    if epoch <= LARGEST_COUNT {
+        return Ok(());
+    }
+    Err(Error::argument(format!("`{name}` must be at most {LARGEST_COUNT}")))
 }
 
 fn check_count(name: &str, value: usize, most: usize) -> Result<()> {

@@ -5,12 +5,13 @@ use std::path::Path;
 use serde::{Deserialize, Serialize};
 
 use super::identity::Identity;
-use super::sources::Cursor;
+use super::sources::{Cursor, Rest};
 use crate::files::{read_text, write_atomically};
-use crate::random::Position;
+use crate::order::{Dealing, Shard};
+use crate::random::{Position, StreamKey};
 use crate::{Error, ErrorKind, Result};
 
-const VERSION: u64 = 1;
+const VERSION: u64 = 2;
 /// No run gets this far, and counting on from it cannot overflow.
 pub(super) const LARGEST_COUNT: u64 = 1 << 62;
 
@@ -23,7 +24,25 @@ pub(super) const LARGEST_COUNT: u64 = 1 << 62;
 pub struct Checkpoint {
     version: u64,
     pub(super) progress: Progress,
+    /// Absent in version 1.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub(super) sharing: Option<Sharing>,
     pub(super) pipeline: Identity,
+}
+
+/// How the pipeline shared its epochs with those of other processes.
+#[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
+#[serde(deny_unknown_fields)]
+pub(super) struct Sharing {
+    pub rank: Shard,
+    /// That of its readers.
+    pub shard: Shard,
+    pub dealing: Dealing,
+    /// The keys of the readers' orders: in each shard if they are known, and else in its own.
+    pub keys: Vec<Vec<StreamKey>>,
+    /// Whether every shard had taken as many samples, bad ones included.
+    pub is_in_step: bool,
+    pub rest: Option<Rest>,
 }
 
 /// What the consumer has taken. Prefetched work is no part of it.
@@ -35,7 +54,7 @@ pub(super) struct Progress {
     pub batch: u64,
     /// The bad samples skipped in `epoch`.
     pub skipped: u64,
-    /// Each position as epoch and index. Empty at the start of an epoch.
+    /// Each position as epoch and index. It may be empty at the start of an epoch.
     cursor: Vec<[u64; 2]>,
     pub total_batches: u64,
     pub total_samples: u64,
@@ -57,14 +76,34 @@ impl Progress {
 
     pub fn advance_to(&mut self, cursor: &Cursor) {
         if *cursor > self.cursor() {
-            self.cursor = cursor.iter().map(|position| [position.epoch, position.index]).collect();
+            self.set_cursor(cursor);
         }
+    }
+
+    pub fn set_cursor(&mut self, cursor: &Cursor) {
+        self.cursor = cursor.iter().map(|position| [position.epoch, position.index]).collect();
     }
 }
 
 impl Checkpoint {
-    pub(super) fn new(progress: Progress, pipeline: Identity) -> Self {
-        Self { version: VERSION, progress, pipeline }
+    pub(super) fn new(progress: Progress, sharing: Sharing, pipeline: Identity) -> Self {
+        Self { version: VERSION, progress, sharing: Some(sharing), pipeline }
+    }
+
+    pub(super) fn dealing(&self) -> Dealing {
+        self.sharing.as_ref().map_or(Dealing::BySeed, |sharing| sharing.dealing)
+    }
+
+    /// Notes what [`Pipeline::order_keys`](crate::Pipeline::order_keys) gives in each shard, so that
+    /// another number of ranks can resume even if their seeds differed.
+    #[doc(hidden)]
+    #[must_use]
+    pub fn with_order_keys(mut self, keys: &[Vec<u64>]) -> Self {
+        if let Some(sharing) = self.sharing.as_mut().filter(|it| it.shard.count == keys.len()) {
+            sharing.keys =
+                keys.iter().map(|keys| keys.iter().map(|&key| StreamKey(key)).collect()).collect();
+        }
+        self
     }
 
     /// The epoch in which the pipeline goes on.
@@ -121,7 +160,10 @@ impl Checkpoint {
         let mut counts = [epoch, batch, skipped, total_batches, total_samples]
             .into_iter()
             .chain(cursor.as_flattened());
-        if counts.any(|&count| count > LARGEST_COUNT) || (*batch > 0 && cursor.is_empty()) {
+        if counts.any(|&count| count > LARGEST_COUNT)
+            || (*batch > 0 && cursor.is_empty())
+            || self.sharing.is_some() != (self.version > 1)
+        {
             return Err(Error::new(
                 ErrorKind::Checkpoint,
                 "the checkpoint is damaged: its counts are impossible",
@@ -132,11 +174,11 @@ impl Checkpoint {
 }
 
 fn check_version(version: u64) -> Result<()> {
-    if version == VERSION {
+    if (1..=VERSION).contains(&version) {
         return Ok(());
     }
     Err(Error::new(
         ErrorKind::Checkpoint,
-        format!("unknown checkpoint version {version}; this program reads version {VERSION}"),
+        format!("unknown checkpoint version {version}; this program reads up to version {VERSION}"),
     ))
 }

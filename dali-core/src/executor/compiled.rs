@@ -60,10 +60,19 @@ impl CompiledGraph {
 
     /// Runs it on `size` samples. `first` is the place of the first in the random streams.
     pub fn call(&self, inputs: &[Batch], size: usize, first: u64) -> Result<Vec<Batch>> {
+        self.call_at(inputs, size, Position { epoch: 0, index: first })
+    }
+
+    pub(crate) fn call_at(
+        &self,
+        inputs: &[Batch],
+        size: usize,
+        first: Position,
+    ) -> Result<Vec<Batch>> {
         self.program.pool.age();
         let row = |sample: usize| {
             let mut row = Row::new(
-                Position { epoch: 0, index: first + sample as u64 },
+                Position { index: first.index + sample as u64, ..first },
                 self.program.fates.len(),
             );
             let used = inputs

@@ -1,50 +1,71 @@
 //! The thread that keeps the prefetch queue full, and the state that it shares with the consumer.
 
 use std::collections::VecDeque;
-use std::sync::atomic::Ordering;
-use std::sync::mpsc::{Receiver, sync_channel};
 use std::sync::{Arc, Condvar, Mutex, PoisonError};
 
 use rayon::ThreadPool;
 
-use super::batcher::{Batcher, Next};
-use super::job::{Flags, Job, Outcome};
+use super::batcher::{Batcher, Next, Rules};
+use super::job::{Handle, Job};
 use super::profile::Timer;
 use super::program::Program;
 use super::sources::{Cursor, Drawn, Sources};
+use super::window::Window;
+use crate::random::Position;
 use crate::{Batch, lock};
 
 /// A batch that has been started. Dropping it cancels the work.
 pub(super) struct Pending {
-    /// The consumer takes this to wait on it. The entry stays in the queue meanwhile.
-    pub result: Option<Receiver<Outcome>>,
+    pub job: Handle,
     /// The epoch of its last sample, if it has any.
     pub epoch: Option<u64>,
     /// Where the sources stand after it.
     pub after: Cursor,
     /// Its samples before any work or padding, if they may have to be cut again.
     pub drawn: Option<Drawn>,
-    pub flags: Arc<Flags>,
 }
 
-impl Drop for Pending {
-    fn drop(&mut self) {
-        self.flags.cancelled.store(true, Ordering::Relaxed);
-    }
-}
-
-pub(super) struct State {
+/// The batches of one epoch.
+pub(super) struct Lane {
+    pub epoch: u64,
     pub queue: VecDeque<Pending>,
     pub batcher: Batcher,
     /// Whether the queue holds all that is left of the epoch.
     pub drawn_to_end: bool,
+    /// Tells it from a lane that has replaced it while the sources were being called.
+    identity: Arc<()>,
+}
+
+impl Lane {
+    pub fn new(epoch: u64, batcher: Batcher) -> Self {
+        let (queue, identity) = Default::default();
+        Self { epoch, queue, batcher, drawn_to_end: false, identity }
+    }
+}
+
+pub(super) struct State {
+    pub current: Lane,
+    /// The next epoch, which is begun while the last batches of this one are in work.
+    pub coming: Option<Lane>,
     /// For each fed source, its batches. One stays here until its result is delivered, so a reset
     /// loses none.
     pub feeds: Vec<VecDeque<Batch>>,
-    /// The epoch that the last reset asked for.
-    pub start_epoch: u64,
+    pub is_paused: bool,
+    /// Whether the consumer has left an epoch that began on another number of ranks.
+    pub is_rest_over: bool,
     /// `None` once the pipeline is dropped.
     pub workers: Option<ThreadPool>,
+}
+
+impl State {
+    fn pending(&self) -> impl Iterator<Item = &Pending> {
+        self.current.queue.iter().chain(self.coming.iter().flat_map(|lane| &lane.queue))
+    }
+
+    fn lane(&mut self, identity: &Arc<()>) -> Option<&mut Lane> {
+        let mut lanes = [&mut self.current].into_iter().chain(&mut self.coming);
+        lanes.find(|lane| Arc::ptr_eq(&lane.identity, identity))
+    }
 }
 
 pub(super) struct Shared {
@@ -53,87 +74,121 @@ pub(super) struct Shared {
     pub wake_consumer: Condvar,
 }
 
-/// `sources` stand somewhere in `epoch`.
-pub(super) fn drive(shared: &Shared, program: &Arc<Program>, mut sources: Sources, mut epoch: u64) {
-    let value_count = program.fates.len();
-    loop {
-        let must_wait = |state: &mut State| {
-            let queued = state.queue.len();
-            let starved = state.batcher.backlog_len() == 0
-                && state.feeds.iter().any(|feed| feed.len() <= queued);
-            state.workers.is_some()
-                && (state.drawn_to_end || queued >= program.settings.prefetch || starved)
-        };
-        let mut state = shared
-            .wake_driver
-            .wait_while(lock(&shared.state), must_wait)
-            .unwrap_or_else(PoisonError::into_inner);
-        if state.workers.is_none() {
-            return;
-        }
-        if state.start_epoch != epoch {
-            epoch = state.start_epoch;
-            sources.start_epoch(epoch);
-        }
-        match state.batcher.next() {
-            Next::Batch(batch) => start(&mut state, program, batch),
-            Next::Filler(place) => {
-                let rows = Ok(vec![sources.filler(place, value_count)]);
-                start(
-                    &mut state,
-                    program,
-                    Drawn { rows, wanted: program.settings.batch_size, after: sources.cursor() },
-                );
-            }
-            Next::End => state.drawn_to_end = true,
-            Next::Draw => {
-                let fed = state.feeds.iter().map(|feed| feed[state.queue.len()].clone()).collect();
-                drop(state);
-                program.pool.age();
-                let drawn =
-                    program.profiler.time(Timer::SOURCES, 0, || sources.draw(fed, value_count));
-                let mut state = lock(&shared.state);
-                if state.start_epoch == epoch {
-                    state.batcher.add(drawn);
-                }
-                continue;
-            }
-        }
-        drop(state);
-        shared.wake_consumer.notify_one();
-    }
+pub(super) struct Driver {
+    shared: Arc<Shared>,
+    program: Arc<Program>,
+    sources: Sources,
+    rules: Rules,
+    window: Window,
+    crosses_epochs: bool,
 }
 
-fn start(state: &mut State, program: &Arc<Program>, mut batch: Drawn) {
-    let may_be_cut_again = program.settings.max_bad_samples > 0;
-    if may_be_cut_again
-        && program
-            .stages
-            .first()
-            .is_some_and(|stage| !stage.per_sample.is_empty() && stage.ignores_the_batch())
-    {
-        batch.rows.iter_mut().flatten().for_each(|row| _ = row.memo.get_or_insert_default());
+impl Driver {
+    pub fn new(shared: Arc<Shared>, program: Arc<Program>, sources: Sources, rules: Rules) -> Self {
+        let (settings, weak) = (&program.settings, Arc::downgrade(&shared));
+        // A pinned pool of the user's may be just large enough for `prefetch` batches.
+        let may_widen = (sources.are_stateless() || settings.prefetch.is_none())
+            && settings.pools.pinned.is_none();
+        let window = Window::new(settings, may_widen, move || {
+            if let Some(shared) = weak.upgrade() {
+                drop(lock(&shared.state));
+                shared.wake_driver.notify_one();
+            }
+        });
+        let crosses_epochs =
+            sources.are_stateless() && !settings.continuous && settings.prefetch() > 1;
+        Self { shared, program, sources, rules, window, crosses_epochs }
     }
-    let drawn = may_be_cut_again.then(|| batch.clone());
-    let ((sender, result), flags) = (sync_channel(1), Arc::<Flags>::default());
-    let epoch = batch.rows.as_ref().ok().and_then(|rows| Some(rows.last()?.position.epoch));
-    match (batch.rows, &state.workers) {
-        (Ok(rows), Some(workers)) => {
-            let job = Job::new(
-                program.clone(),
-                state.batcher.padded(rows, batch.wanted),
-                flags.clone(),
-                sender,
-            );
-            workers.spawn(move || Arc::new(job).run_from(0));
+
+    pub fn run(mut self) {
+        let (shared, program) = (self.shared.clone(), self.program.clone());
+        let value_count = program.fates.len();
+        loop {
+            let must_wait = |state: &mut State| state.workers.is_some() && !self.has_work(state);
+            let mut guard = (shared.wake_driver.wait_while(lock(&shared.state), must_wait))
+                .unwrap_or_else(PoisonError::into_inner);
+            if std::mem::take(&mut guard.is_rest_over) {
+                self.sources.forget_rest();
+            }
+            let State { current, coming, feeds, workers: Some(workers), .. } = &mut *guard else {
+                return;
+            };
+            let lane = match current.drawn_to_end {
+                true => coming.get_or_insert_with(|| self.lane_of(current.epoch + 1)),
+                false => current,
+            };
+            match lane.batcher.next() {
+                Next::Batch(batch) => self.start(lane, batch, workers),
+                Next::End => lane.drawn_to_end = true,
+                Next::Filler(place) => {
+                    let at = Position { epoch: lane.epoch, index: place as u64 };
+                    let identity = lane.identity.clone();
+                    drop(guard);
+                    let row = self.sources.filler(at, value_count);
+                    if let Some(lane) = lock(&shared.state).lane(&identity) {
+                        lane.batcher.add_filler(row);
+                    }
+                    continue;
+                }
+                Next::Draw => {
+                    let fed = feeds.iter().map(|feed| feed[lane.queue.len()].clone()).collect();
+                    let (identity, mut cursor) =
+                        (lane.identity.clone(), lane.batcher.drawn_to.clone());
+                    drop(guard);
+                    program.pool.age();
+                    let draw = || self.sources.draw(&mut cursor, fed, value_count);
+                    let drawn = program.profiler.time(Timer::SOURCES, 0, draw);
+                    if let Some(lane) = lock(&shared.state).lane(&identity) {
+                        lane.batcher.add(drawn, cursor);
+                    }
+                    continue;
+                }
+            }
+            drop(guard);
+            shared.wake_consumer.notify_one();
         }
-        (rows, _) => _ = sender.send(Err(rows.err().into_iter().collect())),
     }
-    state.queue.push_back(Pending {
-        result: Some(result),
-        epoch,
-        after: batch.after,
-        drawn,
-        flags,
-    });
+
+    fn has_work(&self, state: &State) -> bool {
+        if let (Some(workers), Some(_)) = (&state.workers, &self.program.gpu) {
+            let first = state.pending().take(self.program.settings.prefetch());
+            first.for_each(|pending| pending.job.admit_to_gpu(workers));
+        }
+        let State { current, coming, feeds, .. } = state;
+        let (is_open, queued) = match current.drawn_to_end {
+            false => (true, current.queue.len()),
+            true => {
+                let is_open =
+                    self.crosses_epochs && coming.as_ref().is_none_or(|it| !it.drawn_to_end);
+                (is_open, current.queue.len() + coming.as_ref().map_or(0, |it| it.queue.len()))
+            }
+        };
+        let starved =
+            current.batcher.backlog_len() == 0 && feeds.iter().any(|feed| feed.len() <= queued);
+        let is_first_done = state.pending().next().is_some_and(|pending| pending.job.is_done());
+        is_open && !state.is_paused && !starved && self.window.has_room(queued, is_first_done)
+    }
+
+    fn lane_of(&self, epoch: u64) -> Lane {
+        let start = self.sources.start_of(epoch);
+        Lane::new(epoch, Batcher::new(self.rules, &self.sources.readers, epoch, 0, start))
+    }
+
+    fn start(&self, lane: &mut Lane, mut batch: Drawn, workers: &ThreadPool) {
+        let program = &self.program;
+        let may_be_cut_again = program.settings.max_bad_samples > 0;
+        if may_be_cut_again
+            && (program.stages.first())
+                .is_some_and(|stage| !stage.per_sample.is_empty() && stage.ignores_the_batch())
+        {
+            batch.rows.iter_mut().flatten().for_each(|row| _ = row.memo.get_or_insert_default());
+        }
+        let drawn = may_be_cut_again.then(|| batch.clone());
+        let epoch = batch.rows.as_ref().ok().and_then(|rows| Some(rows.last()?.position.epoch));
+        let job = batch.rows.map_or_else(Handle::failed, |rows| {
+            let rows = lane.batcher.padded(rows, batch.wanted, batch.is_sealed);
+            Handle::start(Job::new(program.clone(), rows, self.window.load.clone()), workers)
+        });
+        lane.queue.push_back(Pending { job, epoch, after: batch.after, drawn });
+    }
 }

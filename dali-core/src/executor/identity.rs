@@ -4,8 +4,8 @@ use std::collections::BTreeMap;
 
 use serde::{Deserialize, Serialize};
 
-use super::builder::Settings;
 use super::placement::needed_nodes;
+use super::settings::Settings;
 use crate::error::catch_panic;
 use crate::graph::{NodeDef, Place, Port};
 use crate::operator::{Body, OpenReader};
@@ -82,12 +82,19 @@ impl Identity {
         Ok(Self(facts.into_iter().map(|(name, value)| (name, shortened(value))).collect()))
     }
 
-    pub fn check_same(&self, saved: &Self) -> Result<()> {
+    /// The value of the first fact about a setting or an argument.
+    pub fn value_of(&self, argument: &str) -> Option<&str> {
+        self.0.iter().find(|(name, _)| is_about(name, argument)).map(|(_, value)| &**value)
+    }
+
+    /// The settings and arguments that are `free` may differ.
+    pub fn check_same(&self, saved: &Self, free: &[&str]) -> Result<()> {
         let mut names: Vec<&String> = self
             .0
             .keys()
             .chain(saved.0.keys())
             .filter(|&name| self.0.get(name) != saved.0.get(name))
+            .filter(|name| !free.iter().any(|argument| is_about(name, argument)))
             .collect();
         names.sort();
         names.dedup();
@@ -105,6 +112,10 @@ impl Identity {
         }
         Err(Error::new(ErrorKind::Checkpoint, message))
     }
+}
+
+fn is_about(fact: &str, argument: &str) -> bool {
+    fact.ends_with(&format!("`{argument}`"))
 }
 
 /// A long value as its start and its hash.

@@ -18,12 +18,16 @@ mod pipeline;
 mod placement;
 mod profile;
 mod program;
+mod resuming;
+mod settings;
 mod sources;
+mod window;
 
+pub use builder::PipelineBuilder;
 pub(crate) use builder::check_batch_size;
-pub use builder::{LastBatch, PipelineBuilder};
 pub use checkpoint::Checkpoint;
 pub use compiled::CompiledGraph;
 pub use pipeline::{Epoch, Pipeline};
 pub(crate) use profile::{Profiler, Timer};
 pub use profile::{Statistics, StepStatistics};
+pub use settings::LastBatch;

@@ -5,16 +5,18 @@ use std::ops::Range;
 use std::sync::Arc;
 use std::sync::atomic::AtomicBool;
 
-use super::builder::Settings;
 use super::fusion::Fused;
 use super::placement::Placed;
 use super::profile::{Profiler, Timer};
+use super::settings::Settings;
 use super::sources::Sources;
 use crate::cuda::{Resources, check_compiler};
 use crate::data::Pool;
-use crate::error::Site;
+use crate::error::{Site, catch_panic};
+use crate::fetch::Memory;
 use crate::graph::{NodeDef, Place, Port};
 use crate::operator::{Account, BatchKernel, Body, OpenReader, Route, SampleKernel};
+use crate::order::Dealing;
 use crate::random::StreamKey;
 use crate::{DType, Error, ErrorKind, Result, Tensor};
 
@@ -59,6 +61,13 @@ pub(super) struct Stage {
 }
 
 impl Stage {
+    pub fn uses_the_gpu(&self) -> bool {
+        let is_on_gpu = |step: &Step<BatchAction>| {
+            matches!(step.action, BatchAction::Launch(_) | BatchAction::Copy(Place::Gpu))
+        };
+        self.barrier.iter().any(is_on_gpu)
+    }
+
     /// Whether a sample's results here are the same in any batch.
     pub fn ignores_the_batch(&self) -> bool {
         let is_batchwise =
@@ -113,13 +122,15 @@ impl Program {
         settings: Settings,
     ) -> Result<(Self, Sources)> {
         let placed = Placed::new(original, outputs, &settings.limits)?;
-        let (keys, mut sources) =
-            (stream_keys(&placed.nodes, settings.seed), Sources::new(&settings));
+        let (keys, pool) =
+            (stream_keys(&placed, &settings), Pool::new(usize::MAX, settings.poison_buffers));
+        let mut sources =
+            Sources::new(&settings, Memory { pool: pool.clone(), limits: settings.limits });
         let mut program = Self {
             stages: Vec::new(),
             fates: Vec::new(),
             outputs: Vec::new(),
-            pool: Pool::new(usize::MAX, settings.poison_buffers),
+            pool,
             gpu: None,
             profiler: Profiler::new(settings.profile).into(),
             is_seeded: true,
@@ -216,15 +227,15 @@ impl Program {
             Body::External(external) => {
                 sources.add_external(
                     external,
-                    &node.site,
+                    (&node.site, key),
                     node.names.first().cloned().flatten().unwrap_or_default(),
                     writes,
                 )?;
                 return Ok(Slot { first_value, time: (0, false) });
             }
             Body::Reader(reader) => {
-                let reader = OpenReader::new(&**reader, key, &self.settings.limits)?;
-                let action = SampleAction::Read(reader.clone(), sources.add_reader(reader)?);
+                let (reader, place) = sources.add_reader(&**reader, key)?;
+                let action = SampleAction::Read(reader, place);
                 self.stage(0).per_sample.push(Step::new(action, node, timer, key, reads, writes));
                 return Ok(Slot { first_value, time: (0, true) });
             }
@@ -305,11 +316,20 @@ impl<A> Step<A> {
 }
 
 /// Keys count unused nodes too, so that the choice of outputs changes no random value.
-fn stream_keys(nodes: &[NodeDef], seed: u64) -> Vec<StreamKey> {
+fn stream_keys(placed: &Placed, settings: &Settings) -> Vec<StreamKey> {
+    // Shards read different places, which tells their numbers apart. Other ranks need other keys.
+    let is_sharded = placed.live().any(|(_, node)| {
+        let Body::Reader(reader) = &node.op.body else { return false };
+        settings.shards_readers
+            || catch_panic(|| Ok(reader.sampling().num_shards > 1)).unwrap_or(false)
+    });
+    let is_of_version_1 = settings.checkpoint().is_some_and(|it| it.dealing() == Dealing::BySeed);
+    let rank = settings.rank.filter(|_| !is_sharded && !is_of_version_1).map_or(0, |rank| rank.id);
     let mut seen = HashMap::new();
     let key = |node: &NodeDef| {
         let place = seen.entry(node.op.name.clone()).and_modify(|place| *place += 1).or_insert(0);
-        StreamKey::new(seed, &node.op.name, *place, node.op.own_seed())
+        let key = StreamKey::new(settings.seed, &node.op.name, *place, node.op.own_seed());
+        if matches!(node.op.body, Body::Reader(_)) { key } else { key.of_rank(rank) }
     };
-    nodes.iter().map(key).collect()
+    placed.nodes.iter().map(key).collect()
 }

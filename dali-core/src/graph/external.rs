@@ -3,6 +3,8 @@
 use std::marker::PhantomData;
 use std::sync::{Arc, Mutex, PoisonError};
 
+use crate::error::catch_panic;
+use crate::fetch::{Fetch, Fetched, InTurn, Item, Memory, Recall, Request};
 use crate::operator::{Body, ErasedOp};
 use crate::{Batch, DType, Error, IntoOp, Layout, Node, Op, Ports, Result, Tensor};
 
@@ -99,11 +101,16 @@ impl SourceBatch for Vec<Tensor> {
     }
 }
 
-type Pull<Info, Item> = Box<dyn FnMut(Info) -> Result<Option<Vec<Item>>> + Send>;
+#[derive(Clone)]
+pub(crate) struct Callback {
+    pub is_batchwise: bool,
+    pub supply: Supply,
+}
 
-pub(crate) enum Callback {
-    Batches(Pull<BatchInfo, Batch>),
-    Samples(Pull<SampleInfo, Tensor>),
+#[derive(Clone)]
+pub(crate) enum Supply {
+    InTurn(Arc<InTurn>),
+    Parallel(Arc<dyn Fetch>),
 }
 
 /// Gives each pipeline built from a graph its own callback, or `None` when there is only one.
@@ -221,6 +228,18 @@ impl ExternalSource {
         ExternalSource::with_factory(move || only.take())
     }
 
+    /// Calls `callback` for each sample, on from 1 to 1,024 `workers` of its own, beside the
+    /// pipeline's threads. Samples come in order, but calls do not: some go past the end of the
+    /// epoch, or into the next.
+    pub fn from_parallel_fn<S: SourceSample>(
+        workers: usize,
+        callback: impl Fn(SampleInfo) -> Result<Option<S>> + Send + Sync + 'static,
+    ) -> ExternalSource<S::Outputs> {
+        let fetch = Arc::new(ParallelFn(workers, move |info| sample_item(callback(info)?)));
+        let callback = Callback { is_batchwise: false, supply: Supply::Parallel(fetch) };
+        ExternalSource::with_factory(move || Some(callback.clone()))
+    }
+
     /// Iterates over a clone of `batches` in each epoch.
     pub fn from_batches<I>(batches: I) -> ExternalSource<<I::Item as SourceBatch>::Outputs>
     where
@@ -245,25 +264,24 @@ impl ExternalSource {
 }
 
 impl ExternalSource<Vec<Node>> {
-    /// As [`from_batch_fn`](ExternalSource::from_batch_fn), for a number of outputs that is known
-    /// only at run time. The callback must give that many.
+    /// A callback whose number of outputs is known only at run time. It takes the epoch and index.
     #[doc(hidden)]
-    pub fn batches_of(
+    pub fn in_turn(
         outputs: usize,
-        callback: impl FnMut(BatchInfo) -> Result<Option<Vec<Batch>>> + Send + 'static,
+        is_batchwise: bool,
+        recall: Recall,
+        mut callback: impl FnMut(u64, usize) -> Fetched + Send + 'static,
     ) -> Self {
-        let mut only = Some(Callback::Batches(Box::new(callback)));
+        let supply = InTurn::new(recall, move |at, _| callback(at.epoch, at.index as usize));
+        let mut only = Some(Callback { is_batchwise, supply: Supply::InTurn(supply.into()) });
         Self { count: outputs, ..Self::with_factory(move || only.take()) }
     }
 
-    /// The same for [`from_sample_fn`](ExternalSource::from_sample_fn).
+    /// The same for one that runs in parallel.
     #[doc(hidden)]
-    pub fn samples_of(
-        outputs: usize,
-        callback: impl FnMut(SampleInfo) -> Result<Option<Vec<Tensor>>> + Send + 'static,
-    ) -> Self {
-        let mut only = Some(Callback::Samples(Box::new(callback)));
-        Self { count: outputs, ..Self::with_factory(move || only.take()) }
+    pub fn parallel(outputs: usize, is_batchwise: bool, fetch: Arc<dyn Fetch>) -> Self {
+        let callback = Callback { is_batchwise, supply: Supply::Parallel(fetch) };
+        Self { count: outputs, ..Self::with_factory(move || Some(callback.clone())) }
     }
 }
 
@@ -309,13 +327,39 @@ impl<P: Ports> IntoOp for ExternalSource<P> {
 fn batch_callback<B: SourceBatch>(
     mut pull: impl FnMut(BatchInfo) -> Result<Option<B>> + Send + 'static,
 ) -> Callback {
-    Callback::Batches(Box::new(move |info| pull(info)?.map(B::into_batches).transpose()))
+    let supply = InTurn::new(Recall::Exact, move |at, batch_size| {
+        let batches = pull(BatchInfo { epoch: at.epoch, index: at.index as usize, batch_size })?;
+        batches.map(|batches| batches.into_batches().map(Item::Batches)).transpose()
+    });
+    Callback { is_batchwise: true, supply: Supply::InTurn(supply.into()) }
 }
 
 fn sample_callback<S: SourceSample>(
     mut pull: impl FnMut(SampleInfo) -> Result<Option<S>> + Send + 'static,
 ) -> Callback {
-    Callback::Samples(Box::new(move |info| pull(info)?.map(S::into_tensors).transpose()))
+    let supply = InTurn::new(Recall::Exact, move |at, _| {
+        sample_item(pull(SampleInfo { epoch: at.epoch, index: at.index as usize })?)
+    });
+    Callback { is_batchwise: false, supply: Supply::InTurn(supply.into()) }
+}
+
+fn sample_item(sample: Option<impl SourceSample>) -> Fetched {
+    sample.map(|sample| sample.into_tensors().map(Item::Sample)).transpose()
+}
+
+struct ParallelFn<F>(usize, F);
+
+impl<F: Fn(SampleInfo) -> Fetched + Send + Sync> Fetch for ParallelFn<F> {
+    fn workers(&self) -> usize {
+        self.0
+    }
+
+    fn fetch(&self, _: usize, requests: &[Request], _: &Memory) -> Vec<Fetched> {
+        let call = |&Request { epoch, index, .. }: &Request| {
+            catch_panic(|| self.1(SampleInfo { epoch, index }))
+        };
+        requests.iter().map(call).collect()
+    }
 }
 
 /// The item of `items` at an index. Any index but the next starts over, as a new epoch or a resumed

@@ -37,6 +37,9 @@ pub struct PipelineFile {
     limits: Limits,
     nodes: Vec<FileNode>,
     outputs: Vec<String>,
+    /// How Python nests the outputs.
+    #[serde(default, skip_serializing_if = "is_default")]
+    structure: Json,
 }
 
 #[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
@@ -146,6 +149,7 @@ impl PipelineFile {
             limits: settings.limits,
             nodes,
             outputs: builder.outputs.clone()?.into_iter().map(name).collect(),
+            structure: Json::Null,
         })
     }
 }

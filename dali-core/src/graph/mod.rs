@@ -8,7 +8,7 @@ mod ports;
 mod wiring;
 
 pub use external::{BatchInfo, ExternalSource, SampleInfo, SourceBatch, SourceSample};
-pub(crate) use external::{Callback, EXTERNAL_SOURCE, Expectations, External};
+pub(crate) use external::{Callback, EXTERNAL_SOURCE, Expectations, External, Supply};
 pub use file::PipelineFile;
 pub(crate) use operand::Kind;
 pub use operand::{IntoOperand, Operand};

@@ -72,6 +72,13 @@ impl DeviceRegion {
         self.block.owner.is::<T>()
     }
 
+    /// What tells its block from others, and the regions in that, or 0 if a `Foreign` owns it.
+    pub fn buffer_and_holders<Foreign: Any>(&self) -> (usize, usize) {
+        let holders =
+            if self.is_owned_by::<Foreign>() { 0 } else { Arc::strong_count(&self.block) };
+        (Arc::as_ptr(&self.block).addr(), holders)
+    }
+
     pub fn keep_for(&self, stream: Stream) {
         let mut readers = lock(&self.block.readers);
         if !readers.iter().any(|known| known.raw() == stream.raw()) {

@@ -1,13 +1,15 @@
 //! Readers: data sets with random access. Order and epochs are handled here, once for all.
 
+use std::ops::Range;
 use std::path::PathBuf;
 use std::sync::Arc;
 
-use super::sampling::Sampler;
-use super::{Sampling, Shard, Tensors};
+use super::Tensors;
 use crate::error::{Site, catch_panic};
+use crate::fetch::Fetch;
+use crate::order::{Sampler, Shard};
 use crate::random::StreamKey;
-use crate::{Declaration, Error, Limits, Origin, Result, Sample, Tensor};
+use crate::{Declaration, Error, Limits, Origin, Result, Sample, Sampling, Tensor};
 
 /// An operator that reads a data set. The framework decides the order, and reads on many threads.
 pub trait Reader: Declaration {
@@ -55,56 +57,79 @@ pub trait Dataset: Send + Sync {
         let path = self.path(index).unwrap_or_default();
         bytes.extend(path.file_name().unwrap_or_default().as_encoded_bytes());
     }
+
+    /// What reads the samples ahead of the worker threads, in place of [`read`](Self::read).
+    #[doc(hidden)]
+    fn fetcher(&self) -> Option<Arc<dyn Fetch>> {
+        None
+    }
 }
 
 /// A reader's data set, and how its epochs are ordered.
 #[derive(Clone)]
 pub(crate) struct OpenReader {
     pub dataset: Arc<dyn Dataset>,
+    pub sampler: Arc<Sampler>,
+    pub shard: Shard,
+    pub key: StreamKey,
     pub pads: bool,
-    sampler: Arc<Sampler>,
+    pub is_paired: bool,
     outputs: usize,
 }
 
 impl OpenReader {
-    pub fn new(reader: &dyn Reader, key: StreamKey, limits: &Limits) -> Result<Self> {
+    /// Opens `reader`, unless its data set is `opened` already.
+    pub fn new(
+        reader: &dyn Reader,
+        opened: Option<Arc<dyn Dataset>>,
+        key: StreamKey,
+        limits: &Limits,
+    ) -> Result<Self> {
         catch_panic(|| {
             let sampling = reader.sampling();
             sampling.check()?;
-            let dataset: Arc<dyn Dataset> = reader.open()?.into();
+            let dataset = opened.map_or_else(|| reader.open().map(Arc::from), Ok)?;
             if dataset.sample_count() == 0 {
                 return Err(Error::input("the data set has no samples"));
             }
-            let sampler = Sampler::new(&sampling, &*dataset, key, limits)?.into();
             Ok(Self {
+                sampler: Sampler::new(&sampling, &*dataset, limits)?.into(),
                 dataset,
+                shard: Shard { id: sampling.shard_id, count: sampling.num_shards.max(1) },
+                key,
                 pads: sampling.pad_last_batch,
-                sampler,
+                is_paired: sampling.is_paired,
                 outputs: reader.output_count(),
             })
         })
     }
 
-    pub fn shard(&self) -> Shard {
-        self.sampler.shard
+    /// Its shard's places in a whole epoch.
+    pub fn places(&self) -> Range<usize> {
+        self.shard.part_of(self.sampler.epoch_len)
     }
 
-    /// The data set's indices in the order of `epoch`, over all shards.
-    pub fn order(&self, epoch: u64) -> Vec<usize> {
-        self.sampler.order(epoch)
-    }
-
+    /// Reads the sample at `index`, unless it has been `fetched`.
     pub fn read(
         &self,
         site: &Site,
-        index: usize,
-        padding: bool,
+        (index, padding): (usize, bool),
+        fetched: Option<&Result<Vec<Tensor>>>,
         sample: &Sample<'_>,
     ) -> Result<Tensors> {
         let path =
             catch_panic(|| Ok(self.dataset.path(index))).map_err(|error| error.at_site(site))?;
         let origin = Origin { path: path.map(Arc::from), index: index as u64, padding };
-        sample
-            .supervise(site, self.outputs, &origin, || Ok(self.dataset.read(index, sample)?.into()))
+        let mut own_paths = Vec::new();
+        let mut outputs = sample.supervise(site, self.outputs, &origin, || {
+            let outputs = fetched.cloned().unwrap_or_else(|| self.dataset.read(index, sample))?;
+            let named =
+                |(place, output): (usize, &Tensor)| Some((place, output.origin.path.clone()?));
+            own_paths.extend(outputs.iter().enumerate().filter_map(named));
+            Ok(outputs.into())
+        })?;
+        // The outputs of one sample may come from several files.
+        own_paths.into_iter().for_each(|(place, path)| outputs[place].origin.path = Some(path));
+        Ok(outputs)
     }
 }

@@ -106,36 +106,40 @@ fn a_checkpoint_of_another_pipeline_is_refused_with_what_differs() {
 
 #[test]
 fn a_damaged_checkpoint_never_panics() {
-    let builder = || {
+    let builder = |ranks| {
         counting(Count::new().random_shuffle(true))
             .batch_size(3)
             .last_batch(LastBatch::Pad)
             .threads(1)
+            .rank(0, ranks)
     };
-    let mut pipeline = builder().build().unwrap();
+    let mut pipeline = builder(2).build().unwrap();
     next(&mut pipeline);
+    // This one holds what was left of the epoch too.
+    let pipeline = builder(3).resume(&pipeline.checkpoint().unwrap()).build().unwrap();
     let (text, mut refused) = (pipeline.checkpoint().unwrap().to_json(), 0);
     assert_mentions(
-        Checkpoint::from_json(&text.replace("\"version\": 1", "\"version\": 2")),
-        &["version 2"],
+        Checkpoint::from_json(&text.replace("\"version\": 2", "\"version\": 3")),
+        &["version 3"],
     );
-    let digits: Vec<usize> =
-        text.match_indices(char::is_numeric).map(|(at, _)| at).take(12).collect();
-    for mut case in cases(1000) {
+    let is_number =
+        |at: &usize| text[..*at].ends_with(' ') && text.as_bytes()[*at].is_ascii_digit();
+    let numbers: Vec<usize> = (0..text.len()).filter(is_number).collect();
+    for mut case in cases(2000) {
         let mut text = text.clone();
-        let at =
-            if case.flip() { digits[case.within(0..=11)] } else { case.within(0..=text.len() - 1) };
+        let anywhere = case.within(0..=text.len() - 1);
+        let at = if case.flip() { numbers[case.within(0..=numbers.len() - 1)] } else { anywhere };
         text.replace_range(
             at..=at,
-            ["", "9", "99", "-1", "18446744073709551615", "4611686018427387904", "]", "\""]
-                [case.within(0..=7)],
+            ["", "0", "9", "99", "-1", "18446744073709551615", "4611686018427387904", "]", "\""]
+                [case.within(0..=8)],
         );
         match Checkpoint::from_json(&text)
-            .and_then(|checkpoint| builder().resume(&checkpoint).build())
+            .and_then(|checkpoint| builder(case.within(1..=4)).resume(&checkpoint).build())
         {
             Ok(mut resumed) => (0..2).for_each(|_| assert!(epoch(&mut resumed).len() <= 4)),
             Err(error) => refused += usize::from(error.kind() == ErrorKind::Checkpoint),
         }
     }
-    assert!(refused > 500, "{refused}");
+    assert!(refused > 1000, "{refused}");
 }

@@ -83,3 +83,29 @@ fn outputs_of_one_shape_are_one_block() {
         [[1, 2, 3], [2, 1, 0], [0, 1, 2]]
     );
 }
+
+#[test]
+fn text_stays_text_through_a_pipeline() {
+    let graph = Graph::new();
+    let words = ["café", "", "same", "size"].map(|word| Tensor::text(word).unwrap());
+    let reversed = graph.source(ExternalSource::from_samples(words)).apply(Reverse::new());
+    let mut pipeline = graph.pipeline(reversed).batch_size(2).build().unwrap();
+    let samples: Vec<Tensor> = pipeline.epoch().flat_map(Result::unwrap).collect();
+    assert!(samples.iter().map(Tensor::as_text).eq(["", "café", "size", "same"].map(Some)));
+    assert_eq!(Tensor::new(&[2], b"no").unwrap().as_text(), None);
+}
+
+#[test]
+fn a_generator_is_saved_and_its_branches_differ() {
+    let draws = |generator: &mut Generator| {
+        let draws = [Draw::new(), Draw::new().seed(3)].map(|it| it.generate(generator, 4).unwrap());
+        draws.map(|batch| batch.to_scalars::<i32>().unwrap())
+    };
+    let mut generator = Generator::new(7);
+    let first = draws(&mut generator);
+    let mut copy = serde_json::from_str(&serde_json::to_string(&generator).unwrap()).unwrap();
+    assert_eq!(draws(&mut copy), draws(&mut generator));
+    let [left, right, again] = [0, 1, 0].map(|id| draws(&mut generator.branch(id)));
+    assert_eq!(left, again);
+    assert!((0..2).all(|op| left[op] != right[op] && left[op] != first[op]));
+}

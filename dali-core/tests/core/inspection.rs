@@ -6,7 +6,9 @@ use super::*;
 fn a_profile_counts_each_operator_s_samples() {
     let graph = Graph::new();
     let sum = graph.source(Count::new()).apply(Add::new()).apply(Reverse::new());
-    let mut pipeline = graph.pipeline(sum.clone()).batch_size(4).profile(true).build().unwrap();
+    // Anything more would start on the next epoch.
+    let builder = graph.pipeline(sum.clone()).prefetch(1).threads(1);
+    let mut pipeline = builder.batch_size(4).profile(true).build().unwrap();
     epoch(&mut pipeline);
     let statistics = pipeline.statistics();
     assert_eq!((statistics.batches, statistics.samples), (3, 10));

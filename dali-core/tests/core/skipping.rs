@@ -19,6 +19,7 @@ fn a_skipped_sample_leaves_every_output_and_is_reported_once() {
         .pipeline([counted, number.apply(Add::new())])
         .batch_size(6)
         .prefetch(1)
+        .threads(1)
         .max_bad_samples(3);
     let mut pipeline = builder
         .on_skip(move |error| log.lock().unwrap().push(error.path().unwrap().display().to_string()))
@@ -84,4 +85,16 @@ fn data_that_is_all_bad_is_an_error_and_no_hang() {
     assert!(builder().build().unwrap().run().unwrap().is_none());
     assert_mentions(builder().continuous(true).build().unwrap().run(), &["unreadable"]);
     assert_mentions(builder().last_batch(LastBatch::Pad).build().unwrap().run(), &["unreadable"]);
+}
+
+#[test]
+fn a_skip_counts_against_its_own_epoch_in_a_batch_that_spans_two() {
+    for mut case in cases(100) {
+        let (len, batch_size) = (case.within(2..=12), case.within(1..=30));
+        let bad = case.within(0..=len - 1) as i32;
+        let builder = counting(Count::new().len(len).bad([bad])).batch_size(batch_size);
+        let mut pipeline = builder.continuous(true).max_bad_samples(1).build().unwrap();
+        let good = (0..len as i32).filter(|&number| number != bad).cycle();
+        assert!((0..8).flat_map(|_| next(&mut pipeline)).eq(good.take(8 * batch_size)));
+    }
 }

@@ -1,6 +1,6 @@
-use std::io::Write;
 use std::path::{Path, PathBuf};
 
+use dali_core::__internal::warn;
 use dali_core::{
     DType, Dataset, Error, Node, Reader, Result, Rule, Sampling, declare, sampling_arguments,
 };
@@ -108,10 +108,9 @@ impl FileReader {
             )));
         }
         if strays > 0 && self.dir_filters.is_none() {
-            _ = writeln!(
-                std::io::stderr(),
-                "warning: files in {root} that are in no class folder are left out: {strays}"
-            );
+            warn(format_args!(
+                "files in {root} that are in no class folder are left out: {strays}"
+            ));
         }
         Ok(())
     }

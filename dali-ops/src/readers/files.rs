@@ -7,6 +7,8 @@ use std::path::{Path, PathBuf};
 use dali_core::{DType, Dataset, Error, ErrorKind, Layout, Result, Sample, Tensor};
 use unicode_normalization::UnicodeNormalization;
 
+use super::anchor::Anchor;
+
 /// Each file's labels, as the elements of its tensor.
 pub(crate) struct Labels {
     pub dtype: DType,
@@ -15,6 +17,7 @@ pub(crate) struct Labels {
 }
 
 pub(crate) struct Files {
+    pub anchor: Anchor,
     root: PathBuf,
     /// The paths from `root`, end to end.
     paths: String,
@@ -60,6 +63,7 @@ impl Files {
     pub fn new(root: PathBuf, dtype: DType, per_file: usize) -> Self {
         let (paths, ends, odd_paths, class_names, bytes) = Default::default();
         Self {
+            anchor: Anchor::here(),
             root,
             paths,
             ends,
@@ -80,6 +84,29 @@ impl Files {
             None => self.odd_paths.push((self.ends.len(), path.into())),
         }
         self.ends.push(self.paths.len());
+    }
+
+    pub fn read_file(&self, index: usize, sample: &Sample<'_>) -> Result<Tensor> {
+        let (root, relative) = (&self.root, self.relative_path(index));
+        let fail = |error: io::Error| match error.kind() {
+            io::ErrorKind::NotFound => Error::new(
+                ErrorKind::Io,
+                format!("the file {} is missing", root.join(relative).display()),
+            ),
+            _ => Error::io("read", &root.join(relative), error),
+        };
+        // Opening a named pipe would wait for a writer, so look first.
+        let (path, metadata) = locate(&self.anchor.resolve(root), relative).map_err(fail)?;
+        if !metadata.is_file() {
+            return Err(fail(io::Error::other("it is not a regular file")));
+        }
+        let mut bytes = sample.allocate(
+            DType::U8,
+            &[metadata.len().try_into().unwrap_or(usize::MAX)],
+            Layout::NONE,
+        )?;
+        File::open(path).and_then(|mut file| file.read_exact(bytes.bytes_mut())).map_err(fail)?;
+        Ok(bytes.freeze())
     }
 
     fn relative_path(&self, index: usize) -> &Path {
@@ -104,7 +131,7 @@ impl Dataset for Files {
     fn read(&self, index: usize, sample: &Sample<'_>) -> Result<Vec<Tensor>> {
         let labels =
             Tensor::from_bytes(self.labels.dtype, &[self.labels.per_file], self.labels.of(index))?;
-        Ok(vec![read_file(&self.root, self.relative_path(index), sample)?, labels])
+        Ok(vec![self.read_file(index, sample)?, labels])
     }
 
     fn class(&self, index: usize) -> Option<i64> {
@@ -143,26 +170,4 @@ pub(super) fn locate(root: &Path, relative: &Path) -> io::Result<(PathBuf, std::
             .or(Err(error)),
         None => Err(error),
     })
-}
-
-fn read_file(root: &Path, relative: &Path, sample: &Sample<'_>) -> Result<Tensor> {
-    let fail = |error: io::Error| match error.kind() {
-        io::ErrorKind::NotFound => Error::new(
-            ErrorKind::Io,
-            format!("the file {} is missing", root.join(relative).display()),
-        ),
-        _ => Error::io("read", &root.join(relative), error),
-    };
-    // Opening a named pipe would wait for a writer, so look first.
-    let (path, metadata) = locate(root, relative).map_err(fail)?;
-    if !metadata.is_file() {
-        return Err(fail(io::Error::other("it is not a regular file")));
-    }
-    let mut bytes = sample.allocate(
-        DType::U8,
-        &[metadata.len().try_into().unwrap_or(usize::MAX)],
-        Layout::NONE,
-    )?;
-    File::open(path).and_then(|mut file| file.read_exact(bytes.bytes_mut())).map_err(fail)?;
-    Ok(bytes.freeze())
 }

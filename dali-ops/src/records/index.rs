@@ -7,6 +7,7 @@ use std::path::{Path, PathBuf};
 use dali_core::{DType, Dataset, Error, Layout, Result, Sample, Tensor, TensorMut};
 
 use super::damaged;
+use crate::readers::anchor::Anchor;
 
 /// A range of bytes in a file.
 #[derive(Clone, Copy)]
@@ -23,10 +24,11 @@ pub(super) struct Source<'a> {
 }
 
 impl<'a> Source<'a> {
-    pub fn open(path: &'a Path) -> Result<Self> {
+    pub fn open(anchor: &Anchor, path: &'a Path) -> Result<Self> {
+        let real = anchor.resolve(path);
         // Opening a named pipe would wait for a writer, so look first.
-        let open = || match path.metadata()? {
-            metadata if metadata.is_file() => Ok((File::open(path)?, metadata.len())),
+        let open = || match real.metadata()? {
+            metadata if metadata.is_file() => Ok((File::open(&real)?, metadata.len())),
             _ => Err(io::Error::other("it is not a regular file")),
         };
         let (file, len) = open().map_err(|error| Error::io("read", path, error))?;
@@ -88,6 +90,7 @@ pub(super) trait Format: Send + Sync + 'static {
 
 /// The records of some files, in the order of the files.
 pub(super) struct Records {
+    anchor: Anchor,
     format: Box<dyn Format>,
     /// Each file, after the index of its first record.
     files: Vec<(usize, PathBuf)>,
@@ -96,10 +99,15 @@ pub(super) struct Records {
 
 impl Records {
     pub fn open(format: Box<dyn Format>, paths: &[PathBuf]) -> Result<Box<dyn Dataset>> {
-        let mut records = Self { format, files: Vec::new(), spans: Vec::new() };
+        let mut records =
+            Self { anchor: Anchor::here(), format, files: Vec::new(), spans: Vec::new() };
         for (number, path) in paths.iter().enumerate() {
             records.files.push((records.sample_count(), path.clone()));
-            let scanned = records.format.scan(number, &Source::open(path)?, &mut records.spans);
+            let scanned = records.format.scan(
+                number,
+                &Source::open(&records.anchor, path)?,
+                &mut records.spans,
+            );
             scanned.map_err(|error| prefixed(path.display(), &error))?;
         }
         records.spans.shrink_to_fit();
@@ -125,7 +133,7 @@ impl Dataset for Records {
 
     fn read(&self, index: usize, sample: &Sample<'_>) -> Result<Vec<Tensor>> {
         let (path, place, spans) = self.locate(index);
-        Source::open(path)
+        Source::open(&self.anchor, path)
             .and_then(|source| self.format.read(&source, spans, sample))
             .map_err(|error| prefixed(format_args!("record {place}"), &error))
     }

@@ -1,12 +1,13 @@
 //! A data set of the sequences in video files.
 
-use std::io::Write;
 use std::path::PathBuf;
 
+use dali_core::__internal::warn;
 use dali_core::{DType, Dataset, Error, Layout, Result, Sample, Tensor};
 
 use super::VideoPadding;
 use super::codec::{Index, Pixels, Source};
+use crate::readers::anchor::Anchor;
 
 /// How a video is cut into sequences.
 #[derive(Clone, Copy)]
@@ -29,6 +30,7 @@ pub(super) struct Outputs {
 type Scan = Result<(Index, Vec<f64>)>;
 
 pub(super) struct Sequences {
+    anchor: Anchor,
     files: Box<dyn Dataset>,
     scans: Vec<Scan>,
     /// The number of each file's first sequence, and then the number of all.
@@ -67,9 +69,9 @@ impl Sequences {
             if total == 0 {
                 return Err(Error::input(format!("there are only {message}")));
             }
-            _ = writeln!(std::io::stderr(), "warning: left out {message}");
+            warn(format_args!("left out {message}"));
         }
-        Ok(Self { files, scans, starts, cut, outputs })
+        Ok(Self { anchor: Anchor::here(), files, scans, starts, cut, outputs })
     }
 
     /// The file of a sequence, and its first frame there.
@@ -114,7 +116,7 @@ impl Dataset for Sequences {
         sample.limits().sample_bytes(DType::U8, &[len, size_of::<Option<usize>>()])?;
         let mut video = sample.allocate(DType::U8, &shape, Layout::new("FHWC")?)?;
         let frames = padding.run([start, stride, len], index.frame_count());
-        let path = self.files.path(file).unwrap_or_default();
+        let path = self.anchor.resolve(&self.files.path(file).unwrap_or_default());
         index.decode(Source::File(&path), &frames, &self.outputs.pixels, video.bytes_mut())?;
 
         let mut outputs = vec![video.freeze()];

@@ -164,3 +164,54 @@ fn bad_arguments_are_refused() {
         &["not a regular file"],
     );
 }
+
+fn partners(root: &TempDir, folders: [&str; 2]) -> PairedFilesReader {
+    PairedFilesReader::new().file_roots(folders.map(|folder| root.path().join(folder)))
+}
+
+fn pairs(reader: PairedFilesReader) -> Result<Vec<[String; 2]>> {
+    let text = |file: &Batch| String::from_utf8(file[0].bytes().unwrap().to_vec()).unwrap();
+    reader.batches(1)?.map(|pair| Ok(pair?.each_ref().map(text))).collect()
+}
+
+#[test]
+fn files_are_paired_by_name_and_not_by_their_order() {
+    // With its suffix, "a" sorts after "a0". One accent is composed, and its partner is not.
+    let mut expected = [
+        ["x/a.jpg", "y/a_mask.png"],
+        ["x/a0.JPG", "y/a0_mask.png"],
+        ["x/deep/a.jpeg", "y/deep/a_mask.png"],
+        ["x/v1.2.jpg", "y/v1.2_mask.png"],
+        ["x/\u{e9}.jpg", "y/e\u{301}_mask.png"],
+    ];
+    let clutter = ["x/._a.jpg", "x/notes.txt", "y/a_color.png"];
+    let root = folder(&[expected.as_flattened(), &clutter].concat());
+    let reader = partners(&root, ["x", "y"]).suffixes(["", "_mask"]);
+    assert_eq!(pairs(reader.clone()).unwrap(), expected);
+    let mut shuffled = pairs(reader.random_shuffle(true)).unwrap();
+    assert_ne!(shuffled, expected);
+    (shuffled.sort(), expected.sort());
+    assert_eq!(shuffled, expected);
+
+    let root = folder(&["7.jpg", "7.png"]);
+    assert_eq!(
+        pairs(partners(&root, ["", ""]).suffixes([".jpg", ".png"])).unwrap(),
+        [["7.jpg", "7.png"]]
+    );
+}
+
+#[test]
+fn a_file_with_no_partner_or_with_two_is_named() {
+    let root = folder(&["x/a.jpg", "x/b.jpg", "y/a.png", "z/a.png", "z/a.bmp"]);
+    for folders in [["x", "y"], ["y", "x"]] {
+        let words = ["readers.paired_files", "x/b.jpg has no partner", "y/b.*"];
+        assert_mentions(pairs(partners(&root, folders)), &words);
+    }
+    assert_mentions(
+        pairs(partners(&root, ["y", "z"])),
+        &["z/a.png", "z/a.bmp", "the same partner"],
+    );
+    assert_mentions(pairs(partners(&root, ["y", "none"])), &["none"]);
+    assert_mentions(pairs(partners(&root, ["x", "y"]).suffixes([""])), &["`suffixes` has 1"]);
+    assert_mentions(pairs(PairedFilesReader::new()), &["`file_roots`"]);
+}

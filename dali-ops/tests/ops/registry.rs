@@ -104,6 +104,10 @@ fn basic_uses(seed: u64) -> Vec<Use> {
             FileReader::new().file_root(image_path("")).file_filters("*.jpg").random_shuffle(true),
             &[],
         ),
+        Use::new(
+            PairedFilesReader::new().file_roots(vec![image_path(""); 2]).file_filters("*.jpg"),
+            &[],
+        ),
         Use::new(GaussianBlur::new().sigma([0.7, 1.9]), &[images]),
         Use::new(GaussianBlur::new().window_size(5), &[volumes]),
         Use::new(Laplacian::new().window_size(5).scale(0.1).dtype(DType::F32), &[images]),

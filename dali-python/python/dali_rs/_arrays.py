@@ -26,8 +26,13 @@ def literal(value: Any) -> NDArray[Any]:
 
 def to_array(value: Any, layout: str = "", share: bool = False) -> _native.Array:
     """One tensor. With `share`, it uses the memory of `value`, which must then be dense and not change."""
-    if isinstance(value, _native.Array) and value.describe()[3] is not None and not layout and share:
-        return value
+    if isinstance(value, str):
+        return _native.Array.from_text(value)
+    if isinstance(value, _native.Array):
+        if (text := value.text()) is not None:
+            return _native.Array.from_text(text)
+        if value.describe()[3] is not None and not layout and share:
+            return value
     if hasattr(value, "__dlpack_device__") and value.__dlpack_device__()[0] == DLPACK_CUDA:
         # The producer makes this stream wait for its work, and the engine waits for the stream.
         return _native.Array.from_device_capsule(value.__dlpack__(stream=LEGACY_DEFAULT_STREAM), layout, share)
@@ -47,8 +52,10 @@ def to_array(value: Any, layout: str = "", share: bool = False) -> _native.Array
 def to_batch(data: Any, layout: str = "", share: bool = False) -> _native.Batch:
     """A list of samples, or one array whose first axis counts them."""
     batch = getattr(data, "_batch", None)
-    if batch is None and (isinstance(data, list | tuple) or (isinstance(data, np.ndarray) and data.dtype == object)):
+    if batch is not None:
+        batch = batch if share else batch.copied()
+    elif isinstance(data, list | tuple) or getattr(getattr(data, "dtype", None), "kind", "") in ("O", "U"):
         batch = _native.Batch([to_array(sample, share=share) for sample in data])
-    elif batch is None:
+    else:
         batch = _native.Batch.split(to_array(data, share=share))
     return batch.with_layout(layout) if layout else batch

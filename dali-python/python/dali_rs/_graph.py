@@ -2,7 +2,6 @@
 
 import itertools
 import json
-import os
 import sys
 import threading
 from collections.abc import Callable, Iterable, Iterator, Sequence
@@ -10,12 +9,14 @@ from contextlib import contextmanager
 from dataclasses import dataclass, field
 from typing import Any, Protocol
 
-from dali_rs import _native
+from dali_rs import _native, _paths
 from dali_rs._arithmetic import Arithmetic
 from dali_rs._arrays import to_array
+from dali_rs._pulling import Rewinding
+from dali_rs._warning import PACKAGE
+from dali_rs._workers import Produce, Workers
 from dali_rs.tensors import Tensor
 
-_PACKAGE = os.path.dirname(__file__) + os.sep
 _serials = itertools.count()
 
 
@@ -45,6 +46,8 @@ class Branch:
 class _Context(threading.local):
     def __init__(self) -> None:
         self.recorders: list[list[Call]] = []
+        #: Those of each pipeline that is being defined, after the defaults.
+        self.workers = [Workers()]
         self.branches: tuple[Branch, ...] = ()
 
 
@@ -54,16 +57,24 @@ context = _Context()
 class DataNode(Arithmetic):
     """One output of an operator in a graph: a stand-in for the batches that will flow there."""
 
+    #: Whether its samples are known to differ in shape.
+    _is_ragged = False
+
     def __init__(self, call: Call, output: int, device: str) -> None:
         self._call, self._output, self.device = call, output, device
 
     def gpu(self) -> "DataNode":
         """Its data on the GPU. Operators that read that run there."""
-        return self if self.device == "gpu" else add(Move(True), [self], 1, "gpu")[0]
+        return self._on("gpu")
 
     def cpu(self) -> "DataNode":
         """Its data on the host."""
-        return self if self.device == "cpu" else add(Move(False), [self], 1, "cpu")[0]
+        return self._on("cpu")
+
+    def _on(self, device: str) -> "DataNode":
+        moved = self if self.device == device else add(Move(device == "gpu"), [self], 1, device)[0]
+        moved._is_ragged = self._is_ragged
+        return moved
 
     def shape(self, *, dtype: Any = None, device: str = "cpu") -> Any:
         """Each sample's shape."""
@@ -99,11 +110,15 @@ class Declared:
     per_sample: list[str]
     #: The `name` that the user gave it.
     label: str | None = None
+    #: A reader's working directory when it was defined.
+    directory: str | None = None
 
     def wire(self, wiring: "Wiring", inputs: list[_native.Node], place: str) -> list[_native.Node]:
         count, constants = len(inputs) - len(self.per_sample), self.constants
-        if self.name.startswith("readers.") and "num_shards" not in constants:
-            constants = constants | wiring.shard
+        if self.directory:
+            from dali_rs._operators import SCHEMAS
+
+            constants = _paths.rebased(SCHEMAS[self.name], constants, self.directory)
         operator = _native.Operator(
             self.name, json.dumps(constants), dict(zip(self.per_sample, inputs[count:], strict=True))
         )
@@ -133,7 +148,7 @@ def constant(value: Any, layout: str = "") -> DataNode:
 
 def _caller() -> str:
     frame = sys._getframe()
-    while frame.f_back and frame.f_code.co_filename.startswith(_PACKAGE):
+    while frame.f_back and frame.f_code.co_filename.startswith(PACKAGE):
         frame = frame.f_back
     return f"{frame.f_code.co_filename}:{frame.f_lineno}"
 
@@ -237,11 +252,21 @@ class Wiring:
 
     graph: _native.Graph
     batch_size: int = 1
-    #: Arguments for the readers that have no shard of their own.
-    shard: dict[str, int] = field(default_factory=dict)
     nodes: dict[Call, list[_native.Node]] = field(default_factory=dict)
-    #: Whether a source has said that its data is at an end.
-    source_ended: threading.Event = field(default_factory=threading.Event)
+    threads: int | None = None
+    workers: Workers = Workers()
+    rewinding: Rewinding = field(default_factory=Rewinding)
+    #: Whether the graph will only be described, so that it needs no workers.
+    is_dry: bool = False
+
+    def fetcher(self, produce: Produce, default_count: int, is_batchwise: bool) -> _native.Fetcher:
+        """Calls `produce` on the pipeline's workers."""
+        count = self.workers.count or default_count
+        if self.workers.are_processes and not self.is_dry:
+            return self.workers.fetcher(self.graph, produce, count, is_batchwise)
+        # Only those who ask for threads are sure to have code that allows them.
+        count = count if self.workers.method == "thread" else 1
+        return _native.Fetcher.in_threads(self.graph, lambda *at: produce(*at, False), count, is_batchwise)  # type: ignore
 
     def wire(self, calls: Sequence[Call], outputs: Sequence[DataNode]) -> list[_native.Node]:
         for call in calls:

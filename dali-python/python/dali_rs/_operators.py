@@ -3,17 +3,20 @@
 import json
 import os
 import sys
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Iterable, Mapping, Sequence
+from decimal import Decimal
 from enum import Enum
+from fractions import Fraction
 from math import isfinite
 from types import ModuleType
 from typing import Any
 
 import numpy as np
 
-from dali_rs import _graph, _native
+from dali_rs import _graph, _native, _paths
 from dali_rs._arrays import to_array
 from dali_rs._graph import DataNode
+from dali_rs._ragged import mark_by_operator
 from dali_rs.tensors import Tensor, TensorList
 
 SCHEMAS: dict[str, Any] = {
@@ -22,7 +25,7 @@ SCHEMAS: dict[str, Any] = {
 _ARGUMENTS = {name: {it["name"]: it for it in schema["arguments"]} for name, schema in SCHEMAS.items()}
 
 #: These only tune DALI's internals, so they are accepted and do nothing.
-_TUNING = frozenset(
+TUNING = frozenset(
     """additional_decode_surfaces affine bytes_per_sample_hint cache_batch_copy cache_debug cache_header_information
     cache_size cache_threshold cache_type device_memory_padding device_memory_padding_jpeg2k dont_use_mmap
     host_memory_padding host_memory_padding_jpeg2k hw_decoder_load hybrid_huffman_threshold index_path index_paths
@@ -36,30 +39,52 @@ def plain(value: Any) -> Any:
     """A constant argument as a pipeline file has it."""
     if isinstance(value, Enum):
         return value.value
+    if value is None or isinstance(value, str | int):
+        return value
+    if isinstance(value, float):
+        return value if isfinite(value) else str(value)
     if isinstance(value, np.dtype) or (isinstance(value, type) and issubclass(value, np.generic)):
         return np.dtype(value).name
-    if isinstance(value, np.ndarray | np.generic):
+    if type(value).__module__ == "torch" and type(value).__name__ == "dtype":
+        return str(value).removeprefix("torch.")
+    if isinstance(value, os.PathLike | bytes):
+        return os.fsdecode(value)
+    if isinstance(value, np.longdouble | Decimal | Fraction):
+        return plain(float(value))
+    if hasattr(value, "tolist") and not isinstance(value, type):
         return plain(value.tolist())
-    if isinstance(value, list | tuple | range):
+    if isinstance(value, Mapping):
+        return {key: plain(item) for key, item in value.items()}
+    if isinstance(value, set | frozenset):
+        raise TypeError("a set has no order that all processes share; sort it")
+    if isinstance(value, Iterable):
         return [plain(item) for item in value]
-    if isinstance(value, os.PathLike):
-        return os.fspath(value)
-    return str(value) if isinstance(value, float) and not isfinite(value) else value
+    raise TypeError(f"expected numbers, text or paths, but got {type(value).__name__}")
+
+
+def plain_arguments(operator: str, arguments: dict[str, Any]) -> dict[str, Any]:
+    converted: dict[str, Any] = {}
+    for key, value in arguments.items():
+        try:
+            converted |= {} if value is None else {key: plain(value)}
+        except TypeError as error:
+            raise TypeError(f"{operator}: `{key}`: {error}") from None
+    return converted
 
 
 def _split(name: str, arguments: dict[str, Any]) -> tuple[dict[str, Any], dict[str, Any]]:
     """The constants, and the values for each sample."""
     constants, per_sample = {}, {}
     for key, value in arguments.items():
-        if value is None or (key in _TUNING and key not in _ARGUMENTS[name]):
+        if key in TUNING and key not in _ARGUMENTS[name]:
             continue
         if isinstance(value, list | tuple) and any(isinstance(item, DataNode) for item in value):
             raise TypeError(f"{name}: `{key}` is a list with nodes in it; join them with `fn.stack`")
         if isinstance(value, DataNode | TensorList | Tensor):
             per_sample[key] = value
         else:
-            constants[key] = plain(value)
-    return constants, per_sample
+            constants[key] = value
+    return plain_arguments(name, constants), per_sample
 
 
 def invoke(
@@ -97,7 +122,9 @@ def invoke(
         nodes = [value if isinstance(value, DataNode) else _graph.constant(value) for value in values]
         nodes[: len(inputs)] = [_on(node, input_device) for node in nodes[: len(inputs)]]
         place = max((node.device for node in nodes[: len(inputs)]), default="cpu")
-        outputs = _graph.add(_graph.Declared(name, constants, list(per_sample), label), nodes, count, place)
+        directory = _paths.working_directory() if name.startswith("readers.") else None
+        outputs = _graph.add(_graph.Declared(name, constants, list(per_sample), label, directory), nodes, count, place)
+        mark_by_operator(name, nodes[: len(inputs)], outputs)
     outputs = [_on(output, device) for output in outputs]
     return outputs[0] if len(outputs) == 1 else outputs
 

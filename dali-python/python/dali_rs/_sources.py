@@ -1,5 +1,6 @@
 """The operators that call Python."""
 
+import functools
 import inspect
 import itertools
 from collections.abc import Callable, Iterator, Sequence
@@ -12,7 +13,9 @@ from dali_rs import _native
 from dali_rs._arrays import to_array, to_batch
 from dali_rs._graph import DataNode, Wiring, add, constant
 from dali_rs._operators import plain
-from dali_rs.tensors import Tensor, TensorList
+from dali_rs._pulling import OneWay, Replayable, lock_of
+from dali_rs._ragged import mark_by_items
+from dali_rs.tensors import TensorList
 from dali_rs.types import BatchInfo, SampleInfo
 
 _TUNING = {"blocking", "bytes_per_sample_hint", "cuda_stream", "prefetch_queue_depth", "preserve", "use_copy_kernel"}
@@ -55,22 +58,45 @@ class Pulled:
     dtypes: list[str | None]
     ndims: list[int | None]
     no_copy: bool
+    parallel: bool = False
+    name: str | None = None
+
+    def is_iterable(self) -> bool:
+        return inspect.isgeneratorfunction(self.source) or hasattr(self.source, "__iter__")
+
+    def goes_one_way(self) -> bool:
+        """Whether it can neither start again nor be told which item to give."""
+        if self.is_iterable():
+            return hasattr(self.source, "__next__") and self.cycle == "no"
+        parameters = inspect.signature(self.source).parameters.values()
+        return not any(it.kind in (it.POSITIONAL_ONLY, it.POSITIONAL_OR_KEYWORD) for it in parameters)
 
     def wire(self, wiring: Wiring, inputs: list[_native.Node], place: str) -> list[_native.Node]:
-        pull, ended = self._puller(wiring.batch_size), wiring.source_ended
+        pull, recall = self._puller(wiring)
+        produce, count = functools.partial(self._produce, pull), len(self.layouts)
+        if self.parallel and recall == "doubtful" and not self.is_iterable() and wiring.workers.count != 0:
+            operator = wiring.fetcher(produce, 1, self.batch).source(count)
+        else:
+            lock = lock_of(self.source)
 
-        def callback(epoch: int, index: int) -> list[Any] | None:
-            try:
-                item = pull(epoch, index)
-            except StopIteration:
-                ended.set()
-                return None
-            items = (
-                [item] if self.num_outputs is None else _for_each_output(item, self.num_outputs, "the source's item")
-            )
-            return [self._converted(output, item) for output, item in enumerate(items)]
+            def callback(epoch: int, index: int) -> list[Any] | None:
+                with lock:
+                    return produce(epoch, index, False)
 
-        return wiring.graph.apply(_native.Operator.source(callback, len(self.layouts), self.batch), [], place)
+            operator = _native.source_in_turn(wiring.graph, callback, count, self.batch, recall)
+        nodes = wiring.graph.apply(operator, [], place)
+        # In a pipeline file it is fed by that name.
+        return [nodes[0].named(self.name)] if wiring.is_dry and self.name and count == 1 else nodes
+
+    def outputs_of(self, item: Any) -> list[Any]:
+        return [item] if self.num_outputs is None else _for_each_output(item, self.num_outputs, "the source's item")
+
+    def _produce(self, pull: Callable[[int, int], Any], epoch: int, index: int, share: bool) -> list[Any] | None:
+        try:
+            item = pull(epoch, index)
+        except StopIteration:
+            return None
+        return [self._converted(output, item) for output, item in enumerate(self.outputs_of(item))]
 
     def _converted(self, output: int, item: Any) -> Any:
         converted: Any = (to_batch if self.batch else to_array)(item, self.layouts[output], self.no_copy)
@@ -80,33 +106,29 @@ class Pulled:
                 raise TypeError(f"`{name}` is {wanted}, but the data's is {own}")
         return converted
 
-    def _puller(self, batch_size: int) -> Callable[[int, int], Any]:
-        source, makes_iterators = self.source, inspect.isgeneratorfunction(self.source)
-        if makes_iterators or hasattr(source, "__iter__"):
-            return self._iterating(source if makes_iterators else lambda: iter(source))
-        parameters = inspect.signature(source).parameters.values()
-        if not any(it.kind in (it.POSITIONAL_ONLY, it.POSITIONAL_OR_KEYWORD) for it in parameters):
-            return lambda epoch, index: source()
+    def _puller(self, wiring: Wiring) -> tuple[Callable[[int, int], Any], str]:
+        """What gives the item at an epoch and index, and whether the engine may ask for one twice."""
+        source = self.source
+        if self.goes_one_way():
+            return OneWay(source, wiring.rewinding) if self.is_iterable() else lambda epoch, index: source(), "stream"
+        if not self.is_iterable():
+            return functools.partial(self._call, wiring.batch_size), "doubtful"
+        start = source if inspect.isgeneratorfunction(source) else lambda: iter(source)
+        recall = {"no": "collection", "quiet": "stream", "raise": "doubtful"}[self.cycle]
+        return Replayable(source, start, self.cycle == "quiet"), recall
+
+    def _call(self, batch_size: int, epoch: int, index: int) -> Any:
         if not self.batch:
-            return lambda epoch, index: source(SampleInfo(index, index % batch_size, index // batch_size, epoch))
-        return lambda epoch, index: source(BatchInfo(index, epoch) if self.batch_info else index)
+            return self.source(SampleInfo(index, index % batch_size, index // batch_size, epoch))
+        return self.source(BatchInfo(index, epoch) if self.batch_info else index)
 
-    def _iterating(self, start: Callable[[], Iterator[Any]]) -> Callable[[int, int], Any]:
-        iterator: Iterator[Any] | None = None
 
-        def pull(epoch: int, index: int) -> Any:
-            nonlocal iterator
-            if iterator is None or (index == 0 and self.cycle == "raise"):
-                iterator = start()
-            try:
-                return next(iterator)
-            except StopIteration:
-                if self.cycle != "quiet":
-                    raise
-                iterator = start()
-                return next(iterator)
-
-        return pull
+def _samples(outputs: list[Any], are_batches: bool) -> Iterator[Any]:
+    """The samples of an item. One array of a whole batch has one shape, so its first stands for all."""
+    if not are_batches:
+        return iter([outputs])
+    is_ragged = any(isinstance(batch, list | tuple | TensorList) for batch in outputs)
+    return itertools.islice(zip(*outputs, strict=True), None if is_ragged else 1)
 
 
 def external_source(
@@ -138,7 +160,8 @@ def external_source(
     no_copy
         Uses the memory of the arrays, which must then not change.
     parallel
-        Makes `batch=False` the default. The source is still called on one thread, ahead of the consumer.
+        Makes `batch=False` the default, and calls a callable that is told its item on the pipeline's
+        `py_num_workers`. It must keep no state. Any other source is called in order, on one thread.
     """
     _refuse_unknown("external_source", tuning)
     count = 1 if num_outputs is None else num_outputs
@@ -159,12 +182,20 @@ def external_source(
         nodes = add(Fed(name, layouts[0], dtypes[0], ndims[0], bool(no_copy)), [], 1, "cpu")
     elif callable(source) or can_restart or inspect.isgenerator(source):
         batch = not parallel if batch is None else batch
-        pulled = Pulled(source, num_outputs, cycles[cycle], batch, batch_info, layouts, dtypes, ndims, bool(no_copy))
+        pulled = Pulled(
+            source, num_outputs, cycles[cycle], batch, batch_info, layouts, dtypes, ndims, bool(no_copy), parallel, name
+        )
         nodes = add(pulled, [], count, "cpu")
+        mark_by_items(nodes, source, lambda item: _samples(pulled.outputs_of(item), pulled.batch))
     else:
         raise TypeError(f"`source` must be iterable or callable, but is {type(source).__name__}")
     nodes = [node.gpu() if device == "gpu" else node for node in nodes]
     return nodes[0] if num_outputs is None else nodes
+
+
+def _writable(sample: _native.Array) -> Any:
+    text = sample.text()
+    return np.asarray(sample) if text is None else text
 
 
 @dataclass
@@ -175,14 +206,16 @@ class Mapped:
 
     def wire(self, wiring: Wiring, inputs: list[_native.Node], place: str) -> list[_native.Node]:
         def on_samples(arrays: list[_native.Array]) -> list[_native.Array]:
-            return [to_array(*item) for item in self._call(np.asarray(Tensor(array)) for array in arrays)]
+            return [to_array(*item) for item in self._call(map(_writable, arrays))]
 
         def on_batches(batches: list[_native.Batch]) -> list[_native.Batch]:
-            return [to_batch(*item) for item in self._call(list(map(np.asarray, TensorList(it))) for it in batches)]
+            return [to_batch(*item) for item in self._call(list(map(_writable, TensorList(it))) for it in batches)]
 
         if self.takes_batches:
-            return wiring.graph.apply(_native.Operator.batch_function(on_batches, len(self.layouts)), inputs, place)
-        return wiring.graph.apply(_native.Operator.function(on_samples, len(self.layouts)), inputs, place)
+            operator = _native.Operator.batch_function(wiring.graph, on_batches, len(self.layouts))
+        else:
+            operator = _native.Operator.function(wiring.graph, on_samples, len(self.layouts))
+        return wiring.graph.apply(operator, inputs, place)
 
     def _call(self, inputs: Iterator[Any]) -> Iterator[tuple[Any, str]]:
         """Each output, with its layout."""
@@ -225,7 +258,3 @@ def copy(data: Any, *, device: str | None = None, **tuning: Any) -> Any:
     """Passes its input on, on `device`."""
     _refuse_unknown("copy", tuning)
     return data if device is None else data.gpu() if device == "gpu" else data.cpu()
-
-
-#: The operators that are written in Python.
-FUNCTIONS: dict[str, Callable[..., Any]] = {it.__name__: it for it in [copy, external_source, python_function]}  # type: ignore

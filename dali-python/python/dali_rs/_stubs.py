@@ -24,11 +24,12 @@ def _summary(schema: Any) -> str:
     return '"""' + " ".join(schema["doc"].split("\n\n")[0].split()) + '"""'
 
 
-def _module(imports: str, declare: Callable[[str, Any, bool], list[str]]) -> str:
+def _module(imports: str, dataset: str, declare: Callable[[str, Any, bool], list[str]]) -> str:
     names = sorted((name.rpartition(".")[0], name) for name in SCHEMAS if not name.startswith("math."))
     lines = []
     for family, members in itertools.groupby(names, lambda pair: pair[0]):
         lines += ["", f"class {family}:"] if family else []
+        lines += [f"    {dataset}"] if family == "readers" else []
         for _, name in members:
             lines += [("    " if family else "") + line for line in declare(name, SCHEMAS[name], bool(family))]
     return _HEAD + imports + "\n".join(lines) + "\n"
@@ -46,7 +47,7 @@ def _class(name: str, schema: Any, is_nested: bool) -> list[str]:
 
 def stubs() -> dict[str, str]:
     in_python = ["copy", "external_source", "python_function"]
-    functions = "from typing import Any\n\n" + "".join(
+    functions = "from typing import Any\n\nfrom dali_rs._dataset import dataset as _dataset\n" + "".join(
         f"from dali_rs._sources import {it} as {it}\n" for it in in_python
     )
     classes = (
@@ -57,8 +58,8 @@ def stubs() -> dict[str, str]:
     ) + "".join(f"class {class_name(name)}(_Operator): ...\n" for name in in_python)
     math = [name for name in SCHEMAS if name.startswith("math.") and name not in ("math.and", "math.or")]
     return {
-        "fn.pyi": _module(functions + "\nexperimental: Any\n", _function),
-        "ops.pyi": _module(classes, _class),
+        "fn.pyi": _module(functions + "\nexperimental: Any\n", "dataset = staticmethod(_dataset)", _function),
+        "ops.pyi": _module(classes, "class Dataset(_Operator): ...", _class),
         "math.pyi": f"{_HEAD}from typing import Any\n\n"
         + "".join(f"def {name[5:]}(*inputs: Any) -> Any: {_summary(SCHEMAS[name])}\n" for name in math),
     }

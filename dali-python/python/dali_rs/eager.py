@@ -1,36 +1,70 @@
 """Operators that run at once: `eager.resize(batch, size=8)`. A list of arrays serves as a batch."""
 
+import functools
+import operator
 from collections.abc import Callable
-from functools import partial
 from typing import Any
 
-from dali_rs import _native
+from dali_rs import _native, _seeding
 from dali_rs._operators import SCHEMAS, invoke
 from dali_rs.tensors import TensorList
 
+_STATE_VERSION = 1
+
+
+class _State:
+    """A generator that branches when it finds itself in another worker than the one that it was made in."""
+
+    def __init__(self, seed: int) -> None:
+        self._generator = self._root = _native.Generator(operator.index(seed))
+        self._worker, self._forks = _seeding.worker(), _seeding.forks
+
+    def generator(self) -> _native.Generator:
+        worker, forks = _seeding.worker(), _seeding.forks
+        if worker != self._worker or (not worker and forks != self._forks):
+            self._generator = functools.reduce(_native.Generator.branch, worker or forks, self._root)
+            self._worker, self._forks = worker, forks
+        return self._generator
+
+    def __getstate__(self) -> tuple[Any, ...]:
+        return _STATE_VERSION, self.generator().to_json(), self._root.to_json(), self._worker
+
+    def __setstate__(self, state: tuple[Any, ...]) -> None:
+        if state[0] != _STATE_VERSION:
+            raise ValueError(f"unknown version {state[0]} of `rng_state`; this program reads {_STATE_VERSION}")
+        self._generator, self._root = map(_native.Generator.from_json, state[1:3])
+        # A state that is loaded outside any worker goes on as it was.
+        self._worker, self._forks = state[3] if _seeding.worker() else (), _seeding.forks
+
 
 class _Namespace:
-    def __init__(self, generator: _native.Generator | None, prefix: str = "") -> None:
-        self._generator, self._prefix = generator, prefix
+    def __init__(self, state: _State | None, prefix: str = "") -> None:
+        self._state, self._prefix = state, prefix
+
+    def __reduce__(self) -> tuple[Any, ...]:
+        return _Namespace, (self._state, self._prefix)
 
     def __getattr__(self, attribute: str) -> Any:
         name = self._prefix + attribute
         if name in SCHEMAS:
-            return partial(self._run, name)
+            return functools.partial(self._run, name)
         if any(known.startswith(f"{name}.") for known in SCHEMAS):
-            return _Namespace(self._generator, f"{name}.")
+            return _Namespace(self._state, f"{name}.")
         raise AttributeError(f"the operator {name} is not supported")
 
     def _run(self, name: str, /, *inputs: Any, **arguments: Any) -> Any:
         batches = [TensorList(value) if isinstance(value, list) else value for value in inputs]
-        if self._generator is None and not any(isinstance(value, TensorList) for value in batches):
+        if self._state is None and not any(isinstance(value, TensorList) for value in batches):
             raise TypeError(f"{name}: pass a batch, or call it on `eager.rng_state(seed)` with a `batch_size`")
-        return invoke(name, batches, arguments, self._generator)
+        return invoke(name, batches, arguments, self._state.generator() if self._state else None)
 
 
 def rng_state(seed: int = 0) -> Any:
-    """The operators, with the state that random ones need: `rng_state(7).random.uniform(batch_size=4)`."""
-    return _Namespace(_native.Generator(seed))
+    """The operators, with the state that random ones need: `rng_state(7).random.uniform(batch_size=4)`.
+
+    It pickles. In each worker process of a loader, and in each epoch, it draws other numbers.
+    """
+    return _Namespace(_State(seed))
 
 
 __getattr__: Callable[[str], Any] = _Namespace(None).__getattr__

@@ -2,8 +2,8 @@
 
 import sys
 
+from dali_rs._in_python import FUNCTIONS
 from dali_rs._operators import SCHEMAS, function, publish
-from dali_rs._sources import FUNCTIONS
 
 publish(__name__, {name: function(name) for name in SCHEMAS if not name.startswith("math.")} | FUNCTIONS)
 experimental = sys.modules[f"{__name__}.experimental"] = sys.modules[__name__]

@@ -2,6 +2,7 @@
 # fmt: off
 from typing import Any
 
+from dali_rs._dataset import dataset as _dataset
 from dali_rs._sources import copy as copy
 from dali_rs._sources import external_source as external_source
 from dali_rs._sources import python_function as python_function
@@ -114,6 +115,7 @@ class random:
     def uniform(*inputs: Any, range: Any = ..., values: Any = ..., shape: Any = ..., dtype: Any = ..., seed: int | None = ..., device: str | None = ..., name: str | None = ..., **tuning: Any) -> Any: """Draws numbers uniformly from a range, or from a list of values."""
 
 class readers:
+    dataset = staticmethod(_dataset)
     @staticmethod
     def caffe(*inputs: Any, path: Any = ..., image_available: bool | int | None = ..., label_available: bool | int | None = ..., raw_layout: str | None = ..., random_shuffle: bool | int | None = ..., shuffle_after_epoch: bool | int | None = ..., num_shards: int | None = ..., shard_id: int | None = ..., stick_to_shard: bool | int | None = ..., pad_last_batch: bool | int | None = ..., weights: Any = ..., balance_classes: bool | int | None = ..., samples_per_epoch: int | None = ..., seed: int | None = ..., device: str | None = ..., name: str | None = ..., **tuning: Any) -> Any: """Reads LMDB databases of Caffe's `Datum` records, in the order of their keys. The outputs are each image, and its `int32` label with shape `[1]`."""
     @staticmethod
@@ -122,6 +124,8 @@ class readers:
     def file(*inputs: Any, file_root: Any = ..., file_list: Any = ..., files: Any = ..., labels: Any = ..., label_dtype: Any = ..., labels_per_file: int | None = ..., file_filters: Any = ..., dir_filters: Any = ..., case_sensitive_filter: bool | int | None = ..., random_shuffle: bool | int | None = ..., shuffle_after_epoch: bool | int | None = ..., num_shards: int | None = ..., shard_id: int | None = ..., stick_to_shard: bool | int | None = ..., pad_last_batch: bool | int | None = ..., weights: Any = ..., balance_classes: bool | int | None = ..., samples_per_epoch: int | None = ..., seed: int | None = ..., device: str | None = ..., name: str | None = ..., **tuning: Any) -> Any: """Reads files. The outputs are each file's bytes, and its label with shape `[1]`."""
     @staticmethod
     def numpy(*inputs: Any, file_root: Any = ..., file_list: Any = ..., files: Any = ..., file_filter: str | None = ..., roi_axes: Any = ..., roi_start: Any = ..., rel_roi_start: Any = ..., roi_end: Any = ..., rel_roi_end: Any = ..., roi_shape: Any = ..., rel_roi_shape: Any = ..., out_of_bounds_policy: Any = ..., fill_value: float | None = ..., random_shuffle: bool | int | None = ..., shuffle_after_epoch: bool | int | None = ..., num_shards: int | None = ..., shard_id: int | None = ..., stick_to_shard: bool | int | None = ..., pad_last_batch: bool | int | None = ..., weights: Any = ..., balance_classes: bool | int | None = ..., samples_per_epoch: int | None = ..., seed: int | None = ..., device: str | None = ..., name: str | None = ..., **tuning: Any) -> Any: """Reads NumPy's `.npy` files, or a region of each. Arrays of either byte order and either memory order give the same samples, which have no layout."""
+    @staticmethod
+    def paired_files(*inputs: Any, file_roots: Any = ..., suffixes: Any = ..., file_filters: Any = ..., random_shuffle: bool | int | None = ..., shuffle_after_epoch: bool | int | None = ..., num_shards: int | None = ..., shard_id: int | None = ..., stick_to_shard: bool | int | None = ..., pad_last_batch: bool | int | None = ..., weights: Any = ..., balance_classes: bool | int | None = ..., samples_per_epoch: int | None = ..., seed: int | None = ..., device: str | None = ..., name: str | None = ..., **tuning: Any) -> Any: """Reads files that belong together, such as an image and its mask. There is one output of bytes for each of `file_roots`."""
     @staticmethod
     def tfrecord(*inputs: Any, path: Any = ..., features: Any = ..., index_path: Any = ..., random_shuffle: bool | int | None = ..., shuffle_after_epoch: bool | int | None = ..., num_shards: int | None = ..., shard_id: int | None = ..., stick_to_shard: bool | int | None = ..., pad_last_batch: bool | int | None = ..., weights: Any = ..., balance_classes: bool | int | None = ..., samples_per_epoch: int | None = ..., seed: int | None = ..., device: str | None = ..., name: str | None = ..., **tuning: Any) -> Any: """Reads uncompressed TFRecord files of `tf.train.Example` records, and verifies their checksums. There is an output for each entry of `features`."""
     @staticmethod

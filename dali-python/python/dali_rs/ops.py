@@ -3,8 +3,8 @@
 from collections.abc import Callable, Sequence
 from typing import Any
 
+from dali_rs._in_python import FUNCTIONS
 from dali_rs._operators import SCHEMAS, class_name, function, publish
-from dali_rs._sources import FUNCTIONS
 
 
 class _Operator:

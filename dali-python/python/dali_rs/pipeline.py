@@ -4,14 +4,22 @@ import atexit
 import functools
 import inspect
 import json
+import os
+import threading
 import weakref
 from collections.abc import Callable, Iterator
+from dataclasses import dataclass
 from typing import Any, Self
 
-from dali_rs import _graph, _native
+from dali_rs import _files, _graph, _native, _structure
 from dali_rs._arrays import to_batch
+from dali_rs._dataset import Indexed
 from dali_rs._graph import DataNode
-from dali_rs._sources import Fed
+from dali_rs._operators import plain_arguments
+from dali_rs._pulling import Rewinding
+from dali_rs._resuming import check_resumable
+from dali_rs._sources import Fed, Mapped, Pulled
+from dali_rs._workers import Workers
 from dali_rs.tensors import TensorList
 
 __all__ = ["DataNode", "Pipeline", "pipeline_def"]
@@ -19,8 +27,7 @@ __all__ = ["DataNode", "Pipeline", "pipeline_def"]
 #: These only tune DALI's internals.
 _TUNING = frozenset(
     """bytes_per_sample default_cuda_stream_priority enable_checkpointing enable_memory_stats exec_async exec_dynamic
-    exec_pipelined max_streams output_dtype output_layout output_ndim py_callback_pickler py_num_workers
-    py_start_method set_affinity""".split()
+    exec_pipelined max_streams output_dtype output_layout output_ndim set_affinity""".split()
 )
 
 _running: "weakref.WeakSet[_native.Pipeline]" = weakref.WeakSet()
@@ -33,6 +40,24 @@ def _close_all() -> None:
         pipeline.close()
 
 
+@dataclass
+class _Built:
+    engine: _native.Pipeline
+    rewinding: Rewinding
+    process: int
+    #: Whether `iter_setup` has ended the epoch.
+    has_setup_ended: bool = False
+
+
+def _has_no_node(nest: Any) -> bool:
+    """Such a list or tuple is one constant."""
+    parts = nest.values() if isinstance(nest, dict) else nest
+    return not any(
+        isinstance(part, DataNode) or (isinstance(part, list | tuple | dict) and not _has_no_node(part))
+        for part in parts
+    )
+
+
 class Pipeline:
     """A graph that prepares batches on its own threads. It pickles, and the copy starts afresh.
 
@@ -40,6 +65,9 @@ class Pipeline:
         As in DALI. With no seed it is 0, so that separate processes agree.
     device_id
         The GPU, which is needed only if a node is on one. None forbids such nodes.
+    py_num_workers, py_start_method, py_callback_pickler
+        The workers of each parallel source and data set. They are processes, started by "fork" or "spawn", or else
+        "thread" for code that releases the GIL. The pickler is a module with `dumps`, for "spawn".
     last_batch
         A short last batch is delivered ("partial"), left out ("drop"), or filled with marked repeats ("pad").
     continuous
@@ -53,6 +81,12 @@ class Pipeline:
         that is safe to write on that stream, and `free(address)` takes it back.
     """
 
+    _workers = Workers()
+    _is_seeded = True
+    _file: _files.Loaded | None = None
+    #: How the outputs are nested, if not in a row.
+    _structure: Any = None
+
     def __init__(
         self,
         batch_size: int = 1,
@@ -60,7 +94,10 @@ class Pipeline:
         device_id: int | None = 0,
         seed: int | None = None,
         *,
-        prefetch_queue_depth: int = 2,
+        prefetch_queue_depth: int | None = None,
+        py_num_workers: int | None = None,
+        py_start_method: str | None = None,
+        py_callback_pickler: Any = None,
         checkpoint: str | bytes | None = None,
         last_batch: str | None = None,
         continuous: bool = False,
@@ -78,40 +115,58 @@ class Pipeline:
             raise ValueError(f"`batch_size` must be at least 1, but is {batch_size}")
         self.batch_size = self.max_batch_size = batch_size
         self.num_threads, self.device_id, self.seed = num_threads, device_id, max(seed or 0, 0)
+        self._is_seeded = seed is not None and seed >= 0
         depth: Any = prefetch_queue_depth
         self._settings: dict[str, Any] = {
             "prefetch": max(depth.values()) if isinstance(depth, dict) else depth,
             "checkpoint": checkpoint.decode() if isinstance(checkpoint, bytes) else checkpoint,
             "last_batch": last_batch,
-            "continuous": continuous,
+            "continuous": bool(continuous),
             "start_epoch": start_epoch,
             "max_bad_samples": max_bad_samples,
             "on_skip": on_skip,
-            "limits": json.dumps(limits or {}),
+            "limits": json.dumps(plain_arguments("Pipeline", limits or {})),
             "allocator": allocator,
-            "profile": profile,
+            "profile": bool(profile),
         }
-        self._shard: dict[str, int] = {}
+        pickler = py_callback_pickler[0] if isinstance(py_callback_pickler, tuple) else py_callback_pickler
+        self._workers = Workers(py_num_workers, py_start_method or Workers.method, getattr(pickler, "dumps", None))
         self._calls: list[_graph.Call] = []
         self._outputs: list[DataNode] = []
-        self._built: tuple[_native.Pipeline, _graph.Wiring] | None = None
+        self._built: _Built | None = None
+        self._lock = threading.RLock()
+
+    @classmethod
+    def load(cls, path: str | os.PathLike[str], **settings: Any) -> Self:
+        """The pipeline in a pipeline file. `settings` are those of `Pipeline`, and replace the file's."""
+        file = _files.Loaded.load(path)
+        pipeline = cls(**file.settings() | settings)
+        pipeline._file, pipeline._structure = file, file.structure()
+        return pipeline
 
     def __enter__(self) -> Self:
         _graph.context.recorders.append(self._calls)
+        _graph.context.workers.append(self._workers)
         return self
 
     def __exit__(self, *exception: object) -> None:
         _graph.context.recorders.pop()
+        _graph.context.workers.pop()
 
     def __getstate__(self) -> dict[str, Any]:
-        return vars(self) | {"_built": None}
+        return vars(self) | {"_built": None, "_lock": None}
+
+    def __setstate__(self, state: dict[str, Any]) -> None:
+        vars(self).update(state, _lock=threading.RLock())
 
     def set_outputs(self, *outputs: Any) -> None:
-        """Chooses what `run` gives: nodes or constants."""
-        if self._built:
-            raise RuntimeError("the pipeline is built, so its outputs cannot change")
-        if any(isinstance(it, list | tuple) and any(isinstance(item, DataNode) for item in it) for it in outputs):
-            raise TypeError("an output is a list of nodes; unpack it with `*`")
+        """Chooses what `run` gives: nodes or constants, which may be nested in tuples and dicts."""
+        self._set_outputs(outputs[0] if len(outputs) == 1 and not isinstance(outputs[0], list | tuple) else outputs)
+
+    def _set_outputs(self, nest: Any) -> None:
+        if self._built or self._file:
+            raise RuntimeError(f"the pipeline is {'built' if self._built else 'loaded'}, so its outputs cannot change")
+        self._structure, outputs = _structure.flatten(nest, lambda part: part is not nest and _has_no_node(part))
         self._outputs = [it if isinstance(it, DataNode) else _graph.constant(it) for it in outputs]
 
     def define_graph(self) -> Any:
@@ -126,56 +181,132 @@ class Pipeline:
         self._engine()
 
     def _define(self, define: Callable[[], Any]) -> None:
-        with _graph.recording(self._calls):
-            outputs = define()
-            self.set_outputs(*(outputs if isinstance(outputs, list | tuple) else [outputs]))
+        with self, _graph.recording(self._calls):
+            self._set_outputs(define())
 
-    def _engine(self) -> _native.Pipeline:
-        if self._built:
-            return self._built[0]
-        if not self._outputs:
+    def _ensure_defined(self) -> None:
+        if not self._outputs and not self._file:
             self._define(self.define_graph)
+
+    def _actions(self, kind: Any) -> list[Any]:
+        """The operators of this kind that an output needs."""
+        self._ensure_defined()
+        actions = self._file.actions() if self._file else [it.action for it in _graph.in_order([], self._outputs)]
+        return [action for action in actions if isinstance(action, kind)]
+
+    def _readers(self) -> list[Any]:
+        return [it for it in self._actions(_graph.Declared | Indexed) if it.name.startswith("readers.")]
+
+    def _fed(self) -> dict[str, Fed]:
+        actions = self._file.actions() if self._file else [call.action for call in self._calls]
+        return {action.name: action for action in actions if isinstance(action, Fed)}
+
+    def _goes_one_way(self) -> bool:
+        return any(source.goes_one_way() for source in self._actions(Pulled))
+
+    def _plan(self, rewinding: Rewinding, is_dry: bool = False) -> _native.Plan:
+        if self._file:
+            return self._file.plan()
+        self._ensure_defined()
         self._calls = _graph.in_order(self._calls, self._outputs)
-        uses_gpu = any(call.action == _graph.Move(True) for call in _graph.in_order([], self._outputs))
-        if uses_gpu and self.device_id is None:
+        wiring = _graph.Wiring(
+            _native.Graph(), self.batch_size, {}, self.num_threads, self._workers, rewinding, is_dry=is_dry
+        )
+        return _native.Plan(wiring.graph, wiring.wire(self._calls, self._outputs))
+
+    def _engine_settings(self, settings: dict[str, Any]) -> dict[str, Any]:
+        uses_gpu = self._file.uses_gpu() if self._file else _graph.Move(True) in self._actions(_graph.Move)
+        return (
+            {"rank": None, "shards_readers": True, "rewinds": False}
+            | settings
+            | {
+                "batch_size": self.batch_size,
+                "threads": self.num_threads,
+                "seed": self.seed,
+                "device": self.device_id if uses_gpu else None,
+                "uses_gpu": uses_gpu,
+                "last_batch": json.dumps(settings["last_batch"] or "partial"),
+            }
+        )
+
+    def _engine(self, is_paused: bool = False) -> _native.Pipeline:
+        return self._running(is_paused).engine
+
+    def _running(self, is_paused: bool = False) -> _Built:
+        if built := self._built:
+            return built
+        with self._lock:
+            self._built = self._built or self._build(is_paused)
+            return self._built
+
+    def _build(self, is_paused: bool) -> _Built:
+        settings, rewinding = self._engine_settings(self._settings), Rewinding()
+        if settings["uses_gpu"] and self.device_id is None:
             raise ValueError("the graph has a node on the GPU, but `device_id` is None")
-        wiring = _graph.Wiring(_native.Graph(), self.batch_size, self._shard)
-        settings = self._settings | {
-            "batch_size": self.batch_size,
-            "threads": self.num_threads,
-            "seed": self.seed,
-            "device": self.device_id if uses_gpu else None,
-            "last_batch": json.dumps(self._settings["last_batch"] or "partial"),
-        }
-        self._built = _native.Pipeline(wiring.graph, wiring.wire(self._calls, self._outputs), settings), wiring
-        _running.add(self._built[0])
-        return self._built[0]
+        check_resumable(settings["checkpoint"], self._actions(Pulled))
+        rewinding.is_on = settings["rewinds"] and not settings["continuous"]
+        reports_skips = settings["on_skip"] is not None
+        engine = _native.Pipeline(self._plan(rewinding), settings, is_paused, reports_skips, settings["allocator"])
+        _running.add(engine)
+        return _Built(engine, rewinding, os.getpid())
 
-    def _next(self) -> tuple[TensorList, ...] | None:
-        engine = self._engine()
-        try:
-            self.iter_setup()
-        except StopIteration:
-            assert self._built
-            self._built[1].source_ended.set()
-            return None
-        batches = engine.run()
-        return None if batches is None else tuple(TensorList(batch) for batch in batches)
+    def _change(self, **changes: Any) -> None:
+        """Takes other settings, and loses nothing that it has prefetched or been fed.
 
-    def run(self, **inputs: Any) -> tuple[TensorList, ...]:
-        """The next batch of each output. Keyword arguments are fed first.
+        It starts again, unless a source cannot: then it goes on, so that the sources stay in step.
+        """
+        self._leave_fork()
+        if self._built:
+            settings = self._engine_settings(self._settings | changes)
+            check_resumable(changes.get("checkpoint"), self._actions(Pulled))
+            goes_on = "checkpoint" not in changes and (self._goes_one_way() or bool(self._actions(Fed)))
+            self._built.engine.restart(settings | ({"checkpoint": None} if goes_on else {}), goes_on)
+            self._built.rewinding.is_on = settings["rewinds"] and not settings["continuous"]
+            self._built.has_setup_ended = False
+        self._settings = self._settings | changes
 
+    def _leave_fork(self) -> None:
+        """Forgets an engine whose threads have stayed behind in the parent process."""
+        if self._built and self._built.process != os.getpid():
+            self._built, self._lock = None, threading.RLock()
+
+    def _next(self, inputs: dict[str, Any] | None = None) -> list[TensorList] | None:
+        """The next batch of each output, after feeding `inputs`, or None at the end of the epoch."""
+        built = self._running()
+        with self._lock:
+            if inputs:
+                built.engine.feed([(name, self._to_feed(name, data, "")) for name, data in inputs.items()])
+            try:
+                self.iter_setup()
+            except StopIteration:
+                built.has_setup_ended = True
+                return None
+            batches = built.engine.run(self._settings["on_skip"], bool(inputs))
+        return None if batches is None else [TensorList(batch) for batch in batches]
+
+    def _has_source_ended(self) -> bool:
+        """Whether the epoch was ended by the user's code, and not by a reader."""
+        built = self._running()
+        return built.has_setup_ended or built.engine.epochs()["has_callback_ended"]
+
+    def _nested(self, outputs: list[Any]) -> Any:
+        is_row = self._structure is None or _structure.is_flat(self._structure)
+        return tuple(outputs) if is_row else _structure.fill(self._structure, outputs)
+
+    def run(self, **inputs: Any) -> Any:
+        """The next batch of each output: a tuple, or the structure that they were given in.
+
+        Keyword arguments are fed first, and threads that share the pipeline each get the result of their own.
         Readers go on with their next epoch. The end of an external source raises `StopIteration` until `reset`.
         """
-        for name, data in inputs.items():
-            self.feed_input(name, data)
-        outputs = self._next()
-        if outputs is None and self._built and not self._built[1].source_ended.is_set():
-            self.reset()
-            outputs = self._next()
+        with self._lock:
+            outputs = self._next(inputs)
+            if outputs is None and not self._has_source_ended():
+                self.reset()
+                outputs = self._next()
         if outputs is None:
             raise StopIteration
-        return outputs
+        return self._nested(outputs)
 
     def schedule_run(self) -> None:
         """Builds the pipeline, which prefetches by itself."""
@@ -186,54 +317,89 @@ class Pipeline:
 
     share_outputs = outputs = run
 
-    def __iter__(self) -> Iterator[tuple[TensorList, ...]]:
-        """The rest of the current epoch. The next one then starts."""
-        while (outputs := self._next()) is not None:
-            yield outputs
+    def __iter__(self) -> Iterator[Any]:
+        """The rest of the current epoch, or of the batches that were fed. The next epoch then starts."""
+        is_first = True
+        while (outputs := self._next_or_dry(is_first)) is not None:
+            yield self._nested(outputs)
+            is_first = False
         self.reset()
+
+    def _next_or_dry(self, is_first: bool) -> list[TensorList] | None:
+        """As `_next`, but running out of fed batches is an end too, unless there were none."""
+        try:
+            return self._next()
+        except _native.DaliError as error:
+            if is_first or error.kind != "NotFed":
+                raise
+            return None
 
     def reset(self) -> None:
         """Starts the next epoch, even in the middle of one."""
-        if self._built:
-            self._built[1].source_ended.clear()
-            self._built[0].reset()
+        if built := self._built:
+            built.has_setup_ended = False
+            built.engine.reset()
 
     def feed_input(self, data_node: str | DataNode, data: Any, layout: str | None = None, **tuning: Any) -> None:
         """Queues a batch for an external source that has no `source`."""
         engine = self._engine()
-        sources = {call.action.name: call.action for call in self._calls if isinstance(call.action, Fed)}
-        if isinstance(data_node, DataNode):
-            data_node = getattr(_graph.in_order([], [data_node])[0].action, "name", "")
-        assert isinstance(data_node, str)
-        engine.feed(data_node, to_batch(data, layout or "", data_node in sources and sources[data_node].no_copy))
+        name = (
+            data_node if isinstance(data_node, str) else getattr(_graph.in_order([], [data_node])[0].action, "name", "")
+        )
+        engine.feed([(name or "", self._to_feed(name, data, layout or ""))])
 
-    def _readers(self) -> list[_graph.Declared]:
-        declared = [call.action for call in self._calls if isinstance(call.action, _graph.Declared)]
-        return [action for action in declared if action.name.startswith("readers.")]
+    def _to_feed(self, name: str, data: Any, layout: str) -> _native.Batch:
+        source = self._fed().get(name)
+        return to_batch(data, layout, source is not None and source.no_copy)
 
     def epoch_size(self, name: str | None = None) -> Any:
         """The samples in an epoch over all shards: of the reader called `name`, or in a dict for each."""
-        size = self._engine().epochs()[1][2]
-        sizes = {reader.label or reader.name: size for reader in self._readers()}
-        return sizes if name is None else sizes[name]
+        size = self._engine().epochs()["samples_in_all_shards"]
+        named = [call.action for call in self._calls if isinstance(call.action, _graph.Declared | Indexed)]
+        readers = self._readers() if self._file else [it for it in named if it.name.startswith("readers.")]
+        sizes = {reader.label or reader.name: size for reader in readers}
+        # A pipeline file does not keep the names of readers.
+        return sizes if name is None else size if self._file and sizes else sizes[name]
 
     def class_names(self) -> list[str]:
         """The name of each of the reader's classes, if they have names."""
         return self._engine().class_names()
 
-    def checkpoint(self, filename: str | None = None) -> str:
+    def checkpoint(self, filename: str | os.PathLike[str] | None = None) -> str:
         """The place after the last batch that was delivered, for `Pipeline(checkpoint=...)`."""
-        return self._engine().checkpoint(filename)
+        return self._engine().checkpoint(filename, [])
 
     def statistics(self) -> str:
         """A report on the queue and, with `profile=True`, on each operator's time."""
         return self._engine().statistics()
 
+    def save_trace(self, path: str | os.PathLike[str]) -> None:
+        """With `profile=True`, writes what each thread has done as a trace that Perfetto opens."""
+        self._engine().save_trace(path)
+
+    def explain(self) -> str:
+        """The graph as it will run, one line for each node. It opens no data and needs no GPU."""
+        return self._plan(Rewinding(), is_dry=True).explain(self._engine_settings(self._settings))
+
+    def save(self, path: str | os.PathLike[str]) -> None:
+        """Writes a pipeline file, for `Pipeline.load`, Rust and the `dali` command.
+
+        An external source becomes one that is fed by its `name`. Other Python code cannot be saved.
+        """
+        self._ensure_defined()
+        if any(isinstance(call.action, Indexed | Mapped) for call in _graph.in_order(self._calls, self._outputs)):
+            raise TypeError("a pipeline file cannot hold `python_function` or `readers.dataset`; pickle the pipeline")
+        text = self._plan(Rewinding(), is_dry=True).to_json(self._engine_settings(self._settings))
+        _files.save(text, self._structure or 0, path)
+
     def close(self) -> None:
-        """Stops its threads. Another use builds it again, from its start."""
-        if self._built:
-            self._built[0].close()
-        self._built = None
+        """Stops its threads. Another use builds it again: from its start or, if a source cannot go back, from here."""
+        self._leave_fork()
+        if self._built and self._goes_one_way():
+            self._built.engine.suspend()
+        elif built := self._built:
+            self._built = None
+            built.engine.close()
 
 
 def pipeline_def(function: Callable[..., Any] | None = None, **defaults: Any) -> Any:

@@ -60,14 +60,19 @@ class Tensor(_native.Array):
     def __dlpack__(
         self, *, stream: int | None = None, max_version: Any = None, dl_device: Any = None, copy: bool | None = None
     ) -> object:
-        """The data is complete, so `stream` need not wait. The memory is kept until `stream` has read it."""
-        if copy or (dl_device is not None and tuple(dl_device) != self.__dlpack_device__()):
-            raise BufferError("a tensor is exported as it is; call `as_cpu` or copy it first")
+        """The data is complete, so `stream` need not wait. The memory is kept until `stream` has read it.
+
+        Read-only memory is copied unless `copy` is false, since not every consumer heeds the flag.
+        """
+        if dl_device is not None and tuple(dl_device) != self.__dlpack_device__():
+            raise BufferError("a tensor is exported on its own device; call `as_cpu` or `as_gpu` first")
         reader = LEGACY_DEFAULT_STREAM if stream is None else stream
-        return self.capsule(reader if reader >= 0 else None)
+        version = None if max_version is None else (max_version[0], max_version[1])
+        return self.capsule(reader if reader >= 0 else None, version, self.is_read_only() if copy is None else copy)
 
     def __reduce__(self) -> tuple[Any, ...]:
-        return Tensor, (np.array(self.as_cpu()), self.layout())
+        text = self.text()
+        return Tensor, (np.array(self.as_cpu()) if text is None else text, self.layout())
 
     def __repr__(self) -> str:
         return f"{type(self).__name__}({self.dtype.value}{self.shape()}, layout={self.layout()!r})"
@@ -75,6 +80,12 @@ class Tensor(_native.Array):
 
 class TensorCPU(Tensor):
     """A tensor on the host."""
+
+    @property
+    def __array_interface__(self) -> dict[str, Any]:
+        shape, dtype, _, _ = self.describe()
+        data = (self.data_ptr(), self.is_read_only())
+        return {"version": 3, "shape": tuple(shape), "typestr": np.dtype(dtype).str, "data": data, "strides": None}
 
 
 class TensorGPU(Tensor):
@@ -102,8 +113,11 @@ class TensorList(Arithmetic):
         return (self[index] for index in range(len(self)))
 
     def at(self, index: int) -> Any:
-        """One sample: a NumPy array on the host, and a tensor on a GPU."""
-        return np.asarray(self[index]) if isinstance(self, TensorListCPU) else self[index]
+        """One sample: a NumPy array or a `str` on the host, and a tensor on a GPU."""
+        sample = self[index]
+        if (text := sample.text()) is not None:
+            return text
+        return np.asarray(sample) if isinstance(self, TensorListCPU) else sample
 
     def shape(self) -> list[tuple[int, ...]]:
         return [tuple(shape) for shape in self._batch.shapes()]
@@ -117,7 +131,7 @@ class TensorList(Arithmetic):
 
     def is_dense_tensor(self) -> bool:
         """Whether the samples have one shape."""
-        return len(set(self.shape())) == 1
+        return self._batch.is_uniform()
 
     def is_padding(self) -> list[bool]:
         """For each sample, whether it is a repeat that fills the last batch."""
@@ -129,7 +143,8 @@ class TensorList(Arithmetic):
 
     def as_array(self) -> NDArray[Any]:
         """The same for NumPy."""
-        return np.asarray(self.as_tensor())
+        texts = self._batch.texts()
+        return np.asarray(self.as_tensor()) if texts is None else np.array(texts, object)
 
     def as_cpu(self) -> "TensorList":
         return TensorList(self._batch.moved(None))
@@ -160,6 +175,14 @@ class TensorList(Arithmetic):
 
 class TensorListCPU(TensorList):
     """A batch on the host."""
+
+    @property
+    def __array_interface__(self) -> dict[str, Any]:
+        if not self.is_dense_tensor() or self[0].text() is not None:
+            raise AttributeError("only numbers of one shape make an array")
+        # The consumer keeps this object alive, and it keeps the memory.
+        whole: TensorCPU = vars(self).get("_whole") or vars(self).setdefault("_whole", self.as_tensor())
+        return whole.__array_interface__
 
 
 class TensorListGPU(TensorList):

@@ -4,17 +4,22 @@
 //! a stage starts the next. The others move on to the next batch meanwhile.
 
 mod batchwise;
+mod handle;
 
-use std::sync::atomic::{AtomicBool, AtomicUsize, Ordering};
+use std::sync::atomic::{AtomicUsize, Ordering};
 use std::sync::mpsc::SyncSender;
 use std::sync::{Arc, Mutex, OnceLock};
 
 use rayon::prelude::*;
 use smallvec::SmallVec;
 
+pub(super) use handle::Handle;
+use handle::Link;
+
 use super::profile::{Profiler, Timer};
 use super::program::{Fate, Program, SampleAction, Step, ValueId};
 use super::sources::Row;
+use super::window::{Busy, Load};
 use crate::cuda::Queue;
 use crate::error::catch_panic;
 use crate::lock;
@@ -39,13 +44,6 @@ impl Finished {
 /// first is sure to be there.
 pub(super) type Outcome = Result<Finished, Vec<Error>>;
 
-/// What a job and its place in the queue tell each other.
-#[derive(Default)]
-pub(super) struct Flags {
-    pub cancelled: AtomicBool,
-    pub done: AtomicBool,
-}
-
 pub(super) struct Job {
     /// The batch's own stream, once it has used the GPU.
     queue: Mutex<Option<Queue>>,
@@ -56,21 +54,16 @@ pub(super) struct Job {
     /// For each surveyed value, its samples.
     surveys: Vec<OnceLock<Survey>>,
     next_sample: AtomicUsize,
-    busy_workers: AtomicUsize,
     /// Samples after this one failed need no work.
     first_failed: AtomicUsize,
     errors: Mutex<Vec<Error>>,
-    flags: Arc<Flags>,
-    result: SyncSender<Outcome>,
+    link: Arc<Link>,
+    /// `None` unless more than `prefetch` batches may be in work.
+    load: Option<Arc<Load>>,
 }
 
 impl Job {
-    pub fn new(
-        program: Arc<Program>,
-        rows: Vec<Row>,
-        flags: Arc<Flags>,
-        result: SyncSender<Outcome>,
-    ) -> Self {
+    pub fn new(program: Arc<Program>, rows: Vec<Row>, load: Option<Arc<Load>>) -> Self {
         let wants_block = |fate: &Fate| {
             (fate.delivered || fate.uploaded) && !fate.was_ragged.load(Ordering::Relaxed)
         };
@@ -86,17 +79,16 @@ impl Job {
             rows: rows.into_iter().map(Mutex::new).collect(),
             dense,
             next_sample: AtomicUsize::new(0),
-            busy_workers: AtomicUsize::new(0),
             first_failed: AtomicUsize::new(usize::MAX),
             errors: Mutex::default(),
-            flags,
-            result,
+            link: Arc::default(),
+            load,
         }
     }
 
     /// Runs the whole program on rayon's current pool, and waits for it.
     pub fn run_here(program: Arc<Program>, rows: Vec<Row>) -> Result<Vec<Batch>> {
-        let job = Self::new(program, rows, Arc::default(), std::sync::mpsc::sync_channel(0).0);
+        let job = Self::new(program, rows, None);
         for (stage, steps) in job.program.stages.iter().enumerate() {
             steps.barrier.iter().try_for_each(|step| job.run_whole_batch(step))?;
             steps.surveyed.iter().for_each(|&value| job.survey(value));
@@ -110,10 +102,12 @@ impl Job {
         job.collect_outputs()?.deliver(&job.program.profiler)
     }
 
-    /// Runs the program from `stage` on. It must be called on a worker thread.
-    pub fn run_from(self: Arc<Self>, mut stage: usize) {
+    /// Runs the program from `stage` on. It must be called on a worker thread, which `busy` counts
+    /// together with the helpers that the job is expected to start.
+    fn run_from(mut self, mut stage: usize, result: SyncSender<Outcome>, mut busy: Busy) {
+        let program = self.program.clone();
         let outcome = loop {
-            if self.flags.cancelled.load(Ordering::Relaxed) {
+            if self.link.is_cancelled() {
                 return;
             }
             let mut errors = std::mem::take(&mut *lock(&self.errors));
@@ -121,51 +115,73 @@ impl Job {
                 errors.sort_by_key(Error::sample);
                 break Err(errors);
             }
-            let profiler = &self.program.profiler;
-            let Some(steps) = self.program.stages.get(stage) else {
+            let Some(steps) = program.stages.get(stage) else {
+                self.weigh();
                 let collect = || catch_panic(|| self.collect_outputs());
-                break profiler
-                    .time(Timer::OUTPUTS, self.rows.len(), collect)
+                break (program.profiler.time(Timer::OUTPUTS, self.rows.len(), collect))
                     .map_err(|error| vec![error]);
             };
+            if steps.uses_the_gpu() {
+                self.weigh();
+                let Some(job) = self.link.clone().pass_gate(self, stage, &result) else { return };
+                self = job;
+            }
             let run = |step: &Step<_>| {
-                profiler.time(step.timer, self.rows.len(), || self.run_whole_batch(step))
+                program.profiler.time(step.timer, self.rows.len(), || self.run_whole_batch(step))
             };
             if let Err(error) = steps.barrier.iter().try_for_each(run) {
                 break Err(vec![error]);
             }
             steps.surveyed.iter().for_each(|&value| self.survey(value));
-            if !steps.per_sample.is_empty() && !self.share_out(stage) {
-                return;
+            if !steps.per_sample.is_empty() {
+                let Some(job) = self.share_out(stage, &result, &mut busy) else { return };
+                self = job;
             }
             stage += 1;
         };
-        // The job's hold on its blocks ends before the consumer's begins, so they are reused promptly.
-        let result = self.result.clone();
-        self.flags.done.store(true, Ordering::Relaxed);
+        // The job's hold on its blocks ends before the consumer's begins, so they are its alone.
+        self.link.finish();
         drop(self);
         // The receiver is gone if the pipeline was reset or dropped.
         _ = result.send(outcome);
     }
 
-    /// Starts helpers on a stage and works on it too. Returns whether this thread finished last.
-    fn share_out(self: &Arc<Self>, stage: usize) -> bool {
-        let workers = self.program.settings.threads.min(self.rows.len());
+    fn workers(&self) -> usize {
+        self.program.settings.threads.min(self.rows.len())
+    }
+
+    /// Starts helpers on a stage and works on it too. Returns the job if this thread finished last.
+    fn share_out(
+        self,
+        stage: usize,
+        result: &SyncSender<Outcome>,
+        busy: &mut Busy,
+    ) -> Option<Self> {
         self.next_sample.store(0, Ordering::Relaxed);
-        self.busy_workers.store(workers, Ordering::Release);
-        for _ in 1..workers {
-            let job = self.clone();
+        let job = Arc::new(self);
+        for _ in 1..job.workers() {
+            let (job, result, busy) = (job.clone(), result.clone(), busy.for_a_helper());
             rayon::spawn(move || {
-                if job.work_on(stage) {
-                    job.run_from(stage + 1);
+                job.work_on(stage);
+                if let Some(job) = Arc::into_inner(job) {
+                    job.run_from(stage + 1, result, busy);
                 }
             });
         }
-        self.work_on(stage)
+        job.work_on(stage);
+        Arc::into_inner(job)
     }
 
-    /// Claims and runs samples until none are left. Returns whether this thread finished last.
-    fn work_on(&self, stage: usize) -> bool {
+    /// Tells the driver how much memory a batch takes.
+    fn weigh(&self) {
+        let bytes = |row: &Mutex<Row>| {
+            lock(row).values.iter().flatten().map(|value| value.header.byte_len()).sum::<usize>()
+        };
+        self.load.iter().for_each(|load| load.note_batch(self.rows.iter().map(bytes).sum()));
+    }
+
+    /// Claims and runs samples until none are left.
+    fn work_on(&self, stage: usize) {
         let (count, threads) = (self.rows.len(), self.program.settings.threads);
         // Claims shrink towards the end: few atomic operations for tiny samples, and no long tail.
         let claim_size = |first: usize| ((count - first) / (4 * threads)).max(1);
@@ -174,9 +190,7 @@ impl Job {
             self.next_sample.fetch_update(Ordering::Relaxed, Ordering::Relaxed, claim)
         {
             for index in first..first + claim_size(first) {
-                if self.flags.cancelled.load(Ordering::Relaxed)
-                    || index > self.first_failed.load(Ordering::Relaxed)
-                {
+                if self.link.is_cancelled() || index > self.first_failed.load(Ordering::Relaxed) {
                     break;
                 }
                 if let Err(error) = self.run_stage(stage, index, &mut lock(&self.rows[index])) {
@@ -187,7 +201,6 @@ impl Job {
                 }
             }
         }
-        self.busy_workers.fetch_sub(1, Ordering::AcqRel) == 1
     }
 
     fn run_stage(&self, stage: usize, index: usize, row: &mut Row) -> Result<()> {
@@ -202,6 +215,7 @@ impl Job {
         for step in steps {
             self.program.profiler.time(step.timer, 1, || self.run_sample(step, index, row))?;
         }
+        row.fetched.clear();
         if let Some(memo) = memo {
             _ = memo.set(row.values.clone());
         }
@@ -254,7 +268,9 @@ impl Job {
         sample.survey = step.reads.first().and_then(|&value| self.surveys[value].get());
         match &step.action {
             SampleAction::Read(reader, place) => {
-                reader.read(&step.site, row.records[*place], row.padding, &sample)
+                let fetched = row.fetched.iter().find(|(reader, _)| reader == place);
+                let record = (row.records[*place], row.padding);
+                reader.read(&step.site, record, fetched.map(|(_, fetched)| fetched), &sample)
             }
             SampleAction::Compute(kernel) => {
                 let own_origin =

@@ -215,7 +215,7 @@ impl Dataset for Arrays {
 
     fn read(&self, index: usize, sample: &Sample<'_>) -> Result<Vec<Tensor>> {
         let path = self.path(index).unwrap_or_default();
-        let source = Source::open(&path)?;
+        let source = Source::open(&self.files.anchor, &path)?;
         let header = Header::read(&source)?;
         let region = self.reader.region(&header.shape)?;
         Ok(vec![region::read(&source, &header, &region, self.reader.fill_value, sample)?])

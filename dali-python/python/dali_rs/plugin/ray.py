@@ -7,7 +7,6 @@ from typing import Any
 
 import numpy as np
 
-from dali_rs._sources import Fed
 from dali_rs.pipeline import Pipeline
 
 
@@ -22,7 +21,7 @@ class Stage:
         self._pipeline, self._names = copy.copy(pipeline), list(names)
         self._pipeline.seed = secrets.randbits(63)
         self._pipeline.build()
-        self._sources = [call.action.name for call in self._pipeline._calls if isinstance(call.action, Fed)]
+        self._sources = list(self._pipeline._fed())
         if not self._sources or self._pipeline._settings["max_bad_samples"]:
             raise ValueError(
                 "a stage needs a named external source, and cannot skip samples, since columns must pair up"

@@ -1,0 +1,162 @@
+//! Starting a pipeline's threads, handing its sources on, and stopping.
+
+use std::collections::VecDeque;
+use std::marker::PhantomData;
+use std::sync::atomic::{AtomicBool, Ordering};
+use std::sync::mpsc::{Receiver, RecvTimeoutError, channel};
+use std::sync::{Arc, Condvar, Mutex, OnceLock};
+use std::thread::{self, JoinHandle};
+use std::time::Duration;
+
+use super::Pipeline;
+use crate::executor::batcher::{Batcher, Rules};
+use crate::executor::checkpoint::Progress;
+use crate::executor::driver::{Driver, Lane, Shared, State};
+use crate::executor::identity::Identity;
+use crate::executor::program::Program;
+use crate::executor::resuming::resume;
+use crate::executor::settings::{Inherited, Settings};
+use crate::executor::sources::Sources;
+use crate::graph::{NodeDef, Port};
+use crate::threads::{cannot_start, spawn};
+use crate::warning::warn;
+use crate::{PipelineBuilder, Ports, Result, Statistics, lock};
+
+/// How long a drop waits for the user's code. It may be blocked on something, such as a channel,
+/// that only closes after the drop.
+const GRACE: Duration = Duration::from_secs(1);
+
+pub(super) struct Threads {
+    handles: Vec<JoinHandle<()>>,
+    /// Disconnects when all have ended. The mutex only makes the pipeline `Sync`.
+    alive: Mutex<Receiver<()>>,
+    stopped: Arc<AtomicBool>,
+}
+
+impl<P: Ports> Pipeline<P> {
+    pub(in crate::executor) fn start(
+        mut program: Program,
+        mut sources: Sources,
+        graph: (Vec<NodeDef>, Vec<Port>),
+    ) -> Result<Self> {
+        let (settings, identity) = (&program.settings, OnceLock::new());
+        let mut progress = Progress::default();
+        progress.start_epoch(settings.start_epoch);
+        if let Some(checkpoint) = settings.checkpoint() {
+            let own = Identity::new(&graph.0, &graph.1, settings, &sources.readers.open)?;
+            progress = resume(checkpoint, &own, settings, &mut sources)?;
+            identity.get_or_init(|| Ok(own));
+        }
+        warn_of_unsharded(settings, &sources);
+        let inherited = program.settings.inherited.take();
+        let (program, (alive, all_alive)) = (Arc::new(program), channel::<()>());
+        let settings = &program.settings;
+
+        let mut handles = Vec::new();
+        let pool =
+            rayon::ThreadPoolBuilder::new().num_threads(settings.threads).spawn_handler(|worker| {
+                let (name, alive) = (format!("dali-worker-{}", worker.index()), alive.clone());
+                let run = move || drop((worker.run(), alive));
+                handles.push(spawn(name, run).map_err(std::io::Error::other)?);
+                Ok(())
+            });
+        let workers = Some(pool.build().map_err(cannot_start)?);
+        let rules = Rules {
+            batch_size: settings.batch_size,
+            last_batch: sources.last_batch(),
+            continuous: settings.continuous,
+            is_batchwise: sources.is_batchwise(),
+            fillers: sources
+                .readers
+                .epoch_len()
+                .filter(|_| sources.has_only_readers())
+                .unwrap_or(0),
+        };
+        let (epoch, steps) = (progress.epoch, progress.batch as usize);
+        let cursor = Some(progress.cursor()).filter(|cursor| !cursor.is_empty());
+        let cursor = cursor.unwrap_or_else(|| sources.start_of(epoch));
+        let state = State {
+            current: Lane::new(epoch, Batcher::new(rules, &sources.readers, epoch, steps, cursor)),
+            coming: None,
+            feeds: inherited
+                .map_or_else(|| vec![VecDeque::new(); sources.fed.len()], |it| it.feeds),
+            is_paused: settings.is_paused,
+            is_rest_over: false,
+            workers,
+        };
+        let (wake_driver, wake_consumer) = (Condvar::new(), Condvar::new());
+        let shared = Arc::new(Shared { state: Mutex::new(state), wake_driver, wake_consumer });
+        let mut pipeline = Self {
+            shared: shared.clone(),
+            program: program.clone(),
+            rules,
+            fed: sources.fed.clone(),
+            unused_names: sources.unused_names.clone(),
+            readers: sources.readers.clone(),
+            callbacks: sources.callbacks(),
+            graph,
+            identity,
+            progress,
+            counts: Statistics {
+                threads: settings.threads,
+                prefetch: settings.prefetch(),
+                ..Statistics::default()
+            },
+            skips: Default::default(),
+            arrived: Mutex::default(),
+            ended: false,
+            threads: Threads { handles, alive: all_alive.into(), stopped: sources.stopped.clone() },
+            ports: PhantomData,
+        };
+        let driver = Driver::new(shared, program, sources, rules);
+        pipeline.threads.handles.push(spawn("dali-driver".into(), || drop((driver.run(), alive)))?);
+        Ok(pipeline)
+    }
+
+    /// A builder with this pipeline's settings, open data sets, callbacks and fed batches, whose
+    /// pipeline loses nothing that this one has prefetched. It starts paused, from the settings'
+    /// own start or, if it `goes_on`, from where this one stands. This one must then be dropped.
+    #[doc(hidden)]
+    pub fn successor(&self, goes_on: bool) -> Result<PipelineBuilder<P>> {
+        let place = goes_on.then(|| self.checkpoint()).transpose()?;
+        let mut builder = PipelineBuilder::new(self.graph.0.clone(), Ok(self.graph.1.clone()));
+        builder.settings = Settings { is_paused: true, ..self.program.settings.clone() };
+        builder.settings.resume.take_if(|_| place.is_some());
+        builder.settings.inherited = Some(Inherited {
+            datasets: self.readers.open.iter().map(|reader| reader.dataset.clone()).collect(),
+            callbacks: self.callbacks.iter().map(|(callback, _)| callback.clone()).collect(),
+            feeds: lock(&self.shared.state).feeds.clone(),
+            place,
+        });
+        Ok(builder)
+    }
+}
+
+fn warn_of_unsharded(settings: &Settings, sources: &Sources) {
+    let Some(rank) = settings.shard_of_readers().filter(|rank| rank.count > 1) else { return };
+    for site in sources.external_sites() {
+        warn(format_args!(
+            "{site} cannot be sharded, so it must give each of the {} ranks its own samples; a reader is sharded for you",
+            rank.count
+        ));
+    }
+}
+
+impl<P> Drop for Pipeline<P> {
+    fn drop(&mut self) {
+        let Threads { handles, alive, stopped } = &mut self.threads;
+        stopped.store(true, Ordering::Relaxed);
+        let mut state = lock(&self.shared.state);
+        state.current.queue.clear();
+        (state.coming, state.workers) = (None, None);
+        drop(state);
+        self.shared.wake_driver.notify_one();
+        // A callback or an operator may drop the last handle, and a thread cannot wait for itself.
+        let own = thread::current().id();
+        if handles.iter().all(|handle| handle.thread().id() != own)
+            && lock(alive).recv_timeout(GRACE) == Err(RecvTimeoutError::Disconnected)
+        {
+            handles.drain(..).for_each(|handle| _ = handle.join());
+        }
+    }
+}

@@ -1,0 +1,136 @@
+//! A pipeline's settings.
+
+use std::collections::VecDeque;
+use std::sync::Arc;
+
+use serde::{Deserialize, Serialize};
+
+use crate::cuda::Resources;
+use crate::graph::Callback;
+use crate::order::Shard;
+use crate::threads::MAX_THREADS;
+use crate::warning::warn;
+use crate::{
+    Batch, Checkpoint, Dataset, Device, DeviceAllocator, Error, Limits, MemoryKind, MemoryPool,
+    MemoryPools, Result,
+};
+
+/// What becomes of the last batch of an epoch when a reader or a sample-wise source cannot fill it.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
+#[serde(rename_all = "lowercase")]
+#[non_exhaustive]
+pub enum LastBatch {
+    /// It is delivered short.
+    #[default]
+    Partial,
+    /// It is left out. Every shard of a reader takes as many steps as the shortest can fill.
+    Drop,
+    /// Its last sample is repeated, and the repeats are marked in their [`Origin`](crate::Origin).
+    /// Every shard of a reader takes as many steps as the longest needs.
+    Pad,
+}
+
+#[derive(Clone)]
+pub(crate) struct Settings {
+    pub batch_size: usize,
+    pub seed: u64,
+    pub threads: usize,
+    pub prefetch: Option<usize>,
+    pub last_batch: LastBatch,
+    pub limits: Limits,
+    pub max_bad_samples: u64,
+    pub on_skip: Arc<dyn Fn(&Error) + Send + Sync>,
+    pub start_epoch: u64,
+    pub resume: Option<Checkpoint>,
+    pub profile: bool,
+    pub optimize: bool,
+    pub continuous: bool,
+    pub poison_buffers: bool,
+    pub device: Option<Device>,
+    pub pools: MemoryPools,
+    pub allocator: Option<Arc<dyn DeviceAllocator>>,
+    /// This process among those that run the same pipeline.
+    pub rank: Option<Shard>,
+    pub shards_readers: bool,
+    pub rewinds_collections: bool,
+    pub is_paused: bool,
+    pub inherited: Option<Inherited>,
+}
+
+/// What a pipeline hands to the one that is built in its place.
+#[derive(Clone)]
+pub(crate) struct Inherited {
+    pub datasets: Vec<Arc<dyn Dataset>>,
+    pub callbacks: Vec<Callback>,
+    pub feeds: Vec<VecDeque<Batch>>,
+    /// Where it stood, if the new one is to go on from there.
+    pub place: Option<Checkpoint>,
+}
+
+impl Default for Settings {
+    fn default() -> Self {
+        Self {
+            batch_size: 1,
+            seed: 0,
+            threads: std::thread::available_parallelism().map_or(1, usize::from).min(MAX_THREADS),
+            prefetch: None,
+            last_batch: LastBatch::default(),
+            limits: Limits::default(),
+            max_bad_samples: 0,
+            on_skip: Arc::new(|error| warn(format_args!("skipped a bad sample: {error}"))),
+            start_epoch: 0,
+            resume: None,
+            profile: false,
+            optimize: true,
+            continuous: false,
+            poison_buffers: false,
+            device: None,
+            pools: MemoryPools::new(),
+            allocator: None,
+            rank: None,
+            shards_readers: true,
+            rewinds_collections: false,
+            is_paused: false,
+            inherited: None,
+        }
+    }
+}
+
+impl Settings {
+    /// The finished batches to keep ready.
+    pub fn prefetch(&self) -> usize {
+        self.prefetch.unwrap_or(2)
+    }
+
+    /// The shard of a reader that has none of its own.
+    pub fn shard_of_readers(&self) -> Option<Shard> {
+        self.rank.filter(|_| self.shards_readers)
+    }
+
+    /// The checkpoint to go on from.
+    pub fn checkpoint(&self) -> Option<&Checkpoint> {
+        self.resume.as_ref().or_else(|| self.inherited.as_ref()?.place.as_ref())
+    }
+
+    /// The GPU's pools. The device is the one given, or that of a pool, or GPU 0.
+    pub fn gpu_resources(&self) -> Result<Resources> {
+        let MemoryPools { device: pool, pinned } = self.pools.clone();
+        let of_pools = pool.as_ref().or(pinned.as_ref()).map(MemoryPool::device);
+        let device = self.device.or(of_pools).map_or_else(|| Device::new(0), Ok)?;
+        let (pool, pinned) = (
+            pool.unwrap_or_else(|| device.default_pool()),
+            pinned.unwrap_or_else(|| device.default_pinned_pool()),
+        );
+        if pool.device() != device || pinned.kind() != MemoryKind::Pinned {
+            let misfit = if pool.device() != device { pool } else { pinned };
+            return Err(Error::argument(format!("a pipeline on {device} cannot use {misfit}")));
+        }
+        Ok(Resources {
+            pool,
+            pinned,
+            allocator: self.allocator.clone(),
+            limits: self.limits,
+            poison: self.poison_buffers,
+        })
+    }
+}

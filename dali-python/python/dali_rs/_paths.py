@@ -1,0 +1,35 @@
+"""Keeping a reader's relative paths pointed where they were when it was defined."""
+
+import os
+from typing import Any
+
+#: These are relative to `file_root`, in the readers that have one.
+_UNDER_ROOT = ("files", "filenames", "images")
+
+
+def working_directory() -> str | None:
+    try:
+        return os.getcwd()
+    except OSError:
+        return None
+
+
+def rebased(schema: Any, constants: dict[str, Any], directory: str | None) -> dict[str, Any]:
+    """`constants`, with their paths taken from `directory` if the process has left it and the data is there."""
+    if directory is None or directory == working_directory():
+        return constants
+    names = [it["name"] for it in schema["arguments"] if it["kind"].startswith("path")]
+    paths = {name: constants[name] for name in names if constants.get(name)}
+    listed = next((paths.pop(name) for name in _UNDER_ROOT if name in paths and "file_root" in names), None)
+    if listed:
+        paths.setdefault("file_root", "")
+
+    def joined(value: Any) -> Any:
+        return [joined(path) for path in value] if isinstance(value, list) else os.path.join(directory, value)
+
+    moved = {name: joined(value) for name, value in paths.items()}
+    firsts = [value[0] if isinstance(value, list) else value for value in moved.values()]
+    if listed:
+        firsts.append(os.path.join(moved["file_root"], listed[0] if isinstance(listed, list) else listed))
+    # A pipeline that was pickled for another machine finds its data from the working directory there.
+    return constants | moved if all(map(os.path.exists, firsts)) else constants
