@@ -1,12 +1,14 @@
 import json
 import os
-import socket
+import string
 import subprocess
 import sys
 from pathlib import Path
 
 import pytest
 import torch
+from iterator_matrix import BATCH_SIZE, CASES, COUNT, name, run
+from support import free_port
 
 from dali_rs import Pipeline, fn
 from dali_rs.plugin.pytorch import DALIClassificationIterator, DataLoader, LastBatchPolicy
@@ -43,14 +45,34 @@ def test_dali_s_iterator(photos, policy, sizes):
         iterator.reset()
 
 
+def test_every_way_to_end_an_epoch_beside_dali_s():
+    recorded, identical = json.loads((Path(__file__).with_name("samples") / "dali-iterators.json").read_text()), 0
+    for case in CASES:
+        (steps, *epochs), (their_steps, *theirs) = run("dali_rs", **case), recorded[name(case)]
+        shard, shards = case["shard"]
+        own = string.ascii_lowercase[COUNT * shard // shards : COUNT * (shard + 1) // shards]
+        own = own[: steps * BATCH_SIZE] if case["policy"] == "DROP" else own
+        samples = epochs[0].replace(" ", "").replace("-", "")
+        # DALI's later epochs may start anywhere, and have padding in their middle.
+        assert epochs == [epochs[0]] * 3 and len(epochs[0].split()) == steps, case
+        assert samples == own or (case["policy"] == "FILL" and samples.startswith(own)), case
+        if case["policy"] == "PARTIAL" and not case["pad_last_batch"] and theirs[0].endswith("-"):
+            theirs[0], their_steps = theirs[0].removesuffix(" -"), their_steps - 1
+        assert steps == their_steps and list(map(len, epochs[0].split())) == list(map(len, theirs[0].split())), case
+        assert theirs[0].replace(" ", "").startswith(own), case
+        identical += epochs == theirs
+    assert identical == 46
+
+
 def torchrun(photos, folder, stop):
-    with socket.create_server(("127.0.0.1", 0)) as server:
-        port = server.getsockname()[1]
     folder.mkdir(exist_ok=True)
     launch = [sys.executable, "-m", "torch.distributed.run", "--nproc-per-node=2", "--master-addr=127.0.0.1"]
     job = [Path(__file__).with_name("distributed_job.py"), photos, folder, str(stop)]
     subprocess.run(
-        [*launch, f"--master-port={port}", *job], env=os.environ | {"GLOO_SOCKET_IFNAME": "lo"}, check=True, timeout=200
+        [*launch, f"--master-port={free_port()}", *job],
+        env=os.environ | {"GLOO_SOCKET_IFNAME": "lo"},
+        check=True,
+        timeout=200,
     )
     return [json.loads((folder / f"{rank}.json").read_text()) for rank in range(2)]
 
