@@ -67,7 +67,7 @@ impl Line {
         loop {
             match self.socket.read_until(b'\n', &mut line) {
                 Err(error) if error.kind() == io::ErrorKind::WouldBlock && is_alive() => {}
-                read => return Ok(read.and_then(|_| Ok(serde_json::from_slice(&line)?))?),
+                read => return read.and_then(|_| Ok(serde_json::from_slice(&line)?)),
             }
         }
     }

@@ -33,11 +33,14 @@ class Recorder(lightning.LightningModule):
         self.seen.append((self.current_epoch, *(output[is_real].ravel().tolist() for output in batch)))
         return self.layer(batch[0].float().reshape(-1, 1)).mean()
 
+    def validation_step(self, batch, index):
+        assert self.trainer.val_dataloaders.is_padding.shape == (len(batch[0]),)
+
     def configure_optimizers(self):
         return torch.optim.SGD(self.parameters(), 0.1)
 
 
-def fit(folder, make_loader, ranks, start=None, reloads=0):
+def fit(folder, make_loader, ranks, start=None, reloads=0, **options):
     """Each rank's steps in three epochs. A run from the start saves after each step and each epoch."""
 
     def job(rank):
@@ -54,9 +57,10 @@ def fit(folder, make_loader, ranks, start=None, reloads=0):
             logger=False,
             enable_progress_bar=False,
             enable_model_summary=False,
+            **options,
         )
         model, path = Recorder(make_loader), start and folder / f"{start}.ckpt"
-        trainer.fit(model, None if reloads else make_loader(), ckpt_path=path)
+        trainer.fit(model, None if reloads else make_loader(), shuffled(7), ckpt_path=path)
         return model.seen
 
     return [job(0)] if ranks == 1 else on_ranks(ranks, job, joins=False)
@@ -79,6 +83,17 @@ def test_lightning_resumes_in_an_epoch_on_its_last_step_and_after_it(tmp_path, r
         assert fit(tmp_path, make_loader, ranks, start, reloads) == [own[steps:] for own in whole], start
 
 
+@pytest.mark.parametrize(
+    "options",
+    [{"limit_train_batches": 3}, {"val_check_interval": 2}, {"accumulate_grad_batches": 3}, {"limit_val_batches": 0}],
+)
+def test_lightning_resumes_from_each_checkpoint_under_its_other_options(tmp_path, options):
+    [whole] = fit(tmp_path, lambda: shuffled(14), 1, **options)
+    for path in tmp_path.glob("*.ckpt"):
+        steps = torch.load(path)["loops"]["fit_loop"]["epoch_loop.batch_progress"]["total"]["processed"]
+        assert fit(tmp_path, lambda: shuffled(14), 1, path.stem, **options) == [whole[steps:]], path.stem
+
+
 @pytest.mark.parametrize("kind", ["list", "generator function"])
 def test_lightning_resumes_an_external_source(tmp_path, kind):
     def make_loader():
@@ -98,6 +113,20 @@ def test_lightning_resumes_on_another_number_of_ranks(tmp_path, before, after):
     first = [steps[:5] for steps in fit(tmp_path, make_loader, before)]
     both = first + fit(tmp_path, make_loader, after, "step=5")
     assert all(samples(both, epoch) == list(range(40)) for epoch in range(3))
+
+
+def test_lightning_validates_and_predicts_every_sample_each_time():
+    class Model(Recorder):
+        def validation_step(self, batch, index):
+            self.seen += batch[0].ravel().tolist()
+
+        def predict_step(self, batch):
+            return batch[0].ravel()
+
+    trainer, loader = lightning.Trainer(accelerator="cpu", logger=False, enable_progress_bar=False), shuffled(7)
+    for _ in range(2):
+        trainer.validate(model := Model(None), loader, verbose=False)
+        assert sorted(model.seen) == sorted(torch.cat(trainer.predict(model, loader)).tolist()) == list(range(7))
 
 
 def test_accelerate_gives_each_rank_its_shard_and_resumes(tmp_path):

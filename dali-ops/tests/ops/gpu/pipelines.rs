@@ -159,3 +159,19 @@ fn a_user_s_allocator_owns_the_outputs_and_gets_each_back_once() {
     drop(last_user);
     assert_eq!((lender.lent.lock().unwrap().len(), *lender.balance.lock().unwrap()), (0, 0));
 }
+
+#[test]
+fn batches_beyond_prefetch_take_no_device_memory() {
+    let (graph, lender) = (Graph::new(), Arc::new(Lender::default()));
+    let (report, reports) = std::sync::mpsc::channel();
+    let made = graph.source(Uniform::new()).apply(map_samples("report", move |sample| {
+        _ = report.send(());
+        Ok(sample.input(0).clone())
+    }));
+    let builder = graph.pipeline(made.gpu().apply(Cast::new().dtype(DType::F16)));
+    let mut pipeline = builder.threads(4).allocator(lender.clone()).build().unwrap();
+    // Two of `prefetch`, and two for each other thread.
+    (0..8).for_each(|_| reports.recv_timeout(std::time::Duration::from_secs(20)).unwrap());
+    assert!(*lender.balance.lock().unwrap() <= 2);
+    assert_eq!(pipeline.epoch().take(20).flatten().count(), 20);
+}

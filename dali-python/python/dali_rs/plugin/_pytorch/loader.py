@@ -36,6 +36,9 @@ class DataLoader:
         Makes each batch from the list of its samples, as in PyTorch.
     """
 
+    #: Lightning reads it from any loader that has a `sampler`.
+    batch_sampler = None
+
     def __init__(
         self,
         pipeline: Pipeline,
