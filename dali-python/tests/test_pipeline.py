@@ -187,12 +187,17 @@ def test_the_number_of_outputs_may_follow_the_inputs():
     assert [len(fn.random_bbox_crop(*inputs, bbox_layout="xyXY")) for inputs in ([boxes], [boxes, [1]])] == [3, 4]
 
 
-def test_the_manual_s_example_runs(photos, monkeypatch):
+def test_the_manual_s_examples_run(photos, monkeypatch):
+    def names_in(name):
+        page = (Path(__file__).parents[2] / "docs" / name).read_text()
+        Path("manual.py").write_text("".join(block.split("```")[0] for block in page.split("```python")[1:]))
+        return runpy.run_path("manual.py")
+
     monkeypatch.chdir(photos.rename(photos.with_name("train")).parent)
-    page = (Path(__file__).parents[2] / "docs/python.md").read_text()
-    Path("manual.py").write_text("".join(block.split("```")[0] for block in page.split("```python")[1:]))
-    names = runpy.run_path("manual.py")
+    names = names_in("python.md")
     assert names["images"].shape == (11, 3, 224, 224) and len(names["flipped"]) == 8
+    names = names_in("training.md")
+    assert names["images"].shape == (3, 3, 64, 64) and names["trainer"].global_step == 6
 
 
 def test_bad_samples_are_skipped_on_request(photos):

@@ -1,8 +1,9 @@
 //! Running a graph.
 //!
 //! `placement` puts nodes on the CPU or the GPU, `fusion` joins some, and `program` orders them into
-//! stages. One `driver` thread draws samples from the `sources`, has the `batcher` cut them into batches, and starts a
-//! `job` for each on the worker threads. The `pipeline` delivers them in order.
+//! stages. One `driver` thread draws samples from the `sources`, has the `batcher` cut them into
+//! batches, and starts a `job` for each on the worker threads, as the `window` allows.
+//! The `pipeline` delivers them in order.
 
 mod batcher;
 mod branches;
