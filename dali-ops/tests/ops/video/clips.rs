@@ -80,7 +80,10 @@ impl Clip {
                 .args(["-c", "copy"]),
             None => command.args(PICTURES.split(' ')),
         };
-        output_of(command.args(self.options.split_whitespace()).arg(&path));
+        // Some tests run in processes of their own, which make the clips again while others read them.
+        let draft = path.with_file_name(format!("{}-{}", std::process::id(), self.name));
+        output_of(command.args(self.options.split_whitespace()).arg(&draft));
+        std::fs::rename(draft, &path).unwrap();
 
         let pictures = decode(&path, "-c:v ppm -pix_fmt rgb24 -f image2pipe");
         let header: Vec<&[u8]> = pictures.splitn(5, u8::is_ascii_whitespace).collect();
