@@ -241,7 +241,7 @@ fn call_erased(
         positions: &(0..size).map(position).collect::<Vec<_>>(),
         allocator: Allocator::plain(&POOL, &limits),
         delivered: &vec![true; outputs],
-        account: None,
+        deferring: None,
     };
     let run = |kernel: &dyn SampleKernel, call: &BatchCall<'_>| match &queue {
         Some(queue) => kernel.process_on_gpu(call, &mut queue.borrow_mut()),

@@ -20,7 +20,7 @@ mod threads;
 mod warning;
 
 pub use arguments::{Arg, IntoArg, Rule, Seed};
-pub use cuda::Device;
+pub use cuda::{Device, Kernel, Queue};
 pub use data::{Batch, DType, Element, Layout, Origin, Tensor, TensorMut};
 pub use eager::{Eager, EagerInputs, Generator, ReaderBatches};
 pub use error::{Error, ErrorKind, Result};
@@ -38,8 +38,8 @@ pub use memory::{
 };
 pub use ndarray;
 pub use operator::{
-    ArgumentSchema, BatchOperator, Compose, Dataset, Declaration, IntoOp, Op, Operator, Plan,
-    Reader, Registry, Sample, Schema, WholeBatch, map_samples,
+    ArgumentSchema, BatchOperator, Compose, Dataset, Declaration, GpuBatch, GpuOperator, IntoOp,
+    Op, Operator, Plan, Reader, Registry, Sample, Schema, WholeBatch, map_samples,
 };
 pub use order::Sampling;
 pub use random::Random;
@@ -47,15 +47,15 @@ pub use random::Random;
 /// What the other crates of dali-rs need. Not part of the API.
 #[doc(hidden)]
 pub mod __internal {
-    pub use crate::cuda::{Kernel, Queue, kernels_in_use, time_copy, time_launches};
+    pub use crate::cuda::{kernels_in_use, time_copy, time_launches};
     pub use crate::data::{owned, past_half_ties};
     pub use crate::executor::CompiledGraph;
     pub use crate::fetch::{Fetch, Fetched, Item, Memory, Recall, Request};
     pub use crate::files::read_text;
     pub use crate::graph::Definition;
     pub use crate::operator::{
-        Builtins, Deferred, Fusion, GpuBatch, Merge, OnGpu, Route, Select, Work, composite,
-        map_batches_to, map_samples_to,
+        Analysis, Builtins, Deferred, Execution, Facts, FrameArguments, Fusion, Merge, OnGpu,
+        OutputType, Planner, Select, Viewing, Work, composite, map_batches_to, map_samples_to,
     };
     pub use crate::warning::{collect_warnings, warn};
 }
@@ -64,7 +64,9 @@ pub mod __internal {
 #[doc(hidden)]
 pub mod __macro_support {
     pub use crate::arguments::{Field, Value};
-    pub use crate::operator::{describe_argument, describe_operator, erase};
+    pub use crate::operator::{
+        Abilities, LackingAbilities, describe_argument, describe_operator, erase,
+    };
     pub use crate::spelling::unknown_name;
     pub use serde_json::Value as Json;
 }

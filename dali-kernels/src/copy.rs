@@ -1,8 +1,7 @@
 //! Plain copies into a batch on the GPU.
 #![allow(unsafe_code)]
 
-use dali_core::__internal::Queue;
-use dali_core::{Batch, Result, Tensor};
+use dali_core::{Batch, Queue, Result, Tensor};
 
 fn byte_len(sample: &Tensor) -> usize {
     sample.len() * sample.dtype().size()

@@ -53,12 +53,13 @@ mod video;
 pub use dali_core::{
     Arg, ArgumentSchema, Batch, BatchInfo, BatchOperator, Buffer, BufferRequest, Checkpoint,
     Compose, DType, Dataset, Declaration, Device, DeviceAllocator, Eager, EagerInputs, Element,
-    Epoch, Error, ErrorKind, ExternalSource, Generator, Graph, IntoArg, IntoOp, IntoOperand,
-    LastBatch, Layout, Limits, MemoryKind, MemoryPool, MemoryPools, Node, Op, Operand, Operator,
-    Origin, Pipeline, PipelineBuilder, PipelineFile, Plan, PoolStatistics, Ports, Random, Reader,
-    ReaderBatches, Registry, Result, Rule, Sample, SampleInfo, Sampling, Schema, Seed, SourceBatch,
-    SourceSample, Statistics, StepStatistics, Tensor, TensorMut, WholeBatch, choices, declare, f16,
-    map_samples, ndarray, sampling_arguments, with_element,
+    Epoch, Error, ErrorKind, ExternalSource, Generator, GpuBatch, GpuOperator, Graph, IntoArg,
+    IntoOp, IntoOperand, Kernel, LastBatch, Layout, Limits, MemoryKind, MemoryPool, MemoryPools,
+    Node, Op, Operand, Operator, Origin, Pipeline, PipelineBuilder, PipelineFile, Plan,
+    PoolStatistics, Ports, Queue, Random, Reader, ReaderBatches, Registry, Result, Rule, Sample,
+    SampleInfo, Sampling, Schema, Seed, SourceBatch, SourceSample, Statistics, StepStatistics,
+    Tensor, TensorMut, WholeBatch, choices, declare, f16, map_samples, ndarray, sampling_arguments,
+    with_element,
 };
 
 /// Exports each family, and lists its operators in the registry.

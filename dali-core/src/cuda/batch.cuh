@@ -28,6 +28,7 @@ struct Entry {
 // place among that sample's blocks.
 #define BATCH_KERNEL(name, Sample)                                                                   \
   static_assert(sizeof(Sample) == DESCRIPTOR_BYTES, "the descriptor differs from the one in Rust"); \
+  static_assert(alignof(Sample) <= 8, "the descriptor is aligned to more than 8 bytes");             \
   DEVICE void name##_block(const Sample &sample, u32 block);                                         \
   extern "C" __global__ void __launch_bounds__(THREADS, RESIDENT_BLOCKS)                             \
       name(const Entry<Sample> *__restrict__ table, u64 count) {                                     \

@@ -12,7 +12,11 @@ use crate::{Device, Result, lock};
 
 const BATCH_HEADER: &str = include_str!("batch.cuh");
 
-/// The source of a kernel, and the macros that specialise it.
+/// The CUDA C++ of a kernel, and the macros that specialise it. NVRTC compiles it on first use.
+///
+/// `BATCH_KERNEL(name, Descriptor) { ... }` defines it. The body runs in each block, with the
+/// descriptor of the block's `sample` and the place `block` among that sample's blocks. It may use
+/// `THREADS`, and the types `u8` to `u64` and `i8` to `i64`.
 #[derive(Clone, Debug)]
 pub struct Kernel {
     name: &'static str,
@@ -22,9 +26,10 @@ pub struct Kernel {
 
 /// A device's kernels. Each has a lock of its own, so different ones compile at the same time.
 #[derive(Default)]
-pub(super) struct Loaded(Mutex<HashMap<NameAndOptions, Arc<Entry>>>);
+pub(super) struct Loaded(Mutex<HashMap<Key, Arc<Entry>>>);
 
-type NameAndOptions = (&'static str, Vec<String>);
+/// A kernel's name, where its sources lie, and its options. Two users may choose one name.
+type Key = (&'static str, [usize; 2], Vec<String>);
 
 struct Entry {
     kernel: Kernel,
@@ -35,7 +40,7 @@ impl Kernel {
     /// The threads in every block.
     pub const THREADS: usize = 256;
 
-    /// The `extern "C"` kernel `name` in `sources`, which follow `batch.cuh` in their order.
+    /// The kernel `name` in `sources`, which are joined in their order.
     pub fn new(name: &'static str, sources: &'static [&'static str]) -> Self {
         // Only the multiply-adds that are written out are fused, as on the CPU.
         Self { name, sources, options: vec!["--std=c++17".into(), "--fmad=false".into()] }
@@ -50,17 +55,20 @@ impl Kernel {
     }
 
     /// The kernel's name.
+    #[doc(hidden)]
     pub fn name(&self) -> &'static str {
         self.name
     }
 
     /// Its name and macros.
+    #[doc(hidden)]
     pub fn describe(&self) -> String {
         format!("{} {}", self.name, self.options.join(" "))
     }
 
     /// Compiles a cubin for an architecture such as 90, and gives the assembler's report of
     /// registers and spills.
+    #[doc(hidden)]
     pub fn assembler_report(&self, architecture: u32) -> Result<String> {
         let options =
             [format!("--gpu-architecture=sm_{architecture}"), "--ptxas-options=-v".into()];
@@ -71,8 +79,9 @@ impl Kernel {
 
     /// The compiled kernel, checked to take `arguments` 64-bit parameters.
     pub(super) fn function(self, device: Device, arguments: usize) -> Result<Function> {
+        let place = [self.sources.as_ptr() as usize, self.sources.len()];
         let mut loaded = lock(&device.state().functions.0);
-        let entry = loaded.entry((self.name, self.options.clone()));
+        let entry = loaded.entry((self.name, place, self.options.clone()));
         let entry = entry
             .or_insert_with(|| Arc::new(Entry { kernel: self, function: Mutex::default() }))
             .clone();

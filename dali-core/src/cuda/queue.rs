@@ -48,7 +48,7 @@ struct FaultCheck {
     site: Option<Site>,
 }
 
-/// Work on one stream, with all the memory that it touches. Dropping it waits for the work.
+/// The GPU work of one batch, on one stream. It keeps all the memory that the work touches.
 pub struct Queue {
     pub(super) resources: Resources,
     pub(super) context: Context,
@@ -62,6 +62,7 @@ pub struct Queue {
 
 impl Queue {
     /// A queue on the default pools of `device`.
+    #[doc(hidden)]
     pub fn on(device: Device) -> Result<Self> {
         Self::new(Resources::for_eager_calls(device))
     }
@@ -85,11 +86,13 @@ impl Queue {
     }
 
     /// The GPU.
+    #[doc(hidden)]
     pub fn device(&self) -> Device {
         self.resources.pool.device()
     }
 
     /// The limits that scratch space must respect.
+    #[doc(hidden)]
     pub fn limits(&self) -> &Limits {
         &self.resources.limits
     }
@@ -110,6 +113,7 @@ impl Queue {
     ///
     /// # Safety
     /// The range is scratch space, or an output, of this queue.
+    #[doc(hidden)]
     pub unsafe fn write(&mut self, address: u64, bytes: &[u8]) -> Result<()> {
         let mut staged = self.resources.pinned.host_region(bytes.len())?;
         staged.bytes_mut().copy_from_slice(bytes);
@@ -119,10 +123,14 @@ impl Queue {
         unsafe { self.context.copy(route, bytes.len(), self.stream) }
     }
 
-    /// Runs a `BATCH_KERNEL` once for all `samples`, each a descriptor and its number of blocks.
+    /// Runs `kernel` once for all `samples`, each a descriptor and its number of blocks. A block has
+    /// [`Kernel::THREADS`] threads, and `shared_bytes` of dynamic shared memory.
+    ///
+    /// A descriptor is plain data, such as an array of `u64`. It must have the size of the kernel's
+    /// structure, which may be aligned to at most 8 bytes.
     ///
     /// # Safety
-    /// With these descriptors, the kernel reads only this queue's inputs, outputs and scratch space,
+    /// With these descriptors, the kernel reads only the batch's inputs, outputs and scratch space,
     /// and writes only the latter two.
     pub unsafe fn launch<D: Pod>(
         &mut self,
@@ -133,6 +141,7 @@ impl Queue {
         let (mut table, mut count, mut blocks) = (Vec::new(), 0, 0u64);
         for (descriptor, own_blocks) in samples.into_iter().filter(|&(_, blocks)| blocks > 0) {
             table.extend(blocks.to_ne_bytes().iter().chain(bytemuck::bytes_of(&descriptor)));
+            table.resize(table.len().next_multiple_of(size_of::<u64>()), 0);
             (count, blocks) = (count + 1, blocks.saturating_add(own_blocks as u64));
         }
         if count == 0 {
@@ -147,7 +156,7 @@ impl Queue {
         let shape = [
             i32::try_from(blocks).map_err(too_many)? as u32,
             Kernel::THREADS as u32,
-            shared_bytes as u32,
+            u32::try_from(shared_bytes).unwrap_or(u32::MAX),
         ];
         let arguments = [self.table::<u8>(&table)?, count];
         let function = kernel
@@ -162,6 +171,7 @@ impl Queue {
     /// The address of a 64-bit error record. A kernel reports a fault in one of `samples` by lowering
     /// it with `atomicMin` to the sample's [`error_tag`](Self::error_tag) plus a detail. When the work
     /// is done, `explain` makes an error of the first such sample and its lowest detail.
+    #[doc(hidden)]
     pub fn error_record(
         &mut self,
         samples: &Batch,
@@ -180,11 +190,13 @@ impl Queue {
     }
 
     /// See [`error_record`](Self::error_record).
+    #[doc(hidden)]
     pub fn error_tag(sample: usize) -> u64 {
         (sample as u64) << DETAIL_BITS
     }
 
     /// Waits for the work so far, and reports the first fault in it.
+    #[doc(hidden)]
     pub fn finish(&mut self) -> Result<()> {
         for fault in &mut self.faults {
             let route =

@@ -2,7 +2,7 @@
 
 use super::placement::Placed;
 use crate::graph::{NodeDef, Port};
-use crate::operator::{Body, Route};
+use crate::operator::Route;
 use crate::{DType, Error, Result};
 
 /// The branches that a value is in, outermost first: each a choice, and which branch of it.
@@ -10,7 +10,7 @@ type Scope = Vec<(Port, usize)>;
 
 impl Placed {
     pub(super) fn check_branches(&self) -> Result<()> {
-        if self.live().all(|(_, node)| node.op.body.route().is_none()) {
+        if self.live().all(|(_, node)| node.op.body.facts().route.is_none()) {
             return Ok(());
         }
         let (mut scopes, mut types) =
@@ -31,7 +31,7 @@ impl Placed {
 }
 
 fn scope_of(node: &NodeDef, scopes: &[Scope]) -> Result<Scope> {
-    if let (Some(Route::Merge), [(_, choice)]) = (node.op.body.route(), &node.arguments[..]) {
+    if let (Some(Route::Merge), [(_, choice)]) = (node.op.body.facts().route, &node.arguments[..]) {
         let mut outer = scopes[choice.node].clone();
         for (branch, input) in node.inputs.iter().enumerate() {
             let scope = &scopes[input.node];
@@ -50,7 +50,7 @@ fn scope_of(node: &NodeDef, scopes: &[Scope]) -> Result<Scope> {
     let mut scope = scope
         .ok_or_else(|| Error::graph("it reads values from different branches; join them first"))?;
     if let (Some(Route::Select(branch)), [(_, choice)]) =
-        (node.op.body.route(), &node.arguments[..])
+        (node.op.body.facts().route, &node.arguments[..])
         && !scope.contains(&(*choice, branch))
     {
         scope.push((*choice, branch));
@@ -70,7 +70,7 @@ fn deeper(first: Scope, second: &[(Port, usize)]) -> Option<Scope> {
 /// The type of the node's first output, where it is known before any data.
 fn type_of(node: &NodeDef, types: &[Option<DType>]) -> Result<Option<DType>> {
     let known = |port: &Port| types[port.node].filter(|_| port.output == 0);
-    if node.op.body.route() == Some(Route::Merge) {
+    if node.op.body.facts().route == Some(Route::Merge) {
         let mut branches = node
             .inputs
             .iter()
@@ -84,11 +84,5 @@ fn type_of(node: &NodeDef, types: &[Option<DType>]) -> Result<Option<DType>> {
             None => Ok(Some(dtype)),
         };
     }
-    let input = node.inputs.first().and_then(known);
-    Ok(match &node.op.body {
-        Body::PerSample(kernel) => kernel.known_type(input),
-        Body::External(external) => external.expected.dtype,
-        Body::Copy => input,
-        _ => None,
-    })
+    Ok(node.op.known_type(node.inputs.first().and_then(known)))
 }

@@ -17,7 +17,7 @@ impl Placed {
     /// For each node, a remark if it is fused.
     fn remarks(&self, optimize: bool) -> Vec<Option<String>> {
         let remark = |Fused { kind, into, .. }| {
-            format!("fused into {}: {}", self.name(Port { node: into, output: 0 }), kind.0)
+            format!("fused into {}: {}", self.name(Port { node: into, output: 0 }), kind.remark)
         };
         self.fusions().into_iter().map(|fused| fused.filter(|_| optimize).map(remark)).collect()
     }

@@ -2,7 +2,7 @@
 
 use super::placement::Placed;
 use crate::graph::{NodeDef, Place};
-use crate::operator::{Body, Fusion};
+use crate::operator::{Facts, Fusion};
 
 /// This bounds the recursion through deferred work, and the size of a fused kernel.
 const LARGEST_GROUP: usize = 48;
@@ -45,11 +45,10 @@ impl Placed {
                 sizes[into] += 1;
             }
             for (place, port) in node.reads().enumerate() {
+                let Facts { accepts, accepts_all_inputs, .. } = node.op.body.facts();
                 let accepts = place < node.inputs.len()
-                    && offer(&self.nodes[port.node]).is_some_and(|kind| match &node.op.body {
-                        Body::PerSample(kernel) => kernel.accepts(kind, place),
-                        _ => false,
-                    });
+                    && (place == 0 || accepts_all_inputs)
+                    && offer(&self.nodes[port.node]).is_some_and(|kind| accepts == Some(kind));
                 meets_arguments[port.node] |= !node.arguments.is_empty();
                 readers[port.node] = match readers[port.node] {
                     Readers::None if accepts => Readers::Group(root),
@@ -63,10 +62,6 @@ impl Placed {
 }
 
 fn offer(node: &NodeDef) -> Option<Fusion> {
-    match &node.op.body {
-        Body::PerSample(kernel) if node.names.len() == 1 => {
-            kernel.offers(node.place == Some(Place::Gpu))
-        }
-        _ => None,
-    }
+    let is_possible = |kind: &Fusion| kind.is_on_gpu_too || node.place != Some(Place::Gpu);
+    node.op.body.facts().offers.filter(is_possible).filter(|_| node.names.len() == 1)
 }

@@ -15,7 +15,7 @@ use crate::data::Pool;
 use crate::error::{Site, catch_panic};
 use crate::fetch::Memory;
 use crate::graph::{NodeDef, Place, Port};
-use crate::operator::{Account, BatchKernel, Body, OpenReader, Route, SampleKernel};
+use crate::operator::{BatchKernel, Body, DeferringNode, OpenReader, Route, SampleKernel};
 use crate::order::Dealing;
 use crate::random::StreamKey;
 use crate::{DType, Error, ErrorKind, Result, Tensor};
@@ -35,7 +35,7 @@ pub(super) struct Step<A> {
     /// Values that no later step needs. Dropping them at once lets the pool reuse warm memory.
     pub frees: Vec<ValueId>,
     /// Given if it may leave its work to a later step.
-    pub deferring: Option<Arc<Account>>,
+    pub deferring: Option<Arc<DeferringNode>>,
 }
 
 pub(super) enum SampleAction {
@@ -56,7 +56,7 @@ pub(super) enum BatchAction {
 pub(super) struct Stage {
     pub barrier: Vec<Step<BatchAction>>,
     /// Values of which the per-sample steps must know whether they have one shape.
-    pub surveyed: Vec<ValueId>,
+    pub seen_whole: Vec<ValueId>,
     pub per_sample: Vec<Step<SampleAction>>,
 }
 
@@ -72,7 +72,7 @@ impl Stage {
     pub fn ignores_the_batch(&self) -> bool {
         let is_batchwise =
             |value: &ValueId| self.barrier.iter().any(|step| step.writes.contains(value));
-        self.surveyed.is_empty()
+        self.seen_whole.is_empty()
             && !self.per_sample.iter().flat_map(|step| &step.reads).any(is_batchwise)
     }
 }
@@ -204,13 +204,13 @@ impl Program {
 
         let timer = self.profiler.add(node.site.to_string());
         let deferring = fused.map(|fused| {
-            Arc::new(Account {
+            Arc::new(DeferringNode {
                 site: node.site.clone(),
                 timer: Some((self.profiler.clone(), timer)),
                 may_be_unfolded: fused.meets_arguments,
             })
         });
-        if let Some(route) = node.op.body.route() {
+        if let Some(route) = node.op.body.facts().route {
             // Routing touches no data, so it is the same on the GPU.
             self.stage(stage).per_sample.push(Step::new(
                 SampleAction::Route(route),
@@ -240,8 +240,10 @@ impl Program {
                 return Ok(Slot { first_value, time: (0, true) });
             }
             Body::PerSample(kernel) if place == Place::Cpu => {
-                let stage = if kernel.surveys_input() { next_stage } else { stage };
-                self.stage(stage).surveyed.extend(reads.first().filter(|_| kernel.surveys_input()));
+                let stage = if kernel.facts().needs_whole_input { next_stage } else { stage };
+                self.stage(stage)
+                    .seen_whole
+                    .extend(reads.first().filter(|_| kernel.facts().needs_whole_input));
                 let step = Step::new(
                     SampleAction::Compute(kernel.clone()),
                     node,

@@ -6,9 +6,10 @@ use std::sync::Arc;
 use rayon::prelude::*;
 
 use super::frames::Frames;
+use super::sample_kernel::Declared;
 use super::{
-    Account, Allocator, DenseOutput, GpuBatch, Operator, Plan, Sample, SampleKernel, Survey,
-    Tensors, make_dense,
+    Allocator, DeferringNode, DenseOutput, GpuBatch, Operator, Plan, Sample, SampleKernel, Tensors,
+    WholeInput, make_dense,
 };
 use crate::cuda::Queue;
 use crate::error::{Site, catch_panic};
@@ -27,14 +28,14 @@ pub(crate) struct BatchCall<'a> {
     /// For each output, whether the user will get it.
     pub delivered: &'a [bool],
     /// Given if it may leave its work to a later operator.
-    pub account: Option<&'a Arc<Account>>,
+    pub deferring: Option<&'a Arc<DeferringNode>>,
 }
 
 impl BatchCall<'_> {
     fn with_sample<T>(
         &self,
         allocator: Allocator<'_>,
-        survey: Option<&Survey>,
+        whole_input: Option<&WholeInput>,
         work: impl FnOnce(&Sample<'_>) -> T,
     ) -> T {
         let index = allocator.index;
@@ -42,19 +43,19 @@ impl BatchCall<'_> {
             self.inputs.iter().chain(self.arguments).map(|batch| &batch[index]).collect();
         let sample =
             Sample::new(&read, self.inputs.len(), self.key, self.positions[index], allocator);
-        work(&Sample { survey, ..sample })
+        work(&Sample { whole_input, ..sample })
     }
 
-    fn survey(&self, kernel: &dyn SampleKernel) -> Option<Survey> {
-        let input = self.inputs.first().filter(|_| kernel.surveys_input())?;
-        Some(Survey::new(input.to_vec()))
+    fn whole_input(&self, kernel: &dyn SampleKernel) -> Option<WholeInput> {
+        let input = self.inputs.first().filter(|_| kernel.facts().needs_whole_input)?;
+        Some(WholeInput::new(input.to_vec()))
     }
 
     /// Runs the samples in parallel, on rayon's current pool.
     pub fn on_cpu(&self, kernel: &dyn SampleKernel) -> Result<Vec<Batch>> {
-        let (outputs, survey) = (self.delivered.len(), self.survey(kernel));
+        let (outputs, whole_input) = (self.delivered.len(), self.whole_input(kernel));
         for_each_sample(self.site, self.positions.len(), outputs, self.allocator, &|allocator| {
-            self.with_sample(allocator, survey.as_ref(), |sample| {
+            self.with_sample(allocator, whole_input.as_ref(), |sample| {
                 let own_origin = Origin { index: sample.position.index, ..Origin::default() };
                 let origin = sample.inherited_origin().unwrap_or(&own_origin);
                 sample.supervise(self.site, outputs, origin, || kernel.process(sample, None))
@@ -62,17 +63,17 @@ impl BatchCall<'_> {
         })
     }
 
-    pub fn on_gpu<T: Operator>(&self, operator: &T, queue: &mut Queue) -> Result<Vec<Batch>> {
+    pub(super) fn on_gpu<T: Operator>(
+        &self,
+        kernel: &Declared<T>,
+        queue: &mut Queue,
+    ) -> Result<Vec<Batch>> {
         let has_frames = self.arguments.iter().any(|argument| argument[0].has_frames());
         let run = || {
-            if has_frames {
-                self.launch_frames(operator, queue)
-            } else {
-                self.launch(operator, queue)
-            }
+            if has_frames { self.launch_frames(kernel, queue) } else { self.launch(kernel, queue) }
         };
         catch_panic(run).map_err(|error| {
-            let sample = error.sample().and_then(|index| self.inputs[0].get(index));
+            let sample = error.sample().and_then(|index| self.inputs.first()?.get(index));
             error.at_site(self.site).at_path(sample.and_then(|sample| sample.origin.path.as_ref()))
         })
     }
@@ -83,30 +84,32 @@ impl BatchCall<'_> {
         kernel: &dyn SampleKernel,
         plan: &dyn Fn(&Sample<'_>) -> Result<P>,
     ) -> Result<Vec<(P, Origin)>> {
-        let survey = self.survey(kernel);
+        let whole_input = self.whole_input(kernel);
         let plan = |index: usize| {
-            self.with_sample(Allocator { index, ..self.allocator }, survey.as_ref(), |sample| {
-                let origin = sample.inherited_origin().cloned().unwrap_or_default();
-                let plan = catch_panic(|| plan(sample));
-                Ok((
-                    plan.map_err(|error| error.at_sample(index).at_path(origin.path.as_ref()))?,
-                    origin,
-                ))
-            })
+            self.with_sample(
+                Allocator { index, ..self.allocator },
+                whole_input.as_ref(),
+                |sample| {
+                    let origin = sample.inherited_origin().cloned().unwrap_or_default();
+                    let plan = catch_panic(|| plan(sample));
+                    Ok((
+                        plan.map_err(|error| error.at_sample(index).at_path(origin.path.as_ref()))?,
+                        origin,
+                    ))
+                },
+            )
         };
         (0..self.positions.len()).map(plan).collect()
     }
 
-    fn launch<T: Operator>(&self, operator: &T, queue: &mut Queue) -> Result<Vec<Batch>> {
+    fn launch<T: Operator>(&self, kernel: &Declared<T>, queue: &mut Queue) -> Result<Vec<Batch>> {
         let device = Some(queue.device());
-        let plans = self.plan_all(operator, &|sample| {
-            let plan = operator.plan(sample)?.within(sample.limits())?;
-            let work = self
-                .account
-                .and_then(|account| Some((operator.defer(&plan.details, sample)?, account)));
+        let plans = self.plan_all(kernel, &|sample| {
+            let plan = kernel.operator.plan(sample)?.within(sample.limits())?;
+            let work = self.deferring.and_then(|node| Some((kernel.defer(&plan, sample)?, node)));
             let shared = match work {
-                Some((work, account)) => smallvec::smallvec![plan.deferred(work, account, device)],
-                None => plan.viewed(sample.input(0))?,
+                Some((work, node)) => plan.deferred(work, node, device),
+                None => plan.viewed(sample)?,
             };
             Ok((plan, shared))
         })?;
@@ -119,7 +122,7 @@ impl BatchCall<'_> {
         let plans: Vec<_> = plans.into_iter().map(|((plan, _), origin)| (plan, origin)).collect();
         let outputs = self.allocate(&plans, queue)?;
         let details = plans.into_iter().map(|(plan, _)| plan.details).collect();
-        operator
+        kernel
             .launch(queue, GpuBatch { details, inputs: self.inputs, outputs: &outputs })
             .map(|()| outputs)
     }
@@ -156,11 +159,15 @@ impl BatchCall<'_> {
     }
 
     /// The kernels see each frame as a sample.
-    fn launch_frames<T: Operator>(&self, operator: &T, queue: &mut Queue) -> Result<Vec<Batch>> {
-        let planned = self.plan_all(operator, &|sample| {
+    fn launch_frames<T: Operator>(
+        &self,
+        kernel: &Declared<T>,
+        queue: &mut Queue,
+    ) -> Result<Vec<Batch>> {
+        let planned = self.plan_all(kernel, &|sample| {
             let frames =
-                Frames::of(operator, sample)?.expect("the samples of a batch have one layout");
-            Ok((frames.plan(operator, sample)?.within(sample.limits())?, frames))
+                Frames::of(kernel, sample)?.expect("the samples of a batch have one layout");
+            Ok((frames.plan(&*kernel.operator, sample)?.within(sample.limits())?, frames))
         })?;
         let (plans, frames): (Vec<_>, Vec<_>) =
             planned.into_iter().map(|((plan, frames), origin)| ((plan, origin), frames.0)).unzip();
@@ -183,7 +190,7 @@ impl BatchCall<'_> {
             .flat_map(|(sample, frames)| frames.iter().map(move |_| sample))
             .collect();
         let launched =
-            operator.launch(queue, GpuBatch { details, inputs: &inputs, outputs: &unfolded });
+            kernel.launch(queue, GpuBatch { details, inputs: &inputs, outputs: &unfolded });
         launched.map(|()| outputs).map_err(|error| error.renumbered(&owners))
     }
 }

@@ -2,7 +2,7 @@
 
 use std::sync::Arc;
 
-use super::{Account, BatchKernel, Body, ErasedOp, SampleKernel, Tensors};
+use super::{BatchKernel, Body, DeferringNode, ErasedOp, SampleKernel, Tensors};
 use crate::{Batch, Node, Op, Result, Sample, SourceSample, Tensor, WholeBatch};
 
 /// Makes an operator of a closure, which is called for each sample, on many threads.
@@ -47,7 +47,7 @@ type Function = dyn Fn(&Sample<'_>) -> Result<Tensors> + Send + Sync;
 struct Closure(Box<Function>);
 
 impl SampleKernel for Closure {
-    fn process(&self, sample: &Sample<'_>, _: Option<&Arc<Account>>) -> Result<Tensors> {
+    fn process(&self, sample: &Sample<'_>, _: Option<&Arc<DeferringNode>>) -> Result<Tensors> {
         (self.0)(sample)
     }
 }

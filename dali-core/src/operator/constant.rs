@@ -4,7 +4,7 @@ use std::sync::Arc;
 
 use serde_json::{Map, Value as Json, json};
 
-use super::{Account, Body, ErasedOp, OnGpu, SampleKernel, Tensors};
+use super::{Body, DeferringNode, ErasedOp, Facts, OutputType, SampleKernel, Tensors};
 use crate::arguments::Value;
 use crate::spelling::unknown_name;
 use crate::{DType, Element, Error, Limits, Result, Sample, Tensor, with_element};
@@ -14,16 +14,12 @@ pub(crate) const CONSTANT: &str = "constant";
 struct Constant(Tensor);
 
 impl SampleKernel for Constant {
-    fn process(&self, _: &Sample<'_>, _: Option<&Arc<Account>>) -> Result<Tensors> {
+    fn process(&self, _: &Sample<'_>, _: Option<&Arc<DeferringNode>>) -> Result<Tensors> {
         Ok(smallvec::smallvec![self.0.clone()])
     }
 
-    fn known_type(&self, _: Option<DType>) -> Option<DType> {
-        Some(self.0.dtype())
-    }
-
-    fn on_gpu(&self) -> OnGpu {
-        OnGpu::Uploads
+    fn facts(&self) -> Facts {
+        Facts { output_type: OutputType::Fixed(self.0.dtype()), ..Facts::UPLOADS }
     }
 }
 

@@ -60,9 +60,14 @@ macro_rules! declare {
     (@rule $rule:expr) => { $rule };
     (@default $field_type:ty) => { None };
     (@default $field_type:ty, $default:expr) => { Some($crate::IntoArg::<$field_type>::into_arg($default)) };
-    (@erase Operator) => { $crate::__macro_support::erase::per_sample };
-    (@erase BatchOperator) => { $crate::__macro_support::erase::whole_batch };
-    (@erase Reader) => { $crate::__macro_support::erase::reader };
+    (@erase Operator, $it:expr) => {{
+        #[allow(unused_imports)]
+        use $crate::__macro_support::LackingAbilities as _;
+        let abilities = $crate::__macro_support::Abilities::<Self>::NONE.with_gpu().with_analysis();
+        $crate::__macro_support::erase::per_sample($it, abilities)
+    }};
+    (@erase BatchOperator, $it:expr) => { $crate::__macro_support::erase::whole_batch($it) };
+    (@erase Reader, $it:expr) => { $crate::__macro_support::erase::reader($it) };
     (
         @fields [] $type:ident ([$($doc:literal)*] $vis:vis, $kind:ident, $name:literal, $inputs:expr, $outputs:ty) {
             $($(#[doc = $field_doc:literal])* $field:ident: $field_type:ty $(= $default:expr)? $(=> $rule:expr)?,)*
@@ -134,7 +139,7 @@ macro_rules! declare {
             type Outputs = $outputs;
 
             fn into_op(self) -> $crate::Op<$outputs> {
-                $crate::declare!(@erase $kind)(self)
+                $crate::declare!(@erase $kind, self)
             }
         }
     };

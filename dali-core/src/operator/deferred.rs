@@ -11,15 +11,20 @@ use crate::error::Site;
 use crate::executor::{Profiler, Timer};
 use crate::{Device, Result, Tensor};
 
-/// A kind of work that can be left to the next operator, by the name that `explain` shows.
+/// A kind of work that can be left to the next operator.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
-pub struct Fusion(pub &'static str);
+pub struct Fusion {
+    /// What `explain` says of it.
+    pub remark: &'static str,
+    /// Whether operators on the GPU fuse in this way too.
+    pub is_on_gpu_too: bool,
+}
 
 /// Work that an operator has planned, in the form that its [`Fusion`] has.
 pub type Work = Box<dyn Any + Send + Sync>;
 
-/// Whom deferred work is charged to.
-pub(crate) struct Account {
+/// The node that has deferred some work, which its time and its errors are put down to.
+pub(crate) struct DeferringNode {
     pub site: Site,
     pub timer: Option<(Arc<Profiler>, Timer)>,
     /// Whether a reader may have per-frame arguments, and so need the data of a sequence.
@@ -29,7 +34,7 @@ pub(crate) struct Account {
 /// What a tensor has in place of its data.
 pub struct Deferred {
     pub(crate) work: Work,
-    pub(crate) account: Arc<Account>,
+    pub(crate) node: Arc<DeferringNode>,
     pub(crate) device: Option<Device>,
 }
 
@@ -49,10 +54,10 @@ impl Deferred {
 
     /// Runs `work` in the name of the operator that deferred it.
     pub fn on_its_behalf<T>(&self, work: impl FnOnce() -> Result<T>) -> Result<T> {
-        let result = match &self.account.timer {
+        let result = match &self.node.timer {
             Some((profiler, timer)) => profiler.time(*timer, 0, work),
             None => work(),
         };
-        result.map_err(|error| error.at_deferred_site(&self.account.site))
+        result.map_err(|error| error.at_deferred_site(&self.node.site))
     }
 }

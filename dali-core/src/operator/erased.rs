@@ -5,13 +5,14 @@ use std::sync::Arc;
 
 use serde_json::{Map, Value as Json};
 
-use super::{BatchKernel, OnGpu, Route, SampleKernel, Wiring};
+use super::sample_kernel::Declared;
+use super::{Abilities, BatchKernel, Facts, OnGpu, OutputType, SampleKernel, Wiring};
 use crate::arguments::Binding;
 use crate::error::catch_panic;
 use crate::graph::{COPY, External};
 use crate::{
-    ArgumentSchema, BatchOperator, Declaration, Error, Node, Operator, Ports, Reader, Result,
-    Tensor,
+    ArgumentSchema, BatchOperator, DType, Declaration, Error, Node, Operator, Ports, Reader,
+    Result, Tensor,
 };
 
 /// Anything that can be a node of a graph: a declared operator, a closure, or an external source.
@@ -96,15 +97,17 @@ impl Body {
 
     pub fn on_gpu(&self) -> OnGpu {
         match self {
-            Self::PerSample(kernel) => kernel.on_gpu(),
+            _ if self.facts().uploads => OnGpu::Uploads,
+            Self::PerSample(kernel) if kernel.can_launch() => OnGpu::Runs,
+            Self::PerSample(_) => OnGpu::Refuses,
             Self::WholeBatch(kernel) => kernel.place(),
             Self::Reader(_) | Self::External(_) => OnGpu::Uploads,
             Self::Copy | Self::Composite(_) => OnGpu::Runs,
         }
     }
 
-    pub fn route(&self) -> Option<Route> {
-        if let Self::PerSample(kernel) = self { kernel.route() } else { None }
+    pub fn facts(&self) -> Facts {
+        if let Self::PerSample(kernel) = self { kernel.facts() } else { Facts::NONE }
     }
 }
 
@@ -150,7 +153,7 @@ impl ErasedOp {
     fn declared<T: Declaration>(
         mut operator: T,
         check: fn(&T) -> Result<()>,
-        body: fn(Arc<T>) -> Body,
+        body: impl FnOnce(Arc<T>) -> Body,
     ) -> Self {
         let schema = operator.schema();
         let mut bindings = Vec::new();
@@ -179,9 +182,28 @@ impl ErasedOp {
 
     /// The number of outputs with this many inputs.
     pub fn output_count(&self, inputs: usize) -> usize {
+        let adding =
+            self.declaration.as_ref().filter(|_| self.body.facts().extra_inputs_add_outputs);
+        self.outputs + adding.map_or(0, |it| inputs.saturating_sub(*it.schema().inputs.start()))
+    }
+
+    /// The type of its first output, if that is known before any data, from that of its first input.
+    pub fn known_type(&self, input: Option<DType>) -> Option<DType> {
+        let given = || {
+            let declaration = self.declaration.as_ref()?;
+            let mut arguments = declaration.schema().arguments.iter().zip(declaration.fields());
+            let (_, field) = arguments.find(|(argument, _)| argument.name == "dtype")?;
+            field.save().ok()?.as_str()?.parse().ok()
+        };
         match &self.body {
-            Body::PerSample(kernel) => self.outputs + kernel.extra_outputs(inputs),
-            _ => self.outputs,
+            Body::PerSample(kernel) => given().or(match kernel.facts().output_type {
+                OutputType::Unknown => None,
+                OutputType::OfInput => input,
+                OutputType::Fixed(dtype) => Some(dtype),
+            }),
+            Body::External(external) => external.expected.dtype,
+            Body::Copy => input,
+            _ => None,
         }
     }
 
@@ -257,12 +279,15 @@ pub mod erase {
     use super::*;
 
     /// Erases an [`Operator`].
-    pub fn per_sample<T: Operator, P>(operator: T) -> Op<P> {
+    pub fn per_sample<T: Operator, P>(operator: T, abilities: Abilities<T>) -> Op<P> {
         let outputs = operator.output_count();
         Op::new(ErasedOp {
             outputs,
-            ..ErasedOp::declared(operator, T::check, |it| {
-                it.batch_form().map_or(Body::PerSample(it), |it| Body::WholeBatch(Arc::new(it)))
+            ..ErasedOp::declared(operator, T::check, |operator| {
+                match (abilities.batch_form)(&operator) {
+                    Some(batch_form) => Body::WholeBatch(Arc::new(batch_form)),
+                    None => Body::PerSample(Arc::new(Declared { operator, abilities })),
+                }
             })
         })
     }

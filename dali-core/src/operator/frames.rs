@@ -2,7 +2,8 @@
 
 use smallvec::SmallVec;
 
-use super::{Operator, Plan, Sample, Tensors};
+use super::sample_kernel::Declared;
+use super::{FrameArguments, Operator, Plan, Sample, SampleKernel, Tensors};
 use crate::data::Header;
 use crate::{Error, Layout, Result, Tensor, TensorMut};
 
@@ -11,13 +12,13 @@ pub(super) struct Frames(pub Vec<Vec<Tensor>>);
 
 impl Frames {
     /// `None` if the sample has no per-frame argument.
-    pub fn of(operator: &impl Operator, sample: &Sample<'_>) -> Result<Option<Self>> {
+    pub fn of(kernel: &Declared<impl Operator>, sample: &Sample<'_>) -> Result<Option<Self>> {
         let first = sample.arguments.iter().position(|argument| argument.has_frames());
-        let Some(first) = first.filter(|_| operator.unfolds_frames()) else {
+        let Some(first) = first.filter(|_| kernel.facts().frames != FrameArguments::Plain) else {
             return Ok(None);
         };
         let name = |slot: usize| {
-            let arguments = operator.schema().arguments.iter().zip(operator.fields());
+            let arguments = kernel.operator.schema().arguments.iter().zip(kernel.operator.fields());
             arguments
                 .filter(|(_, field)| field.is_bound())
                 .nth(slot)
@@ -29,7 +30,7 @@ impl Frames {
             // A transform, for one, is the same in every frame until such an argument makes it differ.
             input
                 if input.is_none_or(|input| input.layout().is_empty())
-                    && operator.makes_frames() =>
+                    && kernel.facts().frames == FrameArguments::MakeFrames =>
             {
                 all()
                     .filter(|tensor| tensor.has_frames())

@@ -2,14 +2,9 @@
 
 use std::sync::Arc;
 
-use smallvec::SmallVec;
+use smallvec::{SmallVec, smallvec};
 
-use super::frames::Frames;
-use super::{
-    Account, Allocator, BatchCall, Deferred, Fusion, GpuBatch, OnGpu, Route, Survey, Work,
-};
-use crate::Batch;
-use crate::cuda::Queue;
+use super::{Allocator, Deferred, DeferringNode, WholeInput, Work};
 use crate::data::{Data, Header};
 use crate::error::{Site, catch_panic};
 use crate::random::{Position, StreamKey};
@@ -19,6 +14,8 @@ pub(crate) type Tensors = SmallVec<[Tensor; 2]>;
 
 /// An operator that treats each sample on its own. Declare its arguments with
 /// [`declare!`](crate::declare), which shows a whole example.
+///
+/// It runs on the GPU too if it implements [`GpuOperator`](crate::GpuOperator).
 ///
 /// Samples run on many threads in no set order, so results must depend on the [`Sample`] alone.
 pub trait Operator: Declaration {
@@ -35,28 +32,6 @@ pub trait Operator: Declaration {
         self.schema().outputs
     }
 
-    /// Whether each input beyond the required ones adds an output to [`Self::output_count`].
-    #[doc(hidden)]
-    const EXTRA_INPUTS_ADD_OUTPUTS: bool = false;
-
-    /// Whether planning needs [`Sample::survey`], and so waits for the whole batch.
-    #[doc(hidden)]
-    fn surveys_input(&self) -> bool {
-        false
-    }
-
-    /// Whether an argument with a leading `F` axis has a value for each frame, or is a plain array.
-    #[doc(hidden)]
-    fn unfolds_frames(&self) -> bool {
-        true
-    }
-
-    /// What runs in its place, if its arguments make each sample depend on the whole batch.
-    #[doc(hidden)]
-    fn batch_form(&self) -> Option<Arc<dyn crate::BatchOperator>> {
-        None
-    }
-
     /// Resolves the arguments for one sample, validates it, and describes the outputs.
     fn plan(&self, sample: &Sample<'_>) -> Result<Plan<Self::Details>>;
 
@@ -67,66 +42,6 @@ pub trait Operator: Declaration {
         sample: &Sample<'_>,
         outputs: &mut [TensorMut],
     ) -> Result<()>;
-
-    /// Whether per-frame arguments make a sequence of an input that is none, or with no input.
-    #[doc(hidden)]
-    fn makes_frames(&self) -> bool {
-        false
-    }
-
-    /// Whether its first output has the type of its first input, unless a `dtype` argument is given.
-    #[doc(hidden)]
-    const KEEPS_TYPE: bool = false;
-
-    /// The type of its first output, if that is known before any data, from that of its first input.
-    #[doc(hidden)]
-    fn known_type(&self, input: Option<DType>) -> Option<DType> {
-        let mut arguments = self.schema().arguments.iter().zip(self.fields());
-        let given = arguments
-            .find(|(argument, _)| argument.name == "dtype")
-            .and_then(|(_, field)| field.save().ok());
-        given.and_then(|json| json.as_str()?.parse().ok()).or(input.filter(|_| Self::KEEPS_TYPE))
-    }
-
-    /// What it does in place of any work, if it only routes samples.
-    #[doc(hidden)]
-    fn route(&self) -> Option<Route> {
-        None
-    }
-
-    /// The kind of work that it can leave to the operator that reads its output.
-    #[doc(hidden)]
-    fn offers(&self, _on_gpu: bool) -> Option<Fusion> {
-        None
-    }
-
-    /// Whether an input may come as [`Deferred`] work of this kind.
-    #[doc(hidden)]
-    fn accepts(&self, _kind: Fusion, _input: usize) -> bool {
-        false
-    }
-
-    /// The planned work, unless this sample's must be done now. On the GPU, it must never be.
-    #[doc(hidden)]
-    fn defer(&self, _details: &Self::Details, _sample: &Sample<'_>) -> Option<Work> {
-        None
-    }
-
-    #[doc(hidden)]
-    const ON_GPU: OnGpu = OnGpu::Refuses;
-
-    /// Whether an input stays on the host, or goes there, when the operator is on the GPU, so that
-    /// planning can read its values.
-    #[doc(hidden)]
-    fn reads_on_host(&self, _input: usize) -> bool {
-        false
-    }
-
-    /// Queues kernels that write every element of the outputs of a whole batch.
-    #[doc(hidden)]
-    fn launch(&self, _queue: &mut Queue, _batch: GpuBatch<'_, Self::Details>) -> Result<()> {
-        Err(OnGpu::refusal())
-    }
 }
 
 /// The outputs that an operator will write for one sample, and its own notes on how.
@@ -157,10 +72,10 @@ impl<D> Plan<D> {
         self.output(dtype, shape, layout)
     }
 
-    pub(super) fn viewed(&self, input: &Tensor) -> Result<Tensors> {
+    pub(super) fn viewed(&self, sample: &Sample<'_>) -> Result<Tensors> {
         let view = |(header, &offset): (&Header, &usize)| {
             header.layout.check_rank(header.shape.len())?;
-            Ok(input.viewed(header.clone(), offset))
+            Ok(sample.input(0).viewed(header.clone(), offset))
         };
         self.outputs.iter().zip(&self.views).map(view).collect()
     }
@@ -169,11 +84,11 @@ impl<D> Plan<D> {
     pub(super) fn deferred(
         &self,
         work: Work,
-        account: &Arc<Account>,
+        node: &Arc<DeferringNode>,
         device: Option<crate::Device>,
-    ) -> Tensor {
-        let data = Data::Deferred(Arc::new(Deferred { work, account: account.clone(), device }));
-        Tensor { header: self.outputs[0].clone(), origin: Origin::default(), data }
+    ) -> Tensors {
+        let data = Data::Deferred(Arc::new(Deferred { work, node: node.clone(), device }));
+        smallvec![Tensor { header: self.outputs[0].clone(), origin: Origin::default(), data }]
     }
 
     /// This plan, if its outputs are within `limits`.
@@ -194,7 +109,7 @@ pub struct Sample<'a> {
     pub(crate) key: Option<StreamKey>,
     pub(crate) position: Position,
     pub(crate) allocator: Allocator<'a>,
-    pub(crate) survey: Option<&'a Survey>,
+    pub(crate) whole_input: Option<&'a WholeInput>,
 }
 
 impl<'a> Sample<'a> {
@@ -214,7 +129,7 @@ impl<'a> Sample<'a> {
             key,
             position,
             allocator,
-            survey: None,
+            whole_input: None,
         }
     }
 
@@ -237,16 +152,16 @@ impl<'a> Sample<'a> {
         self.inputs
     }
 
-    /// Whether all samples of the first input have one shape. See [`Operator::surveys_input`].
+    /// Whether all samples of the first input have one shape, if the operator needs to know.
     #[doc(hidden)]
     pub fn input_is_uniform(&self) -> bool {
-        self.survey.is_some_and(|survey| survey.is_uniform)
+        self.whole_input.is_some_and(|whole_input| whole_input.is_uniform)
     }
 
-    /// The first input of the whole batch, for an operator that [surveys](Operator::surveys_input) it.
+    /// The first input of the whole batch, for an operator whose facts say that it needs that.
     #[doc(hidden)]
-    pub fn survey(&self) -> &'a Survey {
-        self.survey.expect("the operator surveys its input")
+    pub fn whole_input(&self) -> &'a WholeInput {
+        self.whole_input.expect("the operator needs its whole input")
     }
 
     /// The start of this sample's random stream. Each call starts it again.
@@ -317,112 +232,4 @@ pub(super) fn stream(key: Option<StreamKey>, position: Position) -> Result<Rando
         Error::argument("this operator draws random numbers; call `run_with` or `generate` and pass a `Generator`")
     })?;
     Ok(key.stream(position))
-}
-
-/// A per-sample operator with its plan's type erased.
-pub(crate) trait SampleKernel: Send + Sync {
-    /// With an account, it may defer its work.
-    fn process(&self, sample: &Sample<'_>, account: Option<&Arc<Account>>) -> Result<Tensors>;
-
-    fn known_type(&self, _input: Option<DType>) -> Option<DType> {
-        None
-    }
-
-    fn route(&self) -> Option<Route> {
-        None
-    }
-
-    fn offers(&self, _on_gpu: bool) -> Option<Fusion> {
-        None
-    }
-
-    fn accepts(&self, _kind: Fusion, _input: usize) -> bool {
-        false
-    }
-
-    fn on_gpu(&self) -> OnGpu {
-        OnGpu::Refuses
-    }
-
-    fn reads_on_host(&self, _input: usize) -> bool {
-        false
-    }
-
-    fn process_on_gpu(&self, _call: &BatchCall<'_>, _queue: &mut Queue) -> Result<Vec<Batch>> {
-        Err(OnGpu::refusal())
-    }
-
-    fn surveys_input(&self) -> bool {
-        false
-    }
-
-    fn extra_outputs(&self, _inputs: usize) -> usize {
-        0
-    }
-}
-
-impl<T: Operator> SampleKernel for T {
-    fn extra_outputs(&self, inputs: usize) -> usize {
-        let extra_inputs = inputs.saturating_sub(*self.schema().inputs.start());
-        if T::EXTRA_INPUTS_ADD_OUTPUTS { extra_inputs } else { 0 }
-    }
-
-    fn on_gpu(&self) -> OnGpu {
-        T::ON_GPU
-    }
-
-    fn reads_on_host(&self, input: usize) -> bool {
-        Operator::reads_on_host(self, input)
-    }
-
-    fn process_on_gpu(&self, call: &BatchCall<'_>, queue: &mut Queue) -> Result<Vec<Batch>> {
-        call.on_gpu(self, queue)
-    }
-
-    fn surveys_input(&self) -> bool {
-        Operator::surveys_input(self)
-    }
-
-    fn known_type(&self, input: Option<DType>) -> Option<DType> {
-        Operator::known_type(self, input)
-    }
-
-    fn route(&self) -> Option<Route> {
-        Operator::route(self)
-    }
-
-    fn offers(&self, on_gpu: bool) -> Option<Fusion> {
-        Operator::offers(self, on_gpu)
-    }
-
-    fn accepts(&self, kind: Fusion, input: usize) -> bool {
-        Operator::accepts(self, kind, input)
-    }
-
-    fn process(&self, sample: &Sample<'_>, account: Option<&Arc<Account>>) -> Result<Tensors> {
-        if let Some(frames) = Frames::of(self, sample)? {
-            return frames.process(self, sample);
-        }
-        let plan = self.plan(sample)?;
-        if !plan.views.is_empty() {
-            let aligned = |view: Tensor| if view.is_aligned() { Ok(view) } else { view.copy() };
-            return plan
-                .within(sample.limits())?
-                .viewed(sample.input(0))?
-                .into_iter()
-                .map(aligned)
-                .collect();
-        }
-        if let Some(account) = account
-            && !(account.may_be_unfolded && plan.outputs[0].layout.starts_with('F'))
-            && let Some(work) = self.defer(&plan.details, sample)
-        {
-            return Ok(smallvec::smallvec![
-                plan.within(sample.limits())?.deferred(work, account, None)
-            ]);
-        }
-        let mut outputs = sample.allocate_all(plan.outputs)?;
-        self.execute(plan.details, sample, &mut outputs)?;
-        Ok(outputs.into_iter().map(TensorMut::freeze).collect())
-    }
 }

@@ -1,8 +1,10 @@
 //! The two nodes that branches are made of. A sample that does not take a branch has no value in
 //! it, and the operators there pass over it.
 
-use super::OnGpu;
-use crate::{Arg, Error, Node, Operator, Plan, Result, Rule, Sample, Tensor, TensorMut, declare};
+use super::{Facts, Planner, Viewing};
+use crate::{Arg, Error, Node, Plan, Result, Rule, Sample, Tensor, declare};
+
+const ONLY_IN_A_GRAPH: &str = "branches run only in a graph";
 
 /// What a node does that only routes samples. Its one per-sample argument is the choice.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -75,36 +77,40 @@ declare! {
     }
 }
 
-macro_rules! routing {
-    ($type:ident, $route:expr) => {
-        impl Operator for $type {
-            type Details = ();
+impl Planner for Select {
+    type Execution = Viewing;
 
-            const ON_GPU: OnGpu = OnGpu::Runs;
-            const KEEPS_TYPE: bool = true;
+    fn check(&self) -> Result<()> {
+        check_bound(&self.choice)
+    }
 
-            fn check(&self) -> Result<()> {
-                let is_bound = self.choice.is_set() && self.choice.constant().is_none();
-                is_bound.then_some(()).ok_or_else(|| {
-                    Error::argument("`choice` is required, as a value for each sample")
-                })
-            }
+    fn facts(&self) -> Facts {
+        Facts { route: Some(Route::Select(self.branch as usize)), ..Facts::KEEPS_TYPE }
+    }
 
-            fn route(&self) -> Option<Route> {
-                let route: fn(&Self) -> Route = $route;
-                Some(route(self))
-            }
-
-            fn plan(&self, _: &Sample<'_>) -> Result<Plan<()>> {
-                Err(Error::graph("branches run only in a graph"))
-            }
-
-            fn execute(&self, (): (), _: &Sample<'_>, _: &mut [TensorMut]) -> Result<()> {
-                unreachable!("it has no plan")
-            }
-        }
-    };
+    fn plan(&self, _: &Sample<'_>) -> Result<Plan<()>> {
+        Err(Error::graph(ONLY_IN_A_GRAPH))
+    }
 }
 
-routing!(Select, |select| Route::Select(select.branch as usize));
-routing!(Merge, |_| Route::Merge);
+impl Planner for Merge {
+    type Execution = Viewing;
+
+    fn check(&self) -> Result<()> {
+        check_bound(&self.choice)
+    }
+
+    fn facts(&self) -> Facts {
+        Facts { route: Some(Route::Merge), ..Facts::KEEPS_TYPE }
+    }
+
+    fn plan(&self, _: &Sample<'_>) -> Result<Plan<()>> {
+        Err(Error::graph(ONLY_IN_A_GRAPH))
+    }
+}
+
+fn check_bound(choice: &Arg<i64>) -> Result<()> {
+    let is_bound = choice.is_set() && choice.constant().is_none();
+    let unbound = || Error::argument("`choice` is required, as a value for each sample");
+    is_bound.then_some(()).ok_or_else(unbound)
+}

@@ -3,9 +3,10 @@
 use std::sync::Arc;
 
 use super::per_sample::stream;
-use super::{BatchCall, OnGpu, SampleKernel};
+use super::sample_kernel::Declared;
+use super::{Abilities, Analysis, BatchCall, OnGpu, SampleKernel};
 use crate::error::catch_panic;
-use crate::{Batch, Declaration, Error, Operator, Random, Result};
+use crate::{Batch, Declaration, Error, GpuOperator, Random, Result};
 
 /// An operator that needs all samples of a batch at once. In a pipeline it waits for them, so
 /// prefer [`Operator`](crate::Operator) where that will do.
@@ -76,17 +77,23 @@ impl<'a> WholeBatch<'a> {
 
     /// Runs a per-sample operator that has no per-sample arguments, where `inputs` are.
     #[doc(hidden)]
-    pub fn apply(&self, operator: &impl Operator, inputs: &[Batch]) -> Result<Vec<Batch>> {
+    pub fn apply(
+        &self,
+        operator: impl GpuOperator + Analysis,
+        inputs: &[Batch],
+    ) -> Result<Vec<Batch>> {
         let call = BatchCall {
             inputs,
             arguments: &[],
             delivered: &vec![false; operator.output_count()],
             ..self.call
         };
+        let abilities = Abilities::NONE.with_gpu().with_analysis();
+        let kernel = Declared { operator: Arc::new(operator), abilities };
         let outputs = if inputs.iter().any(|input| input.device().is_some()) {
-            (self.on_gpu)(operator, &call)
+            (self.on_gpu)(&kernel, &call)
         } else {
-            call.on_cpu(operator)
+            call.on_cpu(&kernel)
         };
         outputs.map_err(Error::keeping_site)
     }

@@ -1,7 +1,6 @@
 #![allow(unsafe_code)]
 
-use dali_core::__internal::Queue;
-use dali_core::{Batch, Result};
+use dali_core::{Batch, Queue, Result};
 
 use crate::gpu::{blocks, c_type, kernel, real_for};
 

@@ -1,7 +1,6 @@
 #![allow(unsafe_code)]
 
-use dali_core::__internal::Queue;
-use dali_core::{Batch, DType, Result};
+use dali_core::{Batch, DType, Queue, Result};
 
 use super::Convolution;
 use crate::gpu::{

@@ -2,8 +2,7 @@
 
 use std::fmt::Write;
 
-use dali_core::__internal::{Kernel, Queue};
-use dali_core::{Batch, Error, Result};
+use dali_core::{Batch, Error, Kernel, Queue, Result};
 
 use super::{Action, Expression, Function, Value, Walk};
 use crate::gpu::{ELEMENTS, blocks, c_type, new_kernel, real_for};

@@ -3,8 +3,7 @@
 #![allow(unsafe_code)]
 
 use bytemuck::Pod;
-use dali_core::__internal::{Kernel, Queue};
-use dali_core::{Batch, DType, Result};
+use dali_core::{Batch, DType, Kernel, Queue, Result};
 
 use crate::simd::Real;
 

@@ -1,7 +1,6 @@
 #![allow(unsafe_code)]
 
-use dali_core::__internal::Queue;
-use dali_core::{Batch, Result, Tensor};
+use dali_core::{Batch, Queue, Result, Tensor};
 
 use crate::gpu::{blocks, c_word, descriptor, kernel};
 

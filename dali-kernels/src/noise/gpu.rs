@@ -1,8 +1,7 @@
 #![allow(unsafe_code)]
 
 use bytemuck::Pod;
-use dali_core::__internal::{Kernel, Queue};
-use dali_core::{Batch, DType, Result};
+use dali_core::{Batch, DType, Kernel, Queue, Result};
 
 use super::{Gaussian, SaltAndPepper, Shot, Stream};
 use crate::gpu::{ELEMENTS, blocks, c_type, c_word, descriptor, new_kernel, real_for};

@@ -1,8 +1,7 @@
 #![allow(unsafe_code)]
 
 use bytemuck::Zeroable;
-use dali_core::__internal::Queue;
-use dali_core::{Batch, Result};
+use dali_core::{Batch, Queue, Result};
 
 use super::{Channel, CropAxis, Normalization};
 use crate::gpu::{blocks, c_type, descriptor, kernel, real_for};

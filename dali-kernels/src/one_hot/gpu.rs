@@ -1,7 +1,6 @@
 #![allow(unsafe_code)]
 
-use dali_core::__internal::Queue;
-use dali_core::{Batch, Error, Result, Tensor};
+use dali_core::{Batch, Error, Queue, Result, Tensor};
 
 use super::{BadLabel, OneHot, stored};
 use crate::gpu::{blocks, c_type, c_word, descriptor, kernel};

@@ -1,7 +1,6 @@
 #![allow(unsafe_code)]
 
-use dali_core::__internal::{Kernel, Queue};
-use dali_core::{Batch, Result};
+use dali_core::{Batch, Kernel, Queue, Result};
 
 use super::Reduction;
 use crate::expression::gpu::{Blame, FUNCTIONS, specialise};

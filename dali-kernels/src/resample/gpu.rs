@@ -1,7 +1,6 @@
 #![allow(unsafe_code)]
 
-use dali_core::__internal::Queue;
-use dali_core::{Batch, DType, Error, ErrorKind, Limits, Result};
+use dali_core::{Batch, DType, Error, ErrorKind, Limits, Queue, Result};
 use rayon::prelude::*;
 
 use super::Resampling;

@@ -1,8 +1,7 @@
 //! An affine map of vectors.
 #![allow(unsafe_code)]
 
-use dali_core::__internal::Queue;
-use dali_core::{Batch, Element, Result};
+use dali_core::{Batch, Element, Queue, Result};
 
 use crate::cast::{narrow, widen};
 use crate::gpu::{blocks, c_type, descriptor, kernel, real_for, real_table};

@@ -1,8 +1,7 @@
 #![allow(unsafe_code)]
 
 use bytemuck::Zeroable;
-use dali_core::__internal::Queue;
-use dali_core::{Batch, DType, Result, Tensor};
+use dali_core::{Batch, DType, Queue, Result, Tensor};
 
 use super::copy::for_each_start;
 use super::{Assembly, Block};

@@ -1,8 +1,7 @@
 //! Zeroing a rotated grid of squares.
 #![allow(unsafe_code)]
 
-use dali_core::__internal::Queue;
-use dali_core::{Batch, Result};
+use dali_core::{Batch, Queue, Result};
 
 use crate::gpu::{blocks, c_word, descriptor, kernel};
 use crate::simd::dispatch;

@@ -1,4 +1,4 @@
-use dali_core::__internal::OnGpu;
+use dali_core::__internal::{Analysis, Facts};
 use dali_core::{
     Arg, DType, Error, Layout, Node, Operator, Plan, Result, Rule, Sample, TensorMut, declare,
 };
@@ -73,6 +73,8 @@ impl Operator for DecodeAudio {
         let decoded = View { dtype: self.dtype, bytes: samples.bytes() };
         resampling.run(&Cpu::new(sample.limits())?, decoded, (&mut outputs[0]).into())
     }
+}
 
-    const ON_GPU: OnGpu = OnGpu::Uploads;
+impl Analysis for DecodeAudio {
+    const FACTS: Facts = Facts::UPLOADS;
 }

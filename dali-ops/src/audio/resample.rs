@@ -1,6 +1,6 @@
-use dali_core::__internal::{GpuBatch, OnGpu, Queue};
 use dali_core::{
-    Arg, DType, Error, Node, Operator, Plan, Result, Rule, Sample, TensorMut, declare,
+    Arg, DType, Error, GpuBatch, GpuOperator, Node, Operator, Plan, Queue, Result, Rule, Sample,
+    TensorMut, declare,
 };
 use dali_kernels::Cpu;
 use dali_kernels::audio::resample::{self, Resampling};
@@ -123,9 +123,9 @@ impl Operator for AudioResample {
         let cpu = Cpu::new(sample.limits())?;
         resampling.run(&cpu, sample.input(0).try_into()?, (&mut outputs[0]).into())
     }
+}
 
-    const ON_GPU: OnGpu = OnGpu::Runs;
-
+impl GpuOperator for AudioResample {
     fn launch(&self, queue: &mut Queue, batch: GpuBatch<'_, Resampling>) -> Result<()> {
         resample::launch(queue, &batch.details, &batch.inputs[0], &batch.outputs[0])
     }

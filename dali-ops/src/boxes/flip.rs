@@ -1,4 +1,4 @@
-use dali_core::__internal::OnGpu;
+use dali_core::__internal::{Analysis, Facts};
 use dali_core::{
     Arg, DType, Error, Layout, Node, Operator, Plan, Result, Sample, TensorMut, declare,
 };
@@ -72,7 +72,8 @@ impl Operator for BbFlip {
         }
         Ok(())
     }
+}
 
-    const KEEPS_TYPE: bool = true;
-    const ON_GPU: OnGpu = OnGpu::Uploads;
+impl Analysis for BbFlip {
+    const FACTS: Facts = Facts { uploads: true, ..Facts::KEEPS_TYPE };
 }

@@ -1,7 +1,8 @@
-use dali_core::{Arg, DType, Node, Operator, Plan, Result, Sample, declare};
+use dali_core::__internal::Planner;
+use dali_core::{Arg, DType, Node, Plan, Result, Sample, declare};
 use dali_kernels::color::{PixelMap, Step, Tone};
 
-use super::per_pixel::{self, per_pixel_methods};
+use super::per_pixel::{self, PerPixel};
 use super::{expect_numbers, layout_with_channels, white};
 
 declare! {
@@ -71,8 +72,8 @@ declare! {
     }
 }
 
-impl Operator for BrightnessContrast {
-    per_pixel_methods!();
+impl Planner for BrightnessContrast {
+    type Execution = PerPixel;
 
     fn plan(&self, sample: &Sample<'_>) -> Result<Plan<Step>> {
         let brightness = [self.brightness.get(sample)?, self.brightness_shift.get(sample)?];
@@ -81,8 +82,8 @@ impl Operator for BrightnessContrast {
     }
 }
 
-impl Operator for Brightness {
-    per_pixel_methods!();
+impl Planner for Brightness {
+    type Execution = PerPixel;
 
     fn plan(&self, sample: &Sample<'_>) -> Result<Plan<Step>> {
         let brightness = [self.brightness.get(sample)?, self.brightness_shift.get(sample)?];
@@ -90,8 +91,8 @@ impl Operator for Brightness {
     }
 }
 
-impl Operator for Contrast {
-    per_pixel_methods!();
+impl Planner for Contrast {
+    type Execution = PerPixel;
 
     fn plan(&self, sample: &Sample<'_>) -> Result<Plan<Step>> {
         let center = self.contrast_center.optional(sample)?;

@@ -1,9 +1,10 @@
-use dali_core::{Error, Node, Operator, Plan, Result, Sample, declare};
+use dali_core::__internal::Planner;
+use dali_core::{Error, Node, Plan, Result, Sample, declare};
 use dali_kernels::color::{LUMA, Matrix, PixelMap, Step, Tone};
 use smallvec::SmallVec;
 
 use super::color_twist::{Square, inverse, product};
-use super::per_pixel::per_pixel_methods;
+use super::per_pixel::PerPixel;
 use super::{expect_channels, layout_with_channels, white};
 use crate::ColorSpace;
 
@@ -42,8 +43,8 @@ impl ColorSpaceConversion {
     }
 }
 
-impl Operator for ColorSpaceConversion {
-    per_pixel_methods!();
+impl Planner for ColorSpaceConversion {
+    type Execution = PerPixel;
 
     fn check(&self) -> Result<()> {
         self.spaces().map(drop)

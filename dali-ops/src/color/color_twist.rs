@@ -1,7 +1,8 @@
-use dali_core::{Arg, DType, Error, Node, Operator, Plan, Result, Sample, declare};
+use dali_core::__internal::Planner;
+use dali_core::{Arg, DType, Error, Node, Plan, Result, Sample, declare};
 use dali_kernels::color::{LUMA, Matrix, PixelMap, Step};
 
-use super::per_pixel::{self, per_pixel_methods};
+use super::per_pixel::{self, PerPixel};
 use super::{expect_channels, layout_with_channels};
 use crate::ColorSpace;
 
@@ -96,8 +97,8 @@ declare! {
     }
 }
 
-impl Operator for ColorTwist {
-    per_pixel_methods!();
+impl Planner for ColorTwist {
+    type Execution = PerPixel;
 
     fn check(&self) -> Result<()> {
         check_order(self.image_type)
@@ -110,8 +111,8 @@ impl Operator for ColorTwist {
     }
 }
 
-impl Operator for Hsv {
-    per_pixel_methods!();
+impl Planner for Hsv {
+    type Execution = PerPixel;
 
     fn plan(&self, sample: &Sample<'_>) -> Result<Plan<Step>> {
         let (hue, saturation) = (self.hue.get(sample)?, self.saturation.get(sample)?);
@@ -120,8 +121,8 @@ impl Operator for Hsv {
     }
 }
 
-impl Operator for Hue {
-    per_pixel_methods!();
+impl Planner for Hue {
+    type Execution = PerPixel;
 
     fn check(&self) -> Result<()> {
         check_order(self.image_type)
@@ -132,8 +133,8 @@ impl Operator for Hue {
     }
 }
 
-impl Operator for Saturation {
-    per_pixel_methods!();
+impl Planner for Saturation {
+    type Execution = PerPixel;
 
     fn check(&self) -> Result<()> {
         check_order(self.image_type)

@@ -1,7 +1,7 @@
-use dali_core::__internal::{GpuBatch, OnGpu, Queue};
+use dali_core::__internal::{Execution, Facts, Planner};
 use dali_core::{
-    Arg, DType, Error, ErrorKind, Limits, Node, Operator, Plan, Result, Rule, Sample, Tensor,
-    TensorMut, choices, declare,
+    Arg, DType, Error, ErrorKind, GpuBatch, Limits, Node, Plan, Queue, Result, Rule, Sample,
+    Tensor, TensorMut, choices, declare,
 };
 use dali_kernels::Cpu;
 use dali_kernels::neighborhood::{Correlation, Neighborhood, Outside, launch_correlation};
@@ -93,8 +93,8 @@ impl Filter {
     }
 }
 
-impl Operator for Filter {
-    type Details = Correlation;
+impl Planner for Filter {
+    type Execution = Correlating;
 
     fn plan(&self, sample: &Sample<'_>) -> Result<Plan<Correlation>> {
         let (input, weights) = (sample.input(0), sample.input(1));
@@ -147,25 +147,6 @@ impl Operator for Filter {
             input.layout(),
         ))
     }
-
-    fn execute(
-        &self,
-        correlation: Correlation,
-        sample: &Sample<'_>,
-        outputs: &mut [TensorMut],
-    ) -> Result<()> {
-        let (cpu, input) = (Cpu::new(sample.limits())?, sample.input(0).try_into()?);
-        let fill = sample.inputs().get(2).map(|fill| fill.bytes()).transpose()?;
-        correlation.run(&cpu, input, sample.input(1).as_slice()?, fill, (&mut outputs[0]).into())
-    }
-
-    const KEEPS_TYPE: bool = true;
-
-    const ON_GPU: OnGpu = OnGpu::Runs;
-
-    fn launch(&self, queue: &mut Queue, batch: GpuBatch<'_, Correlation>) -> Result<()> {
-        launch_correlation(queue, &batch.details, batch.inputs, &batch.outputs[0])
-    }
 }
 
 /// The shape of an input that is given once, or for each frame.
@@ -196,4 +177,28 @@ pub(super) fn check_window(what: &str, pixels: usize, limits: &Limits) -> Result
         limits.max_window
     );
     Err(Error::new(ErrorKind::Limit, message))
+}
+
+/// Correlates with the weights and fill value in the further inputs, if there are any.
+pub struct Correlating;
+
+impl Execution for Correlating {
+    type Details = Correlation;
+
+    const FACTS: Facts = Facts::KEEPS_TYPE;
+
+    fn execute(
+        correlation: Correlation,
+        sample: &Sample<'_>,
+        outputs: &mut [TensorMut],
+    ) -> Result<()> {
+        let (cpu, input) = (Cpu::new(sample.limits())?, sample.input(0).try_into()?);
+        let weights = sample.inputs().get(1).map_or(Ok(&[][..]), |weights| weights.as_slice())?;
+        let fill = sample.inputs().get(2).map(|fill| fill.bytes()).transpose()?;
+        correlation.run(&cpu, input, weights, fill, (&mut outputs[0]).into())
+    }
+
+    fn launch(queue: &mut Queue, batch: GpuBatch<'_, Correlation>) -> Result<()> {
+        launch_correlation(queue, &batch.details, batch.inputs, &batch.outputs[0])
+    }
 }

@@ -1,7 +1,8 @@
-use dali_core::{Arg, Node, Operator, Plan, Result, Sample, declare};
+use dali_core::__internal::Planner;
+use dali_core::{Arg, Node, Plan, Result, Sample, declare};
 use dali_kernels::color::{PixelMap, Step, Tone};
 
-use super::per_pixel::{self, per_pixel_methods};
+use super::per_pixel::{self, PerPixel};
 use super::{expect_numbers, white};
 
 declare! {
@@ -33,16 +34,16 @@ declare! {
     }
 }
 
-impl Operator for Invert {
-    per_pixel_methods!();
+impl Planner for Invert {
+    type Execution = PerPixel;
 
     fn plan(&self, sample: &Sample<'_>) -> Result<Plan<Step>> {
         plan(sample, f64::NEG_INFINITY)
     }
 }
 
-impl Operator for Solarize {
-    per_pixel_methods!();
+impl Planner for Solarize {
+    type Execution = PerPixel;
 
     fn plan(&self, sample: &Sample<'_>) -> Result<Plan<Step>> {
         let half = white(sample.input(0).dtype()) / 2.0;

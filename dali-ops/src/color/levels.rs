@@ -1,5 +1,5 @@
-use dali_core::__internal::{GpuBatch, OnGpu, Queue};
-use dali_core::{DType, Node, Operator, Plan, Result, Sample, TensorMut, declare};
+use dali_core::__internal::{Execution, Facts, Planner};
+use dali_core::{DType, GpuBatch, Node, Plan, Queue, Result, Sample, TensorMut, declare};
 use dali_kernels::Cpu;
 use dali_kernels::color::{Curve, Levels, launch_levels};
 
@@ -36,42 +36,42 @@ declare! {
     pub struct AutoContrast: Operator("auto_contrast", inputs: 1..=1) -> Node {}
 }
 
-macro_rules! operator_with_curve {
-    ($type:ident, $curve:expr) => {
-        impl Operator for $type {
-            type Details = Levels;
-
-            fn plan(&self, sample: &Sample<'_>) -> Result<Plan<Levels>> {
-                let input = sample.input(0);
-                expect_bytes(input)?;
-                let axes = SpatialAxes::of_image(input)?;
-                let levels = Levels { grid: axes.grid(), curve: $curve };
-                Ok(Plan::new(levels).output(DType::U8, input.shape(), axes.layout))
-            }
-
-            fn execute(
-                &self,
-                levels: Levels,
-                sample: &Sample<'_>,
-                outputs: &mut [TensorMut],
-            ) -> Result<()> {
-                levels.run(
-                    &Cpu::new(sample.limits())?,
-                    sample.input(0).bytes()?,
-                    (&mut outputs[0]).into(),
-                )
-            }
-
-            const KEEPS_TYPE: bool = true;
-
-            const ON_GPU: OnGpu = OnGpu::Runs;
-
-            fn launch(&self, queue: &mut Queue, batch: GpuBatch<'_, Levels>) -> Result<()> {
-                launch_levels(queue, &batch.details, &batch.inputs[0], &batch.outputs[0])
-            }
-        }
-    };
+fn plan(sample: &Sample<'_>, curve: Curve) -> Result<Plan<Levels>> {
+    let input = sample.input(0);
+    expect_bytes(input)?;
+    let axes = SpatialAxes::of_image(input)?;
+    Ok(Plan::new(Levels { grid: axes.grid(), curve }).output(DType::U8, input.shape(), axes.layout))
 }
 
-operator_with_curve!(Equalize, Curve::Equalize);
-operator_with_curve!(AutoContrast, Curve::Stretch);
+impl Planner for Equalize {
+    type Execution = Leveling;
+
+    fn plan(&self, sample: &Sample<'_>) -> Result<Plan<Levels>> {
+        plan(sample, Curve::Equalize)
+    }
+}
+
+impl Planner for AutoContrast {
+    type Execution = Leveling;
+
+    fn plan(&self, sample: &Sample<'_>) -> Result<Plan<Levels>> {
+        plan(sample, Curve::Stretch)
+    }
+}
+
+/// Maps each channel by a curve that its histogram gives.
+pub struct Leveling;
+
+impl Execution for Leveling {
+    type Details = Levels;
+
+    const FACTS: Facts = Facts::KEEPS_TYPE;
+
+    fn execute(levels: Levels, sample: &Sample<'_>, outputs: &mut [TensorMut]) -> Result<()> {
+        levels.run(&Cpu::new(sample.limits())?, sample.input(0).bytes()?, (&mut outputs[0]).into())
+    }
+
+    fn launch(queue: &mut Queue, batch: GpuBatch<'_, Levels>) -> Result<()> {
+        launch_levels(queue, &batch.details, &batch.inputs[0], &batch.outputs[0])
+    }
+}

@@ -1,8 +1,9 @@
-use dali_core::{DType, Error, Node, Operator, Plan, Result, Rule, Sample, declare};
+use dali_core::__internal::Planner;
+use dali_core::{DType, Error, Node, Plan, Result, Rule, Sample, declare};
 use dali_kernels::Isa;
 use dali_kernels::color::{PixelMap, Step, Table};
 
-use super::per_pixel::{self, per_pixel_methods};
+use super::per_pixel::{self, PerPixel};
 
 declare! {
     /// Replaces each integer by the value of its key, or by `default_value` if it is no key.
@@ -26,8 +27,8 @@ declare! {
     }
 }
 
-impl Operator for LookupTable {
-    per_pixel_methods!();
+impl Planner for LookupTable {
+    type Execution = PerPixel;
 
     fn check(&self) -> Result<()> {
         let (keys, values) =

@@ -1,5 +1,8 @@
-use dali_core::__internal::{GpuBatch, OnGpu, Queue};
-use dali_core::{Arg, Node, Operator, Plan, Result, Rule, Sample, TensorMut, declare};
+use dali_core::__internal::{Analysis, Facts};
+use dali_core::{
+    Arg, GpuBatch, GpuOperator, Node, Operator, Plan, Queue, Result, Rule, Sample, TensorMut,
+    declare,
+};
 use dali_kernels::Cpu;
 use dali_kernels::neighborhood::{Neighborhood, Outside, launch_median};
 
@@ -51,12 +54,14 @@ impl Operator for MedianBlur {
             (&mut outputs[0]).into(),
         )
     }
+}
 
-    const KEEPS_TYPE: bool = true;
-
-    const ON_GPU: OnGpu = OnGpu::Runs;
-
+impl GpuOperator for MedianBlur {
     fn launch(&self, queue: &mut Queue, batch: GpuBatch<'_, Neighborhood>) -> Result<()> {
         launch_median(queue, &batch.details, &batch.inputs[0], &batch.outputs[0])
     }
+}
+
+impl Analysis for MedianBlur {
+    const FACTS: Facts = Facts::KEEPS_TYPE;
 }

@@ -1,9 +1,9 @@
 use std::sync::Arc;
 
-use dali_core::__internal::{GpuBatch, OnGpu, Queue};
+use dali_core::__internal::{Analysis, Facts, FrameArguments};
 use dali_core::{
-    Arg, BatchOperator, DType, Error, Node, Operator, Plan, Result, Rule, Sample, Tensor,
-    TensorMut, declare,
+    Arg, BatchOperator, DType, Error, GpuBatch, GpuOperator, Node, Operator, Plan, Queue, Result,
+    Rule, Sample, Tensor, TensorMut, declare,
 };
 use dali_kernels::Cpu;
 use dali_kernels::color::{Standardization, launch_standardization};
@@ -153,14 +153,6 @@ impl Operator for Normalize {
         Err(Error::argument(message))
     }
 
-    fn unfolds_frames(&self) -> bool {
-        false
-    }
-
-    fn batch_form(&self) -> Option<Arc<dyn BatchOperator>> {
-        self.batch.then(|| Arc::new(Pooled::new(self.clone())) as _)
-    }
-
     fn plan(&self, sample: &Sample<'_>) -> Result<Plan<Standardization>> {
         let (input, given) =
             (sample.input(0), [self.mean.array(sample)?, self.stddev.array(sample)?]);
@@ -181,9 +173,9 @@ impl Operator for Normalize {
         let statistics = Standardization::measure(&cpu, &[(&plan, input)])?;
         plan.run(&cpu, &statistics, input, (&mut outputs[0]).into())
     }
+}
 
-    const ON_GPU: OnGpu = OnGpu::Runs;
-
+impl GpuOperator for Normalize {
     fn launch(&self, queue: &mut Queue, batch: GpuBatch<'_, Standardization>) -> Result<()> {
         launch_standardization(
             queue,
@@ -192,6 +184,14 @@ impl Operator for Normalize {
             &batch.inputs[0],
             &batch.outputs[0],
         )
+    }
+}
+
+impl Analysis for Normalize {
+    const FACTS: Facts = Facts { frames: FrameArguments::Plain, ..Facts::NONE };
+
+    fn batch_form(&self) -> Option<Arc<dyn BatchOperator>> {
+        self.batch.then(|| Arc::new(Pooled::new(self.clone())) as _)
     }
 }
 

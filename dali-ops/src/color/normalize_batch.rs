@@ -1,10 +1,10 @@
 //! `normalize` with statistics of the whole batch.
 
-use dali_core::__internal::{GpuBatch, OnGpu, Queue};
+use dali_core::__internal::{Analysis, OnGpu};
 use dali_core::__macro_support::Field;
 use dali_core::{
-    Batch, BatchOperator, Declaration, Error, Operator, Plan, Result, Sample, Schema, TensorMut,
-    WholeBatch,
+    Batch, BatchOperator, Declaration, Error, GpuBatch, GpuOperator, Operator, Plan, Queue, Result,
+    Sample, Schema, TensorMut, WholeBatch,
 };
 use dali_kernels::color::{Standardization, Statistics};
 use dali_kernels::{Cpu, View};
@@ -69,7 +69,7 @@ impl BatchOperator for Pooled {
                     Some(Standardization::measure(&Cpu::new(batch.limits())?, &samples)?);
             }
         }
-        batch.apply(&measured, batch.inputs())
+        batch.apply(measured, batch.inputs())
     }
 }
 
@@ -95,9 +95,11 @@ impl Operator for Pooled {
             (&mut outputs[0]).into(),
         )
     }
+}
 
-    const ON_GPU: OnGpu = OnGpu::Runs;
+impl Analysis for Pooled {}
 
+impl GpuOperator for Pooled {
     fn launch(&self, queue: &mut Queue, batch: GpuBatch<'_, Standardization>) -> Result<()> {
         self.arguments.launch(queue, batch)
     }

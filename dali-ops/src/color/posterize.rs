@@ -1,8 +1,9 @@
-use dali_core::{Arg, DType, Node, Operator, Plan, Result, Rule, Sample, declare};
+use dali_core::__internal::Planner;
+use dali_core::{Arg, DType, Node, Plan, Result, Rule, Sample, declare};
 use dali_kernels::color::{PixelMap, Step};
 
 use super::expect_bytes;
-use super::per_pixel::{self, per_pixel_methods};
+use super::per_pixel::{self, PerPixel};
 
 declare! {
     /// Keeps the highest bits of each `uint8` element, and clears the others.
@@ -20,8 +21,8 @@ declare! {
     }
 }
 
-impl Operator for Posterize {
-    per_pixel_methods!();
+impl Planner for Posterize {
+    type Execution = PerPixel;
 
     fn plan(&self, sample: &Sample<'_>) -> Result<Plan<Step>> {
         let input = sample.input(0);

@@ -1,8 +1,8 @@
-use dali_core::__internal::{GpuBatch, OnGpu, Queue};
-use dali_core::{Arg, Node, Operator, Plan, Result, Rule, Sample, TensorMut, declare};
-use dali_kernels::Cpu;
-use dali_kernels::neighborhood::{Correlation, launch_correlation};
+use dali_core::__internal::Planner;
+use dali_core::{Arg, Node, Plan, Result, Rule, Sample, declare};
+use dali_kernels::neighborhood::Correlation;
 
+use super::filter::Correlating;
 use super::{expect_numbers, flat_grid};
 
 declare! {
@@ -22,31 +22,13 @@ declare! {
     }
 }
 
-impl Operator for Sharpness {
-    type Details = Correlation;
+impl Planner for Sharpness {
+    type Execution = Correlating;
 
     fn plan(&self, sample: &Sample<'_>) -> Result<Plan<Correlation>> {
         let input = sample.input(0);
         expect_numbers(input)?;
         let sharpening = Correlation::sharpening(flat_grid(input)?, self.factor.get(sample)?);
         Ok(Plan::new(sharpening).output(input.dtype(), input.shape(), input.layout()))
-    }
-
-    fn execute(
-        &self,
-        sharpening: Correlation,
-        sample: &Sample<'_>,
-        outputs: &mut [TensorMut],
-    ) -> Result<()> {
-        let cpu = Cpu::new(sample.limits())?;
-        sharpening.run(&cpu, sample.input(0).try_into()?, &[], None, (&mut outputs[0]).into())
-    }
-
-    const KEEPS_TYPE: bool = true;
-
-    const ON_GPU: OnGpu = OnGpu::Runs;
-
-    fn launch(&self, queue: &mut Queue, batch: GpuBatch<'_, Correlation>) -> Result<()> {
-        launch_correlation(queue, &batch.details, batch.inputs, &batch.outputs[0])
     }
 }

@@ -1,6 +1,7 @@
-use dali_core::{Node, Operator, Plan, Result, Sample, declare};
+use dali_core::__internal::{Facts, Planner};
+use dali_core::{Node, Plan, Result, Sample, declare};
 
-use super::{decoder_arguments, decoder_execution};
+use super::decoder_arguments;
 use crate::codecs::Decoding;
 
 declare! {
@@ -20,10 +21,14 @@ declare! {
     pub struct DecodeImage: Operator("decoders.image", inputs: 1..=1) -> Node {} with decoder_arguments
 }
 
-impl Operator for DecodeImage {
+impl Planner for DecodeImage {
+    type Execution = Decoding;
+
+    fn facts(&self) -> Facts {
+        super::facts(self.output_type)
+    }
+
     fn plan(&self, sample: &Sample<'_>) -> Result<Plan<Decoding>> {
         self.planned(self.decoding(sample)?)
     }
-
-    decoder_execution!();
 }

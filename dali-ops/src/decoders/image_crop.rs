@@ -1,6 +1,7 @@
-use dali_core::{Node, Operator, Plan, Result, Sample, declare};
+use dali_core::__internal::{Facts, Planner};
+use dali_core::{Node, Plan, Result, Sample, declare};
 
-use super::{decoder_arguments, decoder_execution};
+use super::decoder_arguments;
 use crate::codecs::Decoding;
 use crate::image::crop_window::crop_arguments;
 
@@ -21,9 +22,15 @@ declare! {
     with decoder_arguments, crop_arguments
 }
 
-impl Operator for DecodeImageCrop {
+impl Planner for DecodeImageCrop {
+    type Execution = Decoding;
+
     fn check(&self) -> Result<()> {
         self.crop_window().check()
+    }
+
+    fn facts(&self) -> Facts {
+        super::facts(self.output_type)
     }
 
     fn plan(&self, sample: &Sample<'_>) -> Result<Plan<Decoding>> {
@@ -35,6 +42,4 @@ impl Operator for DecodeImageCrop {
                 .cropped(window.map(|axis| axis.start as usize..axis.start as usize + axis.len)),
         )
     }
-
-    decoder_execution!();
 }

@@ -1,6 +1,7 @@
-use dali_core::{Node, Operator, Plan, Result, Sample, declare};
+use dali_core::__internal::{Facts, Planner};
+use dali_core::{Node, Plan, Result, Sample, declare};
 
-use super::{decoder_arguments, decoder_execution};
+use super::decoder_arguments;
 use crate::codecs::Decoding;
 use crate::image::random_crop::random_crop_arguments;
 
@@ -21,9 +22,15 @@ declare! {
     with decoder_arguments, random_crop_arguments
 }
 
-impl Operator for DecodeImageRandomCrop {
+impl Planner for DecodeImageRandomCrop {
+    type Execution = Decoding;
+
     fn check(&self) -> Result<()> {
         self.random_crop().map(drop)
+    }
+
+    fn facts(&self) -> Facts {
+        super::facts(self.output_type)
     }
 
     fn plan(&self, sample: &Sample<'_>) -> Result<Plan<Decoding>> {
@@ -31,6 +38,4 @@ impl Operator for DecodeImageRandomCrop {
         let window = self.random_crop()?.draw(&mut sample.random()?, decoding.upright_size());
         self.planned(decoding.cropped(window))
     }
-
-    decoder_execution!();
 }

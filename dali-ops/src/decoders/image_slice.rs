@@ -1,6 +1,7 @@
-use dali_core::{Error, Layout, Node, Operator, Plan, Result, Sample, declare};
+use dali_core::__internal::{Facts, Planner};
+use dali_core::{Error, Layout, Node, Plan, Result, Sample, declare};
 
-use super::{decoder_arguments, decoder_execution};
+use super::decoder_arguments;
 use crate::codecs::Decoding;
 use crate::generic::slice_window::slice_arguments;
 
@@ -21,9 +22,15 @@ declare! {
     with decoder_arguments, slice_arguments
 }
 
-impl Operator for DecodeImageSlice {
+impl Planner for DecodeImageSlice {
+    type Execution = Decoding;
+
     fn check(&self) -> Result<()> {
         self.slice_window().check()
+    }
+
+    fn facts(&self) -> Facts {
+        super::facts(self.output_type)
     }
 
     fn plan(&self, sample: &Sample<'_>) -> Result<Plan<Decoding>> {
@@ -42,6 +49,4 @@ impl Operator for DecodeImageSlice {
         };
         self.planned(decoding.cropped([inside(0)?, inside(1)?]))
     }
-
-    decoder_execution!();
 }

@@ -14,7 +14,11 @@ pub use peek_image_shape::PeekImageShape;
 
 pub use crate::codecs::ColorSpace;
 
-use dali_core::{DType, Error, Result, Sample};
+use dali_core::__internal::{Execution, Facts, OutputType, Work};
+use dali_core::{DType, Error, Result, Sample, TensorMut};
+
+use crate::codecs::Decoding;
+use crate::image::windowed;
 
 operators!(DecodeImage, DecodeImageCrop, DecodeImageRandomCrop, DecodeImageSlice, PeekImageShape; ColorSpace);
 
@@ -48,40 +52,26 @@ macro_rules! decoder_arguments {
 }
 use decoder_arguments;
 
-/// What every image decoder does once it has planned its window.
-macro_rules! decoder_execution {
-    () => {
-        type Details = crate::codecs::Decoding;
-
-        fn execute(
-            &self,
-            decoding: Self::Details,
-            sample: &Sample<'_>,
-            outputs: &mut [dali_core::TensorMut],
-        ) -> Result<()> {
-            decoding.run(crate::decoders::encoded_bytes(sample)?, sample, outputs[0].bytes_mut())
-        }
-
-        fn known_type(&self, _: Option<dali_core::DType>) -> Option<dali_core::DType> {
-            (self.output_type != crate::ColorSpace::AnyData).then_some(dali_core::DType::U8)
-        }
-
-        fn offers(&self, _: bool) -> Option<dali_core::__internal::Fusion> {
-            Some(crate::image::windowed::WINDOW)
-        }
-
-        fn defer(
-            &self,
-            decoding: &Self::Details,
-            sample: &Sample<'_>,
-        ) -> Option<dali_core::__internal::Work> {
-            crate::image::windowed::defer_decoding(decoding, sample.input(0))
-        }
-
-        const ON_GPU: dali_core::__internal::OnGpu = dali_core::__internal::OnGpu::Uploads;
-    };
+/// The facts of a decoder with this `output_type`.
+fn facts(space: ColorSpace) -> Facts {
+    let is_bytes = space != ColorSpace::AnyData;
+    let output_type = if is_bytes { OutputType::Fixed(DType::U8) } else { OutputType::Unknown };
+    Facts { output_type, ..Decoding::FACTS }
 }
-use decoder_execution;
+
+impl Execution for Decoding {
+    type Details = Self;
+
+    const FACTS: Facts = Facts { offers: Some(windowed::WINDOW), ..Facts::UPLOADS };
+
+    fn execute(decoding: Self, sample: &Sample<'_>, outputs: &mut [TensorMut]) -> Result<()> {
+        decoding.run(encoded_bytes(sample)?, sample, outputs[0].bytes_mut())
+    }
+
+    fn defer(decoding: &Self, sample: &Sample<'_>, _: DType) -> Option<Work> {
+        windowed::defer_decoding(decoding, sample.input(0))
+    }
+}
 
 pub(crate) fn encoded_bytes<'a>(sample: &Sample<'a>) -> Result<&'a [u8]> {
     let input = sample.input(0);

@@ -1,4 +1,4 @@
-use dali_core::__internal::OnGpu;
+use dali_core::__internal::{Analysis, Facts};
 use dali_core::{
     DType, Element, Error, Layout, Node, Operator, Plan, Result, Sample, TensorMut, declare,
     with_element,
@@ -45,6 +45,8 @@ impl Operator for PeekImageShape {
             fits.then_some(()).ok_or_else(|| Error::argument(format!("`dtype` {} cannot hold the shape {shape:?}", self.dtype)))
         })
     }
+}
 
-    const ON_GPU: OnGpu = OnGpu::Uploads;
+impl Analysis for PeekImageShape {
+    const FACTS: Facts = Facts::UPLOADS;
 }

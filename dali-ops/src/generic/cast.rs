@@ -1,7 +1,7 @@
-use dali_core::__internal::Fusion;
-use dali_core::{DType, Error, Node, Operator, Plan, Result, Sample, declare};
+use dali_core::__internal::Planner;
+use dali_core::{DType, Error, Node, Plan, Result, Sample, declare};
 
-use crate::math::fused::{ARITHMETIC, Action, Formula, formula_methods};
+use crate::math::fused::{Action, Formula};
 
 declare! {
     /// Converts to another type.
@@ -33,7 +33,7 @@ declare! {
 }
 
 impl Cast {
-    fn target(&self) -> Result<DType> {
+    pub(crate) fn target(&self) -> Result<DType> {
         self.dtype.ok_or_else(|| Error::argument("`dtype` is required"))
     }
 }
@@ -44,7 +44,9 @@ fn plan(sample: &Sample<'_>, dtype: DType) -> Plan<Formula> {
         .output(dtype, input.shape(), input.layout())
 }
 
-impl Operator for Cast {
+impl Planner for Cast {
+    type Execution = Formula;
+
     fn check(&self) -> Result<()> {
         self.target().map(drop)
     }
@@ -52,22 +54,12 @@ impl Operator for Cast {
     fn plan(&self, sample: &Sample<'_>) -> Result<Plan<Formula>> {
         Ok(plan(sample, self.target()?))
     }
-
-    fn accepts(&self, kind: Fusion, _: usize) -> bool {
-        kind == ARITHMETIC
-    }
-
-    formula_methods!();
 }
 
-impl Operator for CastLike {
+impl Planner for CastLike {
+    type Execution = Formula;
+
     fn plan(&self, sample: &Sample<'_>) -> Result<Plan<Formula>> {
         Ok(plan(sample, sample.input(1).dtype()))
     }
-
-    fn accepts(&self, kind: Fusion, _: usize) -> bool {
-        kind == ARITHMETIC
-    }
-
-    formula_methods!();
 }

@@ -1,8 +1,8 @@
-use dali_core::__internal::{GpuBatch, OnGpu, Queue};
-use dali_core::{Error, Node, Operator, Plan, Result, Sample, TensorMut, declare};
+use dali_core::__internal::Planner;
+use dali_core::{Error, Node, Plan, Result, Sample, declare};
 use smallvec::SmallVec;
 
-use super::joining::{check_shapes, common_layout, join};
+use super::joining::{Joining, check_shapes, common_layout};
 use super::resolve_axis;
 
 declare! {
@@ -24,9 +24,8 @@ declare! {
     }
 }
 
-impl Operator for Cat {
-    /// The product of the extents before the axis.
-    type Details = usize;
+impl Planner for Cat {
+    type Execution = Joining;
 
     fn check(&self) -> Result<()> {
         if self.axis.is_some() && self.axis_name.is_some() {
@@ -52,15 +51,5 @@ impl Operator for Cat {
             .iter()
             .fold(0, |extent: usize, input| extent.saturating_add(input.shape()[axis]));
         Ok(Plan::new(shape[..axis].iter().product()).output(first.dtype(), &shape, layout))
-    }
-
-    fn execute(&self, rounds: usize, sample: &Sample<'_>, outputs: &mut [TensorMut]) -> Result<()> {
-        join(rounds, sample, &mut outputs[0])
-    }
-
-    const ON_GPU: OnGpu = OnGpu::Runs;
-
-    fn launch(&self, queue: &mut Queue, batch: GpuBatch<'_, usize>) -> Result<()> {
-        dali_kernels::join::launch(queue, &batch.details, batch.inputs, &batch.outputs[0])
     }
 }

@@ -1,6 +1,7 @@
 //! What `cat` and `stack` share.
 
-use dali_core::{Error, Layout, Result, Sample, Tensor, TensorMut};
+use dali_core::__internal::{Execution, Facts};
+use dali_core::{Error, GpuBatch, Layout, Queue, Result, Sample, Tensor, TensorMut};
 use dali_kernels::Isa;
 use smallvec::SmallVec;
 
@@ -41,10 +42,22 @@ pub(super) fn check_shapes(inputs: &[&Tensor], free: Option<usize>) -> Result<()
     )))
 }
 
-/// Joins the inputs, each of which is `rounds` runs.
-pub(super) fn join(rounds: usize, sample: &Sample<'_>, output: &mut TensorMut) -> Result<()> {
-    let inputs: SmallVec<[&[u8]; 4]> =
-        sample.inputs().iter().map(|input| input.bytes()).collect::<Result<_>>()?;
-    dali_kernels::join::join(Isa::selected()?, &inputs, rounds, output.bytes_mut());
-    Ok(())
+/// Joins the inputs. The plan is the product of the extents before the axis.
+pub struct Joining;
+
+impl Execution for Joining {
+    type Details = usize;
+
+    const FACTS: Facts = Facts::NONE;
+
+    fn execute(rounds: usize, sample: &Sample<'_>, outputs: &mut [TensorMut]) -> Result<()> {
+        let inputs: SmallVec<[&[u8]; 4]> =
+            sample.inputs().iter().map(|input| input.bytes()).collect::<Result<_>>()?;
+        dali_kernels::join::join(Isa::selected()?, &inputs, rounds, outputs[0].bytes_mut());
+        Ok(())
+    }
+
+    fn launch(queue: &mut Queue, batch: GpuBatch<'_, usize>) -> Result<()> {
+        dali_kernels::join::launch(queue, &batch.details, batch.inputs, &batch.outputs[0])
+    }
 }

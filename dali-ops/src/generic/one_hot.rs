@@ -1,6 +1,7 @@
-use dali_core::__internal::{GpuBatch, OnGpu, Queue};
+use dali_core::__internal::{Analysis, Facts};
 use dali_core::{
-    DType, Error, Layout, Node, Operator, Plan, Result, Rule, Sample, Tensor, TensorMut, declare,
+    DType, Error, GpuBatch, GpuOperator, Layout, Node, Operator, Plan, Queue, Result, Rule, Sample,
+    Tensor, TensorMut, declare,
 };
 use dali_kernels::one_hot::{self, BadLabel};
 use smallvec::SmallVec;
@@ -84,10 +85,6 @@ impl Operator for OneHot {
         self.classes().map(drop)
     }
 
-    fn surveys_input(&self) -> bool {
-        self.axis == -1
-    }
-
     fn plan(&self, sample: &Sample<'_>) -> Result<Plan<Self::Details>> {
         let (input, classes) = (sample.input(0), self.classes()?);
         let scalar = self.axis == -1 && input.len() == 1 && sample.input_is_uniform();
@@ -119,12 +116,19 @@ impl Operator for OneHot {
             .run(labels.try_into()?, (&mut outputs[0]).into())
             .map_err(|bad| Self::refuse(bad, labels.len(), encoding.classes))
     }
+}
 
-    const ON_GPU: OnGpu = OnGpu::Runs;
-
+impl GpuOperator for OneHot {
     fn launch(&self, queue: &mut Queue, batch: GpuBatch<'_, Self::Details>) -> Result<()> {
         let classes = self.classes()?;
         let refuse = move |bad, labels: &Tensor| Self::refuse(bad, labels.len(), classes);
         one_hot::launch(queue, &batch.details, &batch.inputs[0], &batch.outputs[0], refuse)
+    }
+}
+
+impl Analysis for OneHot {
+    fn facts(&self) -> Facts {
+        let needs_whole_input = self.axis == -1;
+        Facts { needs_whole_input, ..Facts::NONE }
     }
 }

@@ -1,8 +1,8 @@
-use dali_core::__internal::{GpuBatch, OnGpu, Queue};
-use dali_core::{Node, Operator, Plan, Result, Sample, TensorMut, declare};
+use dali_core::__internal::Planner;
+use dali_core::{Node, Plan, Result, Sample, declare};
 use smallvec::SmallVec;
 
-use super::joining::{check_shapes, common_layout, join};
+use super::joining::{Joining, check_shapes, common_layout};
 use super::{layout_with_new_axis, resolve_axis};
 
 declare! {
@@ -23,9 +23,8 @@ declare! {
     }
 }
 
-impl Operator for Stack {
-    /// The product of the extents before the new axis.
-    type Details = usize;
+impl Planner for Stack {
+    type Execution = Joining;
 
     fn plan(&self, sample: &Sample<'_>) -> Result<Plan<usize>> {
         let (inputs, first) = (sample.inputs(), sample.input(0));
@@ -36,15 +35,5 @@ impl Operator for Stack {
         let mut shape = SmallVec::<[usize; 5]>::from_slice(first.shape());
         shape.insert(axis, inputs.len());
         Ok(Plan::new(shape[..axis].iter().product()).output(first.dtype(), &shape, layout))
-    }
-
-    fn execute(&self, rounds: usize, sample: &Sample<'_>, outputs: &mut [TensorMut]) -> Result<()> {
-        join(rounds, sample, &mut outputs[0])
-    }
-
-    const ON_GPU: OnGpu = OnGpu::Runs;
-
-    fn launch(&self, queue: &mut Queue, batch: GpuBatch<'_, usize>) -> Result<()> {
-        dali_kernels::join::launch(queue, &batch.details, batch.inputs, &batch.outputs[0])
     }
 }

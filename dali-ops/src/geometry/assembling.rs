@@ -1,42 +1,30 @@
 //! What the operators that only move and fill elements have in common.
 
-use dali_core::{DType, Element, Error, Layout, Result, Sample, with_element};
+use dali_core::__internal::{Execution, Facts};
+use dali_core::{
+    DType, Element, Error, GpuBatch, Layout, Queue, Result, Sample, TensorMut, with_element,
+};
+use dali_kernels::Cpu;
 use dali_kernels::window::Assembly;
 
-/// The rest of an operator whose `Details` are an `Assembly` of its first input.
-macro_rules! assembly_execution {
-    () => {
-        type Details = dali_kernels::window::Assembly;
+/// Assembles the output from the first input.
+pub struct Assembling;
 
-        fn execute(
-            &self,
-            assembly: Self::Details,
-            sample: &Sample<'_>,
-            outputs: &mut [dali_core::TensorMut],
-        ) -> Result<()> {
-            let cpu = dali_kernels::Cpu::new(sample.limits())?;
-            assembly.run(&cpu, &[sample.input(0).try_into()?], (&mut outputs[0]).into())
-        }
+impl Execution for Assembling {
+    type Details = Assembly;
 
-        const KEEPS_TYPE: bool = true;
-        const ON_GPU: dali_core::__internal::OnGpu = dali_core::__internal::OnGpu::Runs;
+    const FACTS: Facts = Facts::KEEPS_TYPE;
 
-        fn launch(
-            &self,
-            queue: &mut dali_core::__internal::Queue,
-            batch: dali_core::__internal::GpuBatch<'_, Self::Details>,
-        ) -> Result<()> {
-            let (plans, input): (Vec<_>, _) = (batch.details.iter().collect(), &batch.inputs[0]);
-            dali_kernels::window::launch(
-                queue,
-                &plans,
-                &|index, _| &input[index],
-                &batch.outputs[0],
-            )
-        }
-    };
+    fn execute(assembly: Assembly, sample: &Sample<'_>, outputs: &mut [TensorMut]) -> Result<()> {
+        let cpu = Cpu::new(sample.limits())?;
+        assembly.run(&cpu, &[sample.input(0).try_into()?], (&mut outputs[0]).into())
+    }
+
+    fn launch(queue: &mut Queue, batch: GpuBatch<'_, Assembly>) -> Result<()> {
+        let (plans, input): (Vec<_>, _) = (batch.details.iter().collect(), &batch.inputs[0]);
+        dali_kernels::window::launch(queue, &plans, &|index, _| &input[index], &batch.outputs[0])
+    }
 }
-pub(crate) use assembly_execution;
 
 /// An output, before anything is put into it.
 pub(super) struct Canvas<'a> {

@@ -1,7 +1,8 @@
-use dali_core::{Arg, Error, Layout, Node, Operator, Plan, Result, Sample, declare};
+use dali_core::__internal::Planner;
+use dali_core::{Arg, Error, Layout, Node, Plan, Result, Sample, declare};
 use dali_kernels::warp::PointMap;
 
-use super::coord_transform::{point_execution, vector_len};
+use super::coord_transform::{MappingPoints, vector_len};
 use super::coordinate_type;
 
 declare! {
@@ -33,7 +34,9 @@ declare! {
     }
 }
 
-impl Operator for CoordFlip {
+impl Planner for CoordFlip {
+    type Execution = MappingPoints;
+
     fn check(&self) -> Result<()> {
         let known = ['x', 'y', 'z'].into_iter().filter(|&name| self.layout.contains(name)).count();
         if known != self.layout.len() {
@@ -67,6 +70,4 @@ impl Operator for CoordFlip {
         let dtype = coordinate_type(input.dtype());
         Ok(Plan::new(PointMap { columns, matrix }).output(dtype, input.shape(), Layout::NONE))
     }
-
-    point_execution!();
 }

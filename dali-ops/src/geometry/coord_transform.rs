@@ -1,7 +1,11 @@
 // The arguments have DALI's names.
 #![allow(non_snake_case)]
 
-use dali_core::{Arg, DType, Error, Node, Operator, Plan, Result, Sample, Tensor, declare};
+use dali_core::__internal::{Execution, Facts, Planner};
+use dali_core::{
+    Arg, DType, Error, GpuBatch, Node, Plan, Queue, Result, Sample, Tensor, TensorMut, declare,
+};
+use dali_kernels::Isa;
 use dali_kernels::warp::PointMap;
 
 use super::exclusive;
@@ -31,39 +35,27 @@ declare! {
     }
 }
 
-/// The rest of an operator whose `Details` are a `PointMap`.
-macro_rules! point_execution {
-    () => {
-        type Details = PointMap;
+/// Maps each point of the input.
+pub struct MappingPoints;
 
-        fn execute(
-            &self,
-            map: PointMap,
-            sample: &Sample<'_>,
-            outputs: &mut [dali_core::TensorMut],
-        ) -> Result<()> {
-            map.run(
-                dali_kernels::Isa::selected()?,
-                sample.input(0).try_into()?,
-                (&mut outputs[0]).into(),
-            );
-            Ok(())
-        }
+impl Execution for MappingPoints {
+    type Details = PointMap;
 
-        const ON_GPU: dali_core::__internal::OnGpu = dali_core::__internal::OnGpu::Runs;
+    const FACTS: Facts = Facts::NONE;
 
-        fn launch(
-            &self,
-            queue: &mut dali_core::__internal::Queue,
-            batch: dali_core::__internal::GpuBatch<'_, PointMap>,
-        ) -> Result<()> {
-            PointMap::launch(queue, &batch.details, &batch.inputs[0], &batch.outputs[0])
-        }
-    };
+    fn execute(map: PointMap, sample: &Sample<'_>, outputs: &mut [TensorMut]) -> Result<()> {
+        map.run(Isa::selected()?, sample.input(0).try_into()?, (&mut outputs[0]).into());
+        Ok(())
+    }
+
+    fn launch(queue: &mut Queue, batch: GpuBatch<'_, PointMap>) -> Result<()> {
+        PointMap::launch(queue, &batch.details, &batch.inputs[0], &batch.outputs[0])
+    }
 }
-pub(super) use point_execution;
 
-impl Operator for CoordTransform {
+impl Planner for CoordTransform {
+    type Execution = MappingPoints;
+
     fn check(&self) -> Result<()> {
         exclusive(&self.MT, &self.M).and(exclusive(&self.MT, &self.T))
     }
@@ -107,8 +99,6 @@ impl Operator for CoordTransform {
         let shape = [&input.shape()[..input.rank() - 1], &[rows]].concat();
         Ok(Plan::new(PointMap { columns, matrix }).output(self.dtype, &shape, input.layout()))
     }
-
-    point_execution!();
 }
 
 pub(super) fn vector_len(input: &Tensor) -> Result<usize> {

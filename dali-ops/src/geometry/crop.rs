@@ -1,6 +1,7 @@
-use dali_core::{Node, Operator, Plan, Result, Sample, declare};
+use dali_core::__internal::Planner;
+use dali_core::{Node, Plan, Result, Sample, declare};
 
-use super::cutting::{Cut, cut_arguments, cut_execution};
+use super::cutting::{Cut, cut_arguments};
 use crate::image::crop_mirror_normalize::input_layout;
 use crate::image::crop_window::{Interval, crop_arguments};
 
@@ -21,7 +22,9 @@ declare! {
     with crop_arguments, cut_arguments
 }
 
-impl Operator for Crop {
+impl Planner for Crop {
+    type Execution = Cut;
+
     fn check(&self) -> Result<()> {
         self.crop_window().check()
     }
@@ -38,6 +41,4 @@ impl Operator for Crop {
         };
         self.cut(sample, &(0..shape.len()).map(along).collect::<Vec<_>>(), layout)
     }
-
-    cut_execution!();
 }

@@ -1,7 +1,7 @@
 //! What `crop` and `slice` have in common: a window that may reach outside its input.
 
-use dali_core::__internal::Deferred;
-use dali_core::{DType, Layout, Plan, Result, Sample, TensorMut};
+use dali_core::__internal::{Deferred, Execution, Facts};
+use dali_core::{DType, GpuBatch, Layout, Plan, Queue, Result, Sample, Tensor, TensorMut};
 use dali_kernels::window::{Assembly, Region};
 use dali_kernels::{Cpu, View};
 use smallvec::SmallVec;
@@ -33,51 +33,6 @@ macro_rules! cut_arguments {
     };
 }
 pub(super) use cut_arguments;
-
-/// The rest of an operator whose `Details` are a `Cut`.
-macro_rules! cut_execution {
-    () => {
-        type Details = Cut;
-
-        fn execute(
-            &self,
-            cut: Cut,
-            sample: &Sample<'_>,
-            outputs: &mut [dali_core::TensorMut],
-        ) -> Result<()> {
-            cut.run(sample, &mut outputs[0])
-        }
-
-        fn accepts(&self, kind: dali_core::__internal::Fusion, input: usize) -> bool {
-            kind == crate::image::windowed::WINDOW && input == 0
-        }
-
-        const KEEPS_TYPE: bool = true;
-        const ON_GPU: dali_core::__internal::OnGpu = dali_core::__internal::OnGpu::Runs;
-
-        fn reads_on_host(&self, input: usize) -> bool {
-            input > 0
-        }
-
-        fn launch(
-            &self,
-            queue: &mut dali_core::__internal::Queue,
-            batch: dali_core::__internal::GpuBatch<'_, Cut>,
-        ) -> Result<()> {
-            let input = &batch.inputs[0];
-            let whole = |(cut, from): (Cut, &dali_core::Tensor)| cut.assembly(from.shape());
-            let plans: Vec<_> = batch.details.into_iter().zip(input).map(whole).collect();
-            let plans: Vec<_> = plans.iter().collect();
-            dali_kernels::window::launch(
-                queue,
-                &plans,
-                &|index, _| &input[index],
-                &batch.outputs[0],
-            )
-        }
-    };
-}
-pub(super) use cut_execution;
 
 /// The window of one sample.
 pub struct Cut {
@@ -128,5 +83,27 @@ impl Cut {
         )?;
         self.canvas.fill_around(&to);
         self.canvas.run(&cpu, &[], output.into())
+    }
+}
+
+impl Execution for Cut {
+    type Details = Self;
+
+    const FACTS: Facts = Facts { accepts: Some(windowed::WINDOW), ..Facts::KEEPS_TYPE };
+
+    fn execute(cut: Self, sample: &Sample<'_>, outputs: &mut [TensorMut]) -> Result<()> {
+        cut.run(sample, &mut outputs[0])
+    }
+
+    fn launch(queue: &mut Queue, batch: GpuBatch<'_, Self>) -> Result<()> {
+        let input = &batch.inputs[0];
+        let whole = |(cut, from): (Self, &Tensor)| cut.assembly(from.shape());
+        let plans: Vec<_> = batch.details.into_iter().zip(input).map(whole).collect();
+        let plans: Vec<_> = plans.iter().collect();
+        dali_kernels::window::launch(queue, &plans, &|index, _| &input[index], &batch.outputs[0])
+    }
+
+    fn reads_on_host(input: usize) -> bool {
+        input > 0
     }
 }

@@ -1,6 +1,8 @@
-use dali_core::{Arg, Error, Node, Operator, Plan, Result, Rule, Sample, declare};
+use dali_core::__internal::Planner;
+use dali_core::{Arg, Error, Node, Plan, Result, Rule, Sample, declare};
+use dali_kernels::window::Assembly;
 
-use super::assembling::{Canvas, assembly_execution, listed_axes};
+use super::assembling::{Assembling, Canvas, listed_axes};
 
 declare! {
     /// Fills regions of a tensor of any rank.
@@ -38,7 +40,9 @@ declare! {
     }
 }
 
-impl Operator for Erase {
+impl Planner for Erase {
+    type Execution = Assembling;
+
     fn check(&self) -> Result<()> {
         match self.normalized.and(self.normalized_anchor.or(self.normalized_shape)) {
             Some(_) => Err(Error::argument(
@@ -48,7 +52,7 @@ impl Operator for Erase {
         }
     }
 
-    fn plan(&self, sample: &Sample<'_>) -> Result<Plan<Self::Details>> {
+    fn plan(&self, sample: &Sample<'_>) -> Result<Plan<Assembly>> {
         let input = sample.input(0);
         let (dtype, shape, layout) = (input.dtype(), input.shape(), input.layout());
         let axes =
@@ -90,6 +94,4 @@ impl Operator for Erase {
         }
         Ok(Plan::new(assembly).output(dtype, shape, layout))
     }
-
-    assembly_execution!();
 }

@@ -1,7 +1,8 @@
-use dali_core::{Arg, Node, Operator, Plan, Result, Sample, declare};
+use dali_core::__internal::Planner;
+use dali_core::{Arg, Node, Plan, Result, Sample, declare};
 use dali_kernels::window::Assembly;
 
-use super::assembling::assembly_execution;
+use super::assembling::Assembling;
 use crate::image::axes::SpatialAxes;
 
 declare! {
@@ -25,7 +26,9 @@ declare! {
     }
 }
 
-impl Operator for Flip {
+impl Planner for Flip {
+    type Execution = Assembling;
+
     fn plan(&self, sample: &Sample<'_>) -> Result<Plan<Assembly>> {
         let input = sample.input(0);
         let layout = SpatialAxes::of_image(input)?.layout;
@@ -41,6 +44,4 @@ impl Operator for Flip {
         assembly.flip(0, |axis| axes.contains(&Some(axis)));
         Ok(Plan::new(assembly).output(input.dtype(), input.shape(), layout))
     }
-
-    assembly_execution!();
 }

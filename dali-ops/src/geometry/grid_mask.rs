@@ -1,5 +1,8 @@
-use dali_core::__internal::{GpuBatch, OnGpu, Queue};
-use dali_core::{Arg, Node, Operator, Plan, Result, Rule, Sample, TensorMut, declare};
+use dali_core::__internal::{Analysis, Facts};
+use dali_core::{
+    Arg, GpuBatch, GpuOperator, Node, Operator, Plan, Queue, Result, Rule, Sample, TensorMut,
+    declare,
+};
 use dali_kernels::{Isa, window};
 
 use super::image_axes;
@@ -56,11 +59,14 @@ impl Operator for GridMask {
         mask.run(Isa::selected()?, sample.input(0).try_into()?, (&mut outputs[0]).into());
         Ok(())
     }
+}
 
-    const KEEPS_TYPE: bool = true;
-    const ON_GPU: OnGpu = OnGpu::Runs;
-
+impl GpuOperator for GridMask {
     fn launch(&self, queue: &mut Queue, batch: GpuBatch<'_, Self::Details>) -> Result<()> {
         window::GridMask::launch(queue, &batch.details, &batch.inputs[0], &batch.outputs[0])
     }
+}
+
+impl Analysis for GridMask {
+    const FACTS: Facts = Facts::KEEPS_TYPE;
 }

@@ -1,6 +1,7 @@
-use dali_core::__internal::{GpuBatch, OnGpu, Queue};
+use dali_core::__internal::{Analysis, Facts};
 use dali_core::{
-    Arg, DType, Error, Node, Operator, Plan, Result, Rule, Sample, Tensor, TensorMut, declare,
+    Arg, DType, Error, GpuBatch, GpuOperator, Node, Operator, Plan, Queue, Result, Rule, Sample,
+    Tensor, TensorMut, declare,
 };
 use dali_kernels::window::{Assembly, Region};
 use dali_kernels::{Cpu, View};
@@ -95,10 +96,6 @@ impl Operator for MultiPaste {
         exclusive(&self.out_anchors, &self.out_anchors_rel)
     }
 
-    fn surveys_input(&self) -> bool {
-        self.in_ids.is_set() || !self.output_size.is_set()
-    }
-
     fn plan(&self, sample: &Sample<'_>) -> Result<Plan<Collage>> {
         let (first, images) = (sample.input(0), self.images(sample)?);
         let (axes, height) = image_axes(first)?;
@@ -161,14 +158,20 @@ impl Operator for MultiPaste {
         let images = collage.images.iter().map(View::try_from).collect::<Result<Vec<_>>>()?;
         collage.assembly.run(&Cpu::new(sample.limits())?, &images, (&mut outputs[0]).into())
     }
+}
 
-    const KEEPS_TYPE: bool = true;
-    const ON_GPU: OnGpu = OnGpu::Runs;
-
+impl GpuOperator for MultiPaste {
     fn launch(&self, queue: &mut Queue, batch: GpuBatch<'_, Collage>) -> Result<()> {
         let plans: Vec<_> = batch.details.iter().map(|collage| &collage.assembly).collect();
         let image = |index: usize, region: usize| &batch.details[index].images[region];
         dali_kernels::window::launch(queue, &plans, &image, &batch.outputs[0])
+    }
+}
+
+impl Analysis for MultiPaste {
+    fn facts(&self) -> Facts {
+        let needs_whole_input = self.in_ids.is_set() || !self.output_size.is_set();
+        Facts { needs_whole_input, ..Facts::KEEPS_TYPE }
     }
 }
 
@@ -181,7 +184,7 @@ impl MultiPaste {
         if sample.inputs().len() > 1 {
             return Err(Error::argument("with `in_ids`, there must be one input"));
         }
-        let batch = sample.survey().samples();
+        let batch = sample.whole_input().samples();
         let image = |id: i64| {
             batch.get(id as usize).cloned().ok_or_else(|| {
                 Error::argument(format!(

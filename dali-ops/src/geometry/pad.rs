@@ -1,6 +1,8 @@
-use dali_core::{Arg, Error, Node, Operator, Plan, Result, Rule, Sample, declare};
+use dali_core::__internal::{Execution, Facts, Planner};
+use dali_core::{Arg, Error, Node, Plan, Result, Rule, Sample, declare};
+use dali_kernels::window::Assembly;
 
-use super::assembling::{Canvas, assembly_execution, listed_axes};
+use super::assembling::{Assembling, Canvas, listed_axes};
 
 declare! {
     /// Pads the ends of axes, by default to the largest extents in the batch.
@@ -28,7 +30,9 @@ declare! {
     }
 }
 
-impl Operator for Pad {
+impl Planner for Pad {
+    type Execution = Assembling;
+
     fn check(&self) -> Result<()> {
         if self.axes.is_set() && self.axis_names.is_some() {
             return Err(Error::argument("`axes` and `axis_names` cannot be used together"));
@@ -36,13 +40,15 @@ impl Operator for Pad {
         Ok(())
     }
 
-    fn surveys_input(&self) -> bool {
-        self.shape
+    fn facts(&self) -> Facts {
+        let needs_whole_input = self
+            .shape
             .constant()
-            .is_none_or(|shape| shape.is_empty() || shape.iter().any(|&extent| extent <= 0))
+            .is_none_or(|shape| shape.is_empty() || shape.iter().any(|&extent| extent <= 0));
+        Facts { needs_whole_input, ..Assembling::FACTS }
     }
 
-    fn plan(&self, sample: &Sample<'_>) -> Result<Plan<Self::Details>> {
+    fn plan(&self, sample: &Sample<'_>) -> Result<Plan<Assembly>> {
         let input = sample.input(0);
         let (dtype, rank, layout) = (input.dtype(), input.rank(), input.layout());
         let axes = listed_axes(
@@ -69,7 +75,8 @@ impl Operator for Pad {
         for ((&axis, least), align) in
             axes.iter().zip(spread(&self.shape, 0)?).zip(spread(&self.align, 1)?)
         {
-            let least = if least > 0 { least as usize } else { sample.survey().largest()[axis] };
+            let least =
+                if least > 0 { least as usize } else { sample.whole_input().largest()[axis] };
             shape[axis] = shape[axis]
                 .max(least)
                 .checked_next_multiple_of(align as usize)
@@ -80,6 +87,4 @@ impl Operator for Pad {
         assembly.window(0, input.shape(), &vec![0; rank]);
         Ok(Plan::new(assembly).output(dtype, &shape, layout))
     }
-
-    assembly_execution!();
 }

@@ -1,6 +1,8 @@
-use dali_core::{Arg, Error, Node, Operator, Plan, Result, Rule, Sample, declare};
+use dali_core::__internal::Planner;
+use dali_core::{Arg, Error, Node, Plan, Result, Rule, Sample, declare};
+use dali_kernels::window::Assembly;
 
-use super::assembling::{Canvas, assembly_execution};
+use super::assembling::{Assembling, Canvas};
 use super::{image_axes, require};
 
 declare! {
@@ -31,12 +33,14 @@ declare! {
     }
 }
 
-impl Operator for Paste {
+impl Planner for Paste {
+    type Execution = Assembling;
+
     fn check(&self) -> Result<()> {
         require(&self.ratio)
     }
 
-    fn plan(&self, sample: &Sample<'_>) -> Result<Plan<Self::Details>> {
+    fn plan(&self, sample: &Sample<'_>) -> Result<Plan<Assembly>> {
         let input = sample.input(0);
         let (layout, height) = image_axes(input).map(|(axes, height)| (axes.layout, height))?;
         let channels = layout.find('C').map_or(1, |axis| input.shape()[axis]);
@@ -59,6 +63,4 @@ impl Operator for Paste {
         assembly.window(0, input.shape(), &start);
         Ok(Plan::new(assembly).output(input.dtype(), &shape, layout))
     }
-
-    assembly_execution!();
 }

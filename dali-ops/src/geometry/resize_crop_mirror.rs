@@ -1,5 +1,5 @@
-use dali_core::__internal::{GpuBatch, OnGpu, Queue};
-use dali_core::{Arg, Node, Operator, Plan, Result, Rule, Sample, TensorMut, declare};
+use dali_core::__internal::Planner;
+use dali_core::{Arg, Node, Plan, Result, Rule, Sample, declare};
 use dali_kernels::resample::Resampling;
 
 use crate::OutOfBounds;
@@ -7,7 +7,7 @@ use crate::image::axes::{SpatialAxes, as_three};
 use crate::image::crop_window::crop_arguments;
 use crate::image::resampling::{Stretch, filter_arguments};
 use crate::image::resize_arguments::size_arguments;
-use crate::image::windowed;
+use crate::image::windowed::Resizing;
 
 declare! {
     /// Gives what `resize`, `crop` and `flip` give, and computes only the window.
@@ -27,8 +27,8 @@ declare! {
     } with size_arguments, crop_arguments, filter_arguments
 }
 
-impl Operator for ResizeCropMirror {
-    type Details = Resampling;
+impl Planner for ResizeCropMirror {
+    type Execution = Resizing;
 
     fn check(&self) -> Result<()> {
         self.sizing().check().and(self.crop_window().check())
@@ -50,23 +50,5 @@ impl Operator for ResizeCropMirror {
             *stretch = Stretch { start, end, len: interval.len };
         }
         self.filters().plan(sample, &axes, &stretches)
-    }
-
-    fn execute(
-        &self,
-        resampling: Resampling,
-        sample: &Sample<'_>,
-        outputs: &mut [TensorMut],
-    ) -> Result<()> {
-        windowed::resample(&resampling, sample, &mut outputs[0])
-    }
-
-    windowed::resampling_fusion!();
-
-    const KEEPS_TYPE: bool = true;
-    const ON_GPU: OnGpu = OnGpu::Runs;
-
-    fn launch(&self, queue: &mut Queue, batch: GpuBatch<'_, Resampling>) -> Result<()> {
-        dali_kernels::resample::launch(queue, &batch.details, &batch.inputs[0], &batch.outputs[0])
     }
 }

@@ -1,7 +1,9 @@
-use dali_core::{Arg, Error, Node, Operator, Plan, Result, Sample, declare};
+use dali_core::__internal::Planner;
+use dali_core::{Arg, Error, Node, Plan, Result, Sample, declare};
+use dali_kernels::warp::Warp;
 
 use super::affine::Affine;
-use super::warping::{mapping, warp_arguments, warp_execution};
+use super::warping::{Interpolating, mapping, warp_arguments};
 use crate::image::axes::{PerAxis, SpatialAxes};
 
 /// A corner that sticks out by less than this share of a pixel does not enlarge the canvas.
@@ -31,13 +33,15 @@ declare! {
     } with warp_arguments
 }
 
-impl Operator for Rotate {
+impl Planner for Rotate {
+    type Execution = Interpolating;
+
     fn check(&self) -> Result<()> {
         super::require(&self.angle)?;
         self.warping().check()
     }
 
-    fn plan(&self, sample: &Sample<'_>) -> Result<Plan<Self::Details>> {
+    fn plan(&self, sample: &Sample<'_>) -> Result<Plan<Warp>> {
         let axes = SpatialAxes::of_image(sample.input(0))?;
         let map = turn(
             axes.count(),
@@ -55,8 +59,6 @@ impl Operator for Rotate {
         let map = map.between(&centre(&size), &centre(axes.extents()));
         self.warping().plan(sample, &axes, &size, mapping(&map))
     }
-
-    warp_execution!();
 }
 
 impl Rotate {

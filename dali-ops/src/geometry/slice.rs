@@ -1,8 +1,9 @@
 use std::ops::Range;
 
-use dali_core::{Error, Layout, Node, Operator, Plan, Result, Sample, declare};
+use dali_core::__internal::Planner;
+use dali_core::{Error, Layout, Node, Plan, Result, Sample, declare};
 
-use super::cutting::{Cut, cut_arguments, cut_execution};
+use super::cutting::{Cut, cut_arguments};
 use crate::OutOfBounds;
 use crate::generic::slice_window::slice_arguments;
 use crate::image::crop_window::Interval;
@@ -24,7 +25,9 @@ declare! {
     with slice_arguments, cut_arguments
 }
 
-impl Operator for Slice {
+impl Planner for Slice {
+    type Execution = Cut;
+
     fn check(&self) -> Result<()> {
         self.slice_window().check()
     }
@@ -57,6 +60,4 @@ impl Operator for Slice {
             layout,
         )
     }
-
-    cut_execution!();
 }

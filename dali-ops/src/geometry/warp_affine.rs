@@ -1,7 +1,9 @@
-use dali_core::{Arg, Node, Operator, Plan, Result, Sample, declare};
+use dali_core::__internal::Planner;
+use dali_core::{Arg, Node, Plan, Result, Sample, declare};
+use dali_kernels::warp::Warp;
 
 use super::affine::Affine;
-use super::warping::{mapping, matrix_entries, no_inverse, warp_arguments, warp_execution};
+use super::warping::{Interpolating, mapping, matrix_entries, no_inverse, warp_arguments};
 use crate::image::axes::SpatialAxes;
 
 declare! {
@@ -26,12 +28,14 @@ declare! {
     } with warp_arguments
 }
 
-impl Operator for WarpAffine {
+impl Planner for WarpAffine {
+    type Execution = Interpolating;
+
     fn check(&self) -> Result<()> {
         self.warping().check()
     }
 
-    fn plan(&self, sample: &Sample<'_>) -> Result<Plan<Self::Details>> {
+    fn plan(&self, sample: &Sample<'_>) -> Result<Plan<Warp>> {
         let axes = SpatialAxes::of_image(sample.input(0))?;
         let (dims, input) = (axes.count(), sample.inputs().get(1).copied());
         let map = Affine::from_rows(
@@ -42,6 +46,4 @@ impl Operator for WarpAffine {
         let size = self.warping().size(sample, &axes)?;
         self.warping().plan(sample, &axes, size.as_deref().unwrap_or(axes.extents()), mapping(&map))
     }
-
-    warp_execution!();
 }

@@ -1,10 +1,11 @@
+use dali_core::__internal::Planner;
 use dali_core::ndarray::{Array2, array};
-use dali_core::{Arg, Node, Operator, Plan, Result, Rule, Sample, choices, declare};
-use dali_kernels::warp::{Border, Mapping};
+use dali_core::{Arg, Node, Plan, Result, Rule, Sample, choices, declare};
+use dali_kernels::warp::{Border, Mapping, Warp};
 
 use super::affine::invert;
 use super::image_axes;
-use super::warping::{Warping, matrix_entries, no_inverse, warp_execution};
+use super::warping::{Interpolating, Warping, matrix_entries, no_inverse};
 use crate::Interp;
 
 choices! {
@@ -78,12 +79,14 @@ impl WarpPerspective {
     }
 }
 
-impl Operator for WarpPerspective {
+impl Planner for WarpPerspective {
+    type Execution = Interpolating;
+
     fn check(&self) -> Result<()> {
         self.warping().check()
     }
 
-    fn plan(&self, sample: &Sample<'_>) -> Result<Plan<Self::Details>> {
+    fn plan(&self, sample: &Sample<'_>) -> Result<Plan<Warp>> {
         let (axes, _) = image_axes(sample.input(0))?;
         let entries =
             matrix_entries(&self.matrix, sample.inputs().get(1).copied(), sample, [3, 3])?;
@@ -99,6 +102,4 @@ impl Operator for WarpPerspective {
         let size = size.as_deref().unwrap_or(axes.extents());
         self.warping().plan(sample, &axes, size, Mapping::Perspective(rows))
     }
-
-    warp_execution!();
 }

@@ -1,6 +1,8 @@
 //! What the operators that warp have in common.
 
-use dali_core::{Arg, DType, Error, Plan, Result, Sample};
+use dali_core::__internal::{Execution, Facts};
+use dali_core::{Arg, DType, Error, GpuBatch, Plan, Queue, Result, Sample, TensorMut};
+use dali_kernels::Cpu;
 use dali_kernels::warp::{Border, Interpolation, Mapping, Warp};
 
 use super::affine::{Affine, widened};
@@ -39,38 +41,26 @@ macro_rules! warp_arguments {
 }
 pub(super) use warp_arguments;
 
-/// The rest of an operator whose `Details` are a `Warp`.
-macro_rules! warp_execution {
-    () => {
-        type Details = dali_kernels::warp::Warp;
+/// Reads the input where a warp says.
+pub struct Interpolating;
 
-        fn execute(
-            &self,
-            warp: Self::Details,
-            sample: &Sample<'_>,
-            outputs: &mut [dali_core::TensorMut],
-        ) -> Result<()> {
-            let cpu = dali_kernels::Cpu::new(sample.limits())?;
-            warp.run(&cpu, sample.input(0).try_into()?, (&mut outputs[0]).into())
-        }
+impl Execution for Interpolating {
+    type Details = Warp;
 
-        const KEEPS_TYPE: bool = true;
-        const ON_GPU: dali_core::__internal::OnGpu = dali_core::__internal::OnGpu::Runs;
+    const FACTS: Facts = Facts::KEEPS_TYPE;
 
-        fn reads_on_host(&self, input: usize) -> bool {
-            input > 0
-        }
+    fn execute(warp: Warp, sample: &Sample<'_>, outputs: &mut [TensorMut]) -> Result<()> {
+        warp.run(&Cpu::new(sample.limits())?, sample.input(0).try_into()?, (&mut outputs[0]).into())
+    }
 
-        fn launch(
-            &self,
-            queue: &mut dali_core::__internal::Queue,
-            batch: dali_core::__internal::GpuBatch<'_, Self::Details>,
-        ) -> Result<()> {
-            dali_kernels::warp::launch(queue, &batch.details, &batch.inputs[0], &batch.outputs[0])
-        }
-    };
+    fn launch(queue: &mut Queue, batch: GpuBatch<'_, Warp>) -> Result<()> {
+        dali_kernels::warp::launch(queue, &batch.details, &batch.inputs[0], &batch.outputs[0])
+    }
+
+    fn reads_on_host(input: usize) -> bool {
+        input > 0
+    }
 }
-pub(super) use warp_execution;
 
 pub(super) struct Warping<'a> {
     pub size: &'a Arg<Vec<f32>>,

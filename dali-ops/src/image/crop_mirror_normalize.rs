@@ -1,7 +1,7 @@
-use dali_core::__internal::{Deferred, Fusion, GpuBatch, OnGpu, Queue};
+use dali_core::__internal::{Analysis, Deferred, Facts};
 use dali_core::{
-    Arg, DType, Error, Layout, Node, Operator, Plan, Result, Rule, Sample, Tensor, TensorMut,
-    declare,
+    Arg, DType, Error, GpuBatch, GpuOperator, Layout, Node, Operator, Plan, Queue, Result, Rule,
+    Sample, Tensor, TensorMut, declare,
 };
 use dali_kernels::normalize::{Channel, CropAxis, Normalization};
 use dali_kernels::{Cpu, View};
@@ -123,16 +123,16 @@ impl Operator for CropMirrorNormalize {
             rest.run_band(&cpu, rows, View { dtype: DType::U8, bytes }, (&mut outputs[0]).into())
         })
     }
+}
 
-    fn accepts(&self, kind: Fusion, _: usize) -> bool {
-        kind == windowed::WINDOW
-    }
-
-    const ON_GPU: OnGpu = OnGpu::Runs;
-
+impl GpuOperator for CropMirrorNormalize {
     fn launch(&self, queue: &mut Queue, batch: GpuBatch<'_, Normalization>) -> Result<()> {
         dali_kernels::normalize::launch(queue, &batch.details, &batch.inputs[0], &batch.outputs[0])
     }
+}
+
+impl Analysis for CropMirrorNormalize {
+    const FACTS: Facts = Facts { accepts: Some(windowed::WINDOW), ..Facts::NONE };
 }
 
 impl CropMirrorNormalize {

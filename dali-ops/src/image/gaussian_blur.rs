@@ -1,7 +1,7 @@
-use dali_core::__internal::{GpuBatch, OnGpu, Queue};
+use dali_core::__internal::{Execution, Facts, Planner};
 use dali_core::{
-    Arg, DType, Error, ErrorKind, Limits, Node, Operator, Plan, Result, Rule, Sample, TensorMut,
-    declare,
+    Arg, DType, Error, ErrorKind, GpuBatch, Limits, Node, Plan, Queue, Result, Rule, Sample,
+    TensorMut, declare,
 };
 use dali_kernels::Cpu;
 use dali_kernels::convolve::Convolution;
@@ -33,8 +33,8 @@ declare! {
     }
 }
 
-impl Operator for GaussianBlur {
-    type Details = Convolution;
+impl Planner for GaussianBlur {
+    type Execution = Convolving;
 
     fn check(&self) -> Result<()> {
         let no_sigma = !self.sigma.is_set()
@@ -60,26 +60,6 @@ impl Operator for GaussianBlur {
             input.shape(),
             input.layout(),
         ))
-    }
-
-    fn execute(
-        &self,
-        convolution: Convolution,
-        sample: &Sample<'_>,
-        outputs: &mut [TensorMut],
-    ) -> Result<()> {
-        convolution.run(
-            &Cpu::new(sample.limits())?,
-            sample.input(0).try_into()?,
-            (&mut outputs[0]).into(),
-        )
-    }
-
-    const ON_GPU: OnGpu = OnGpu::Runs;
-    const KEEPS_TYPE: bool = true;
-
-    fn launch(&self, queue: &mut Queue, batch: GpuBatch<'_, Convolution>) -> Result<()> {
-        dali_kernels::convolve::launch(queue, &batch.details, &batch.inputs[0], &batch.outputs[0])
     }
 }
 
@@ -113,4 +93,26 @@ fn window(sigma: f32, size: i64, limits: &Limits) -> Result<Vec<f64>> {
     let total: f64 = weights.iter().sum();
     weights.iter_mut().for_each(|weight| *weight /= total);
     Ok(weights)
+}
+
+/// Runs a sum of separable filters.
+pub struct Convolving;
+
+impl Execution for Convolving {
+    type Details = Convolution;
+
+    const FACTS: Facts = Facts::KEEPS_TYPE;
+
+    fn execute(
+        convolution: Convolution,
+        sample: &Sample<'_>,
+        outputs: &mut [TensorMut],
+    ) -> Result<()> {
+        let cpu = Cpu::new(sample.limits())?;
+        convolution.run(&cpu, sample.input(0).try_into()?, (&mut outputs[0]).into())
+    }
+
+    fn launch(queue: &mut Queue, batch: GpuBatch<'_, Convolution>) -> Result<()> {
+        dali_kernels::convolve::launch(queue, &batch.details, &batch.inputs[0], &batch.outputs[0])
+    }
 }

@@ -1,12 +1,10 @@
-use dali_core::__internal::{GpuBatch, OnGpu, Queue};
-use dali_core::{
-    Arg, DType, Error, Node, Operator, Plan, Result, Rule, Sample, TensorMut, declare,
-};
-use dali_kernels::Cpu;
+use dali_core::__internal::Planner;
+use dali_core::{Arg, DType, Error, Node, Plan, Result, Rule, Sample, declare};
 use dali_kernels::convolve::Convolution;
 
 use super::axes::{SpatialAxes, as_three};
 use super::filtered_type;
+use super::gaussian_blur::Convolving;
 
 declare! {
     /// Sums the second derivatives along 1 to 3 spatial axes.
@@ -43,8 +41,8 @@ fn is_window(size: f64) -> bool {
     size % 2.0 == 1.0 && size <= 23.0
 }
 
-impl Operator for Laplacian {
-    type Details = Convolution;
+impl Planner for Laplacian {
+    type Execution = Convolving;
 
     fn check(&self) -> Result<()> {
         if self.normalized_kernel && self.scale.is_set() {
@@ -87,26 +85,6 @@ impl Operator for Laplacian {
             input.shape(),
             input.layout(),
         ))
-    }
-
-    fn execute(
-        &self,
-        convolution: Convolution,
-        sample: &Sample<'_>,
-        outputs: &mut [TensorMut],
-    ) -> Result<()> {
-        convolution.run(
-            &Cpu::new(sample.limits())?,
-            sample.input(0).try_into()?,
-            (&mut outputs[0]).into(),
-        )
-    }
-
-    const ON_GPU: OnGpu = OnGpu::Runs;
-    const KEEPS_TYPE: bool = true;
-
-    fn launch(&self, queue: &mut Queue, batch: GpuBatch<'_, Convolution>) -> Result<()> {
-        dali_kernels::convolve::launch(queue, &batch.details, &batch.inputs[0], &batch.outputs[0])
     }
 }
 

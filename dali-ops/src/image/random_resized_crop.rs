@@ -1,11 +1,11 @@
-use dali_core::__internal::{GpuBatch, OnGpu, Queue};
-use dali_core::{Error, Node, Operator, Plan, Result, Rule, Sample, TensorMut, declare};
+use dali_core::__internal::Planner;
+use dali_core::{Error, Node, Plan, Result, Rule, Sample, declare};
 use dali_kernels::resample::Resampling;
 
 use super::axes::SpatialAxes;
 use super::random_crop::random_crop_arguments;
 use super::resampling::{Stretch, filter_arguments};
-use super::windowed;
+use super::windowed::Resizing;
 
 declare! {
     /// Resizes a window of random area, aspect ratio and place to a fixed size.
@@ -35,8 +35,8 @@ impl RandomResizedCrop {
     }
 }
 
-impl Operator for RandomResizedCrop {
-    type Details = Resampling;
+impl Planner for RandomResizedCrop {
+    type Execution = Resizing;
 
     fn check(&self) -> Result<()> {
         self.output_size().and(self.random_crop()).map(drop)
@@ -58,23 +58,5 @@ impl Operator for RandomResizedCrop {
             len: size[axis],
         };
         self.filters().plan(sample, &axes, &[stretch(0), stretch(1)])
-    }
-
-    fn execute(
-        &self,
-        resampling: Resampling,
-        sample: &Sample<'_>,
-        outputs: &mut [TensorMut],
-    ) -> Result<()> {
-        windowed::resample(&resampling, sample, &mut outputs[0])
-    }
-
-    windowed::resampling_fusion!();
-
-    const ON_GPU: OnGpu = OnGpu::Runs;
-    const KEEPS_TYPE: bool = true;
-
-    fn launch(&self, queue: &mut Queue, batch: GpuBatch<'_, Resampling>) -> Result<()> {
-        dali_kernels::resample::launch(queue, &batch.details, &batch.inputs[0], &batch.outputs[0])
     }
 }

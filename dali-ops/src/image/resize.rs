@@ -1,11 +1,11 @@
-use dali_core::__internal::{GpuBatch, OnGpu, Queue};
-use dali_core::{DType, Error, Layout, Node, Operator, Plan, Result, Sample, TensorMut, declare};
+use dali_core::__internal::Planner;
+use dali_core::{DType, Layout, Node, Plan, Result, Sample, declare};
 use dali_kernels::resample::Resampling;
 
 use super::axes::SpatialAxes;
 use super::resampling::filter_arguments;
 use super::resize_arguments::size_arguments;
-use super::windowed;
+use super::windowed::Resizing;
 
 declare! {
     /// Resizes images, volumes and sequences of them.
@@ -32,8 +32,8 @@ declare! {
     } with size_arguments, filter_arguments
 }
 
-impl Operator for Resize {
-    type Details = Resampling;
+impl Planner for Resize {
+    type Execution = Resizing;
 
     fn check(&self) -> Result<()> {
         self.sizing().check()
@@ -52,43 +52,4 @@ impl Operator for Resize {
             plan
         })
     }
-
-    fn execute(
-        &self,
-        resampling: Resampling,
-        sample: &Sample<'_>,
-        outputs: &mut [TensorMut],
-    ) -> Result<()> {
-        if let Some(attributes) = outputs.get_mut(1) {
-            let saved = attributes.as_mut_slice::<i32>()?;
-            saved.copy_from_slice(&input_extents(&resampling, saved.len())?);
-        }
-        windowed::resample(&resampling, sample, &mut outputs[0])
-    }
-
-    windowed::resampling_fusion!();
-
-    const ON_GPU: OnGpu = OnGpu::Runs;
-    const KEEPS_TYPE: bool = true;
-
-    fn launch(&self, queue: &mut Queue, batch: GpuBatch<'_, Resampling>) -> Result<()> {
-        if let Some(attributes) = batch.outputs.get(1) {
-            let saved = |(index, plan): (usize, &Resampling)| {
-                input_extents(plan, attributes[0].len()).map_err(|error| error.at_sample(index))
-            };
-            let saved = batch.details.iter().enumerate().map(saved).collect::<Result<Vec<_>>>()?;
-            dali_kernels::resample::write_attributes(queue, &saved.concat(), attributes)?;
-        }
-        dali_kernels::resample::launch(queue, &batch.details, &batch.inputs[0], &batch.outputs[0])
-    }
-}
-
-/// What `save_attrs` saves.
-fn input_extents(resampling: &Resampling, axes: usize) -> Result<Vec<i32>> {
-    let narrow = |&extent: &usize| {
-        extent
-            .try_into()
-            .map_err(|_| Error::input(format!("`save_attrs` cannot hold {extent} in int32")))
-    };
-    resampling.input.size[3 - axes..].iter().map(narrow).collect()
 }

@@ -2,14 +2,15 @@
 
 use std::ops::Range;
 
-use dali_core::__internal::{Deferred, Fusion, Work};
-use dali_core::{DType, Result, Sample, Tensor, TensorMut};
+use dali_core::__internal::{Deferred, Execution, Facts, Fusion, Work};
+use dali_core::{DType, Error, GpuBatch, Queue, Result, Sample, Tensor, TensorMut};
 use dali_kernels::resample::{Part, Resampling};
 use dali_kernels::{Cpu, ViewMut};
 
 use crate::codecs::Decoding;
 
-pub(crate) const WINDOW: Fusion = Fusion("only the window that is read is made");
+pub(crate) const WINDOW: Fusion =
+    Fusion { remark: "only the window that is read is made", is_on_gpu_too: false };
 
 /// Rows and columns.
 pub(crate) type Window = [Range<usize>; 2];
@@ -27,17 +28,6 @@ pub(crate) fn defer_decoding(decoding: &Decoding, file: &Tensor) -> Option<Work>
     let has_pixels = !decoding.shape().contains(&0);
     (decoding.dtype() == DType::U8 && has_pixels)
         .then(|| Box::new(Pending::Decoded(decoding.clone(), file.clone())) as _)
-}
-
-/// `dtype` is the output's, if it is not the input's.
-pub(crate) fn defer_resampling(
-    resampling: &Resampling,
-    input: &Tensor,
-    dtype: Option<DType>,
-) -> Option<Work> {
-    let is_bytes = input.dtype() == DType::U8 && dtype.is_none_or(|dtype| dtype == DType::U8);
-    (is_bytes && input.layout() == "HWC" && !input.is_empty() && !resampling.is_nearest())
-        .then(|| Box::new(Pending::Resized(resampling.clone(), input.clone())) as _)
 }
 
 /// Resamples an input that may be deferred.
@@ -133,24 +123,51 @@ fn with_window(
     read(&image.bytes()?[(window[0].start * width + window[1].start) * channels..], width)
 }
 
-/// The methods of an operator whose `Details` are a `Resampling`, and which has a `dtype`.
-macro_rules! resampling_fusion {
-    () => {
-        fn offers(&self, on_gpu: bool) -> Option<dali_core::__internal::Fusion> {
-            (!on_gpu).then_some(crate::image::windowed::WINDOW)
-        }
+/// Resamples, and writes what `save_attrs` saves to a second output if there is one.
+pub struct Resizing;
 
-        fn accepts(&self, kind: dali_core::__internal::Fusion, _: usize) -> bool {
-            kind == crate::image::windowed::WINDOW
-        }
+impl Execution for Resizing {
+    type Details = Resampling;
 
-        fn defer(
-            &self,
-            resampling: &Resampling,
-            sample: &Sample<'_>,
-        ) -> Option<dali_core::__internal::Work> {
-            crate::image::windowed::defer_resampling(resampling, sample.input(0), self.dtype)
+    const FACTS: Facts = Facts { offers: Some(WINDOW), accepts: Some(WINDOW), ..Facts::KEEPS_TYPE };
+
+    fn execute(
+        resampling: Resampling,
+        sample: &Sample<'_>,
+        outputs: &mut [TensorMut],
+    ) -> Result<()> {
+        if let Some(attributes) = outputs.get_mut(1) {
+            let saved = attributes.as_mut_slice::<i32>()?;
+            saved.copy_from_slice(&input_extents(&resampling, saved.len())?);
         }
-    };
+        resample(&resampling, sample, &mut outputs[0])
+    }
+
+    fn launch(queue: &mut Queue, batch: GpuBatch<'_, Resampling>) -> Result<()> {
+        if let Some(attributes) = batch.outputs.get(1) {
+            let saved = |(index, plan): (usize, &Resampling)| {
+                input_extents(plan, attributes[0].len()).map_err(|error| error.at_sample(index))
+            };
+            let saved = batch.details.iter().enumerate().map(saved).collect::<Result<Vec<_>>>()?;
+            dali_kernels::resample::write_attributes(queue, &saved.concat(), attributes)?;
+        }
+        dali_kernels::resample::launch(queue, &batch.details, &batch.inputs[0], &batch.outputs[0])
+    }
+
+    fn defer(resampling: &Resampling, sample: &Sample<'_>, dtype: DType) -> Option<Work> {
+        let input = sample.input(0);
+        let is_bytes = input.dtype() == DType::U8 && dtype == DType::U8;
+        (is_bytes && input.layout() == "HWC" && !input.is_empty() && !resampling.is_nearest())
+            .then(|| Box::new(Pending::Resized(resampling.clone(), input.clone())) as _)
+    }
 }
-pub(crate) use resampling_fusion;
+
+/// What `save_attrs` saves.
+fn input_extents(resampling: &Resampling, axes: usize) -> Result<Vec<i32>> {
+    let narrow = |&extent: &usize| {
+        extent
+            .try_into()
+            .map_err(|_| Error::input(format!("`save_attrs` cannot hold {extent} in int32")))
+    };
+    resampling.input.size[3 - axes..].iter().map(narrow).collect()
+}

@@ -5,7 +5,7 @@ use std::collections::{BTreeMap, HashSet};
 use std::f64::consts::{LN_2, LN_10};
 
 use dali_core::__internal::Definition;
-use dali_core::{DType, Error, ErrorKind, IntoOp, IntoOperand, Node, Operator, Result, Tensor};
+use dali_core::{DType, Error, ErrorKind, IntoOp, IntoOperand, Node, Result, Tensor};
 
 use super::shaping::{ShapeLike, Spread, SumLike};
 use crate::math::reducing::{Along, Kind};
@@ -118,7 +118,7 @@ fn derivative(definition: &Definition, place: usize, result: &Node, g: &Node) ->
     }
     let reshaped = |g: &Node| Some(pair(ShapeLike::new(), g, &inputs[0])).filter(|_| place == 0);
     match operator.name() {
-        "cast" => operator.downcast::<Cast>()?.known_type(None)?.is_float().then(|| g.clone()),
+        "cast" => operator.downcast::<Cast>()?.target().ok()?.is_float().then(|| g.clone()),
         "copy" | "cast_like" => Some(g.clone()),
         "reshape" | "squeeze" | "expand_dims" | "per_frame" => reshaped(g),
         "transpose" => reshaped(&g.apply(operator.downcast::<Transpose>()?.inverse())),

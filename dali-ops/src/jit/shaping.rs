@@ -1,15 +1,13 @@
 //! The operators that bring a gradient, their first input, to the shape of their second.
 
-use dali_core::__internal::{GpuBatch, OnGpu, Queue};
-use dali_core::__macro_support::{Field, describe_operator, erase};
+use dali_core::__internal::{Planner, Viewing};
+use dali_core::__macro_support::{Abilities, Field, describe_operator, erase};
 use dali_core::{
-    DType, Declaration, Error, IntoOp, Node, Op, Operator, Plan, Result, Sample, Schema, TensorMut,
-    declare,
+    DType, Declaration, Error, IntoOp, Node, Op, Plan, Result, Sample, Schema, declare,
 };
 
 use crate::math::fused::Built;
-use crate::math::reducing::{Along, Kind, Reducing, kept_shape, reducing_methods};
-use crate::shapes::view_methods;
+use crate::math::reducing::{Along, Kind, Reducing, kept_shape};
 
 declare! {
     /// Undoes broadcasting.
@@ -19,7 +17,9 @@ any_shape: bool = false,
 }
 }
 
-impl Operator for SumLike {
+impl Planner for SumLike {
+    type Execution = Reducing;
+
     fn plan(&self, sample: &Sample<'_>) -> Result<Plan<Reducing>> {
         let (gradient, like) = (sample.input(0), sample.input(1));
         let extents = std::iter::repeat_n(&1, gradient.rank().saturating_sub(like.rank()))
@@ -36,8 +36,6 @@ impl Operator for SumLike {
             like.layout(),
         ))
     }
-
-    reducing_methods!();
 }
 
 declare! {
@@ -48,7 +46,9 @@ declare! {
     }
 }
 
-impl Operator for ShapeLike {
+impl Planner for ShapeLike {
+    type Execution = Viewing;
+
     fn plan(&self, sample: &Sample<'_>) -> Result<Plan<()>> {
         let (gradient, like) = (sample.input(0), sample.input(1));
         if self.is_upstream && (gradient.shape() != like.shape() || !gradient.dtype().is_float()) {
@@ -60,8 +60,6 @@ impl Operator for ShapeLike {
         }
         Ok(Plan::new(()).view(gradient.dtype(), like.shape(), like.layout(), 0))
     }
-
-    view_methods!();
 }
 
 /// Repeats the result of a reduction along the axes that it reduced.
@@ -89,14 +87,12 @@ impl IntoOp for Spread {
     type Outputs = Node;
 
     fn into_op(self) -> Op {
-        erase::per_sample(self)
+        erase::per_sample(self, Abilities::NONE.with_gpu().with_analysis())
     }
 }
 
-impl Operator for Spread {
-    type Details = Built;
-
-    const ON_GPU: OnGpu = OnGpu::Runs;
+impl Planner for Spread {
+    type Execution = Built;
 
     fn plan(&self, sample: &Sample<'_>) -> Result<Plan<Built>> {
         let (reduced, like) = (sample.input(0), sample.input(1));
@@ -104,13 +100,5 @@ impl Operator for Spread {
             (Built::new(like.shape()), kept_shape(like.shape(), &self.0.mask(like)?));
         built.expression.read(reduced, if reduced.len() == 1 { &[] } else { &kept });
         Ok(Plan::new(built).output(reduced.dtype(), like.shape(), like.layout()))
-    }
-
-    fn execute(&self, built: Built, sample: &Sample<'_>, outputs: &mut [TensorMut]) -> Result<()> {
-        built.run(sample, &mut outputs[0])
-    }
-
-    fn launch(&self, queue: &mut Queue, batch: GpuBatch<'_, Built>) -> Result<()> {
-        Built::launch(queue, batch.details, &batch.outputs[0])
     }
 }

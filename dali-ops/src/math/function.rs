@@ -2,15 +2,14 @@
 
 use std::sync::LazyLock;
 
-use dali_core::__internal::Fusion;
-use dali_core::__macro_support::{Field, describe_operator, erase};
+use dali_core::__internal::Planner;
+use dali_core::__macro_support::{Abilities, Field, describe_operator, erase};
 use dali_core::{
-    DType, Declaration, Error, IntoOp, Layout, Node, Op, Operator, Plan, Result, Sample, Schema,
-    Tensor,
+    DType, Declaration, Error, IntoOp, Layout, Node, Op, Plan, Result, Sample, Schema, Tensor,
 };
 use dali_kernels::expression;
 
-use super::fused::{ARITHMETIC, Action, Formula, broadcast, formula_methods};
+use super::fused::{Action, Formula, broadcast};
 
 macro_rules! declare_functions {
     ($($variant:ident $name:literal $method:ident $inputs:literal $class:ident $doc:literal;)*) => {
@@ -59,11 +58,13 @@ impl IntoOp for Function {
     type Outputs = Node;
 
     fn into_op(self) -> Op {
-        erase::per_sample(self)
+        erase::per_sample(self, Abilities::NONE.with_gpu().with_analysis())
     }
 }
 
-impl Operator for Function {
+impl Planner for Function {
+    type Execution = Formula;
+
     fn plan(&self, sample: &Sample<'_>) -> Result<Plan<Formula>> {
         let inputs = sample.inputs();
         let types: smallvec::SmallVec<[DType; 3]> =
@@ -75,12 +76,6 @@ impl Operator for Function {
         };
         Ok(Plan::new(formula).output(dtype, &shape, layout(inputs, shape.len())?))
     }
-
-    fn accepts(&self, kind: Fusion, _: usize) -> bool {
-        kind == ARITHMETIC
-    }
-
-    formula_methods!();
 }
 
 /// That of the inputs that have all the axes.

@@ -2,13 +2,14 @@
 
 use std::sync::Arc;
 
-use dali_core::__internal::{Deferred, Fusion, Queue};
-use dali_core::{Batch, DType, Error, Result, Sample, Tensor, TensorMut};
+use dali_core::__internal::{Deferred, Execution, Facts, Fusion, Work};
+use dali_core::{Batch, DType, Error, GpuBatch, Queue, Result, Sample, Tensor, TensorMut};
 use dali_kernels::Cpu;
 use dali_kernels::expression::{self, Axes, Blame, DivisionByZero, Expression, Function, Value};
 use smallvec::SmallVec;
 
-pub(crate) const ARITHMETIC: Fusion = Fusion("one pass over the elements");
+pub(crate) const ARITHMETIC: Fusion =
+    Fusion { remark: "one pass over the elements", is_on_gpu_too: true };
 
 /// One operator's work on its inputs, which may be deferred formulas themselves.
 #[derive(Clone)]
@@ -89,14 +90,10 @@ impl Built {
         self.explain(self.expression.run(&Cpu::new(sample.limits())?, output.into())?)
     }
 
-    pub fn launch(queue: &mut Queue, all: Vec<Self>, output: &Batch) -> Result<()> {
+    fn launch_all(queue: &mut Queue, all: Vec<Self>, output: &Batch) -> Result<()> {
         let blame = all[0].blame();
-        expression::launch(
-            queue,
-            &all.into_iter().map(|built| built.expression).collect::<Vec<_>>(),
-            output,
-            blame,
-        )
+        let all: Vec<_> = all.into_iter().map(|built| built.expression).collect();
+        expression::launch(queue, &all, output, blame)
     }
 }
 
@@ -123,44 +120,40 @@ pub(super) fn broadcast(inputs: &[&Tensor]) -> Result<Axes> {
     Ok(shape)
 }
 
-/// The methods of an operator whose `Details` are a [`Formula`].
-macro_rules! formula_methods {
-    () => {
-        type Details = crate::math::fused::Formula;
+impl Execution for Formula {
+    type Details = Self;
 
-        const ON_GPU: dali_core::__internal::OnGpu = dali_core::__internal::OnGpu::Runs;
-
-        fn offers(&self, _: bool) -> Option<dali_core::__internal::Fusion> {
-            Some(crate::math::fused::ARITHMETIC)
-        }
-
-        fn defer(
-            &self,
-            formula: &Self::Details,
-            _: &dali_core::Sample<'_>,
-        ) -> Option<dali_core::__internal::Work> {
-            Some(Box::new(formula.clone()))
-        }
-
-        fn execute(
-            &self,
-            formula: Self::Details,
-            sample: &dali_core::Sample<'_>,
-            outputs: &mut [dali_core::TensorMut],
-        ) -> dali_core::Result<()> {
-            formula.run(sample, &mut outputs[0])
-        }
-
-        fn launch(
-            &self,
-            queue: &mut dali_core::__internal::Queue,
-            batch: dali_core::__internal::GpuBatch<'_, Self::Details>,
-        ) -> dali_core::Result<()> {
-            crate::math::fused::Formula::launch(queue, &batch.details, &batch.outputs[0])
-        }
+    const FACTS: Facts = Facts {
+        offers: Some(ARITHMETIC),
+        accepts: Some(ARITHMETIC),
+        accepts_all_inputs: true,
+        ..Facts::NONE
     };
+
+    fn execute(formula: Self, sample: &Sample<'_>, outputs: &mut [TensorMut]) -> Result<()> {
+        let output = &mut outputs[0];
+        let Some(input) = formula.plain_cast() else {
+            return Built::of(&formula, output.shape()).run(sample, output);
+        };
+        dali_kernels::cast::cast(dali_kernels::Isa::selected()?, input.try_into()?, output.into());
+        Ok(())
+    }
+
+    fn launch(queue: &mut Queue, batch: GpuBatch<'_, Self>) -> Result<()> {
+        let (formulas, output) = (batch.details.iter(), &batch.outputs[0]);
+        if let Some(inputs) =
+            formulas.clone().map(|it| it.plain_cast().cloned()).collect::<Option<Vec<_>>>()
+        {
+            return dali_kernels::cast::launch(queue, &Batch::new(inputs)?, output);
+        }
+        let all = formulas.zip(output).map(|(formula, to)| Built::of(formula, to.shape()));
+        Built::launch_all(queue, all.collect(), output)
+    }
+
+    fn defer(formula: &Self, _: &Sample<'_>, _: DType) -> Option<Work> {
+        Some(Box::new(formula.clone()))
+    }
 }
-pub(crate) use formula_methods;
 
 impl Formula {
     /// A cast of data needs no expression.
@@ -168,31 +161,18 @@ impl Formula {
         Some(&self.operands[0])
             .filter(|input| matches!(self.action, Action::Cast(_)) && Deferred::of(input).is_none())
     }
+}
 
-    pub(crate) fn run(&self, sample: &Sample<'_>, output: &mut TensorMut) -> Result<()> {
-        let Some(input) = self.plain_cast() else {
-            return Built::of(self, output.shape()).run(sample, output);
-        };
-        dali_kernels::cast::cast(dali_kernels::Isa::selected()?, input.try_into()?, output.into());
-        Ok(())
+impl Execution for Built {
+    type Details = Self;
+
+    const FACTS: Facts = Facts::NONE;
+
+    fn execute(built: Self, sample: &Sample<'_>, outputs: &mut [TensorMut]) -> Result<()> {
+        built.run(sample, &mut outputs[0])
     }
 
-    pub(crate) fn launch(queue: &mut Queue, formulas: &[Self], output: &Batch) -> Result<()> {
-        match formulas
-            .iter()
-            .map(|formula| formula.plain_cast().cloned())
-            .collect::<Option<Vec<_>>>()
-        {
-            Some(inputs) => dali_kernels::cast::launch(queue, &Batch::new(inputs)?, output),
-            None => Built::launch(
-                queue,
-                formulas
-                    .iter()
-                    .zip(output)
-                    .map(|(formula, to)| Built::of(formula, to.shape()))
-                    .collect(),
-                output,
-            ),
-        }
+    fn launch(queue: &mut Queue, batch: GpuBatch<'_, Self>) -> Result<()> {
+        Self::launch_all(queue, batch.details, &batch.outputs[0])
     }
 }

@@ -1,13 +1,13 @@
 //! What the reductions share: their axes, and the work on one sample.
 
-use dali_core::__internal::Queue;
-use dali_core::{Batch, DType, Error, Plan, Result, Sample, Tensor, TensorMut};
+use dali_core::__internal::{Execution, Facts};
+use dali_core::{DType, Error, GpuBatch, Plan, Queue, Result, Sample, Tensor, TensorMut};
 use dali_kernels::Cpu;
 use dali_kernels::expression::{Axes, Function};
 use dali_kernels::reduce::{self, Combine, Reduction};
 use smallvec::SmallVec;
 
-use super::fused::Built;
+use super::fused::{ARITHMETIC, Built};
 use crate::generic::{layout_of_kept, resolve_axis};
 
 /// What is computed along the axes.
@@ -159,49 +159,21 @@ impl Reducing {
         let values = std::mem::replace(values, dali_kernels::expression::Expression::new(&[]));
         Ok(Self { built, reduction: Reduction { values, reduced, combine, divisor, takes_root } })
     }
-
-    pub(crate) fn run(&self, sample: &Sample<'_>, output: &mut TensorMut) -> Result<()> {
-        self.built.explain(self.reduction.run(&Cpu::new(sample.limits())?, output.into())?)
-    }
-
-    pub(crate) fn launch(queue: &mut Queue, all: Vec<Self>, output: &Batch) -> Result<()> {
-        let blame = all[0].built.blame();
-        reduce::launch(
-            queue,
-            &all.into_iter().map(|it| it.reduction).collect::<Vec<_>>(),
-            output,
-            blame,
-        )
-    }
 }
 
-/// The methods of an operator whose `Details` are a [`Reducing`].
-macro_rules! reducing_methods {
-    () => {
-        type Details = crate::math::reducing::Reducing;
+impl Execution for Reducing {
+    type Details = Self;
 
-        const ON_GPU: dali_core::__internal::OnGpu = dali_core::__internal::OnGpu::Runs;
+    const FACTS: Facts = Facts { accepts: Some(ARITHMETIC), ..Facts::NONE };
 
-        fn accepts(&self, kind: dali_core::__internal::Fusion, input: usize) -> bool {
-            kind == crate::math::fused::ARITHMETIC && input == 0
-        }
+    fn execute(reducing: Self, sample: &Sample<'_>, outputs: &mut [TensorMut]) -> Result<()> {
+        let cpu = Cpu::new(sample.limits())?;
+        reducing.built.explain(reducing.reduction.run(&cpu, (&mut outputs[0]).into())?)
+    }
 
-        fn execute(
-            &self,
-            reducing: Self::Details,
-            sample: &dali_core::Sample<'_>,
-            outputs: &mut [dali_core::TensorMut],
-        ) -> dali_core::Result<()> {
-            reducing.run(sample, &mut outputs[0])
-        }
-
-        fn launch(
-            &self,
-            queue: &mut dali_core::__internal::Queue,
-            batch: dali_core::__internal::GpuBatch<'_, Self::Details>,
-        ) -> dali_core::Result<()> {
-            crate::math::reducing::Reducing::launch(queue, batch.details, &batch.outputs[0])
-        }
-    };
+    fn launch(queue: &mut Queue, batch: GpuBatch<'_, Self>) -> Result<()> {
+        let blame = batch.details[0].built.blame();
+        let all: Vec<_> = batch.details.into_iter().map(|it| it.reduction).collect();
+        reduce::launch(queue, &all, &batch.outputs[0], blame)
+    }
 }
-pub(crate) use reducing_methods;

@@ -1,8 +1,9 @@
 //! The reductions. Sums are taken in 64 bits, whatever the output's type.
 
-use dali_core::{DType, Node, Op, Operator, Plan, Result, Rule, Sample, declare};
+use dali_core::__internal::Planner;
+use dali_core::{DType, Node, Op, Plan, Result, Rule, Sample, declare};
 
-use super::reducing::{Along, Kind, Reducing, reducing_methods};
+use super::reducing::{Along, Kind, Reducing};
 
 macro_rules! axes_arguments {
     ($rest:tt $type:ident $head:tt { $($fields:tt)* }) => {
@@ -36,7 +37,9 @@ macro_rules! reduction {
             }
         }
 
-        impl Operator for $type {
+        impl Planner for $type {
+            type Execution = Reducing;
+
             fn check(&self) -> Result<()> {
                 self.describe().1.check()
             }
@@ -45,8 +48,6 @@ macro_rules! reduction {
                 let (kind, along, dtype) = self.describe();
                 Reducing::plan(kind, &along, dtype, sample)
             }
-
-            reducing_methods!();
         }
     };
 }

@@ -1,6 +1,8 @@
-use dali_core::{Node, Operator, Plan, Result, Sample, choices, declare};
+use dali_core::__internal::Planner;
+use dali_core::{Node, Plan, Result, Sample, choices, declare};
+use dali_kernels::color::Stage;
 
-use super::drawing::{Drawing, policy_arguments, policy_methods};
+use super::drawing::{Augmenting, Drawing, policy_arguments};
 use super::primitives::STANDARD;
 use super::tables::{CIFAR10, IMAGENET, SVHN};
 
@@ -35,14 +37,14 @@ declare! {
     with policy_arguments
 }
 
-impl Operator for AutoAugment {
-    policy_methods!();
+impl Planner for AutoAugment {
+    type Execution = Augmenting;
 
     fn check(&self) -> Result<()> {
         Drawing::check(self.interp_type)
     }
 
-    fn plan(&self, sample: &Sample<'_>) -> Result<Plan<Self::Details>> {
+    fn plan(&self, sample: &Sample<'_>) -> Result<Plan<Vec<Stage>>> {
         let mut drawing = Drawing::new(sample, self.interp_type, &self.fill_value)?;
         let table = match self.policy {
             AutoAugmentPolicy::ImageNet => &IMAGENET,

@@ -1,6 +1,8 @@
 //! What RandAugment, TrivialAugment and AutoAugment share: the image, and the stages drawn for it.
 
-use dali_core::{DType, Error, Plan, Random, Result, Sample, Tensor};
+use dali_core::__internal::{Execution, Facts};
+use dali_core::{DType, Error, GpuBatch, Plan, Queue, Random, Result, Sample, Tensor, TensorMut};
+use dali_kernels::Cpu;
 use dali_kernels::color::{PixelMap, Stage};
 use dali_kernels::warp::{Border, Mapping, Warp};
 
@@ -26,40 +28,28 @@ macro_rules! policy_arguments {
 }
 pub(super) use policy_arguments;
 
-/// All of an operator whose `Details` are stages, but for `check` and `plan`.
-macro_rules! policy_methods {
-    () => {
-        type Details = Vec<dali_kernels::color::Stage>;
+/// Runs the stages that a policy has drawn.
+pub struct Augmenting;
 
-        fn execute(
-            &self,
-            stages: Self::Details,
-            sample: &dali_core::Sample<'_>,
-            outputs: &mut [dali_core::TensorMut],
-        ) -> dali_core::Result<()> {
-            let (cpu, input) = (dali_kernels::Cpu::new(sample.limits())?, sample.input(0).bytes()?);
-            dali_kernels::color::augment(&cpu, &stages, input, (&mut outputs[0]).into())
-        }
+impl Execution for Augmenting {
+    type Details = Vec<Stage>;
 
-        const KEEPS_TYPE: bool = true;
+    const FACTS: Facts = Facts::KEEPS_TYPE;
 
-        const ON_GPU: dali_core::__internal::OnGpu = dali_core::__internal::OnGpu::Runs;
+    fn execute(stages: Vec<Stage>, sample: &Sample<'_>, outputs: &mut [TensorMut]) -> Result<()> {
+        let (cpu, input) = (Cpu::new(sample.limits())?, sample.input(0).bytes()?);
+        dali_kernels::color::augment(&cpu, &stages, input, (&mut outputs[0]).into())
+    }
 
-        fn launch(
-            &self,
-            queue: &mut dali_core::__internal::Queue,
-            batch: dali_core::__internal::GpuBatch<'_, Self::Details>,
-        ) -> dali_core::Result<()> {
-            dali_kernels::color::launch_augmentations(
-                queue,
-                &batch.details,
-                &batch.inputs[0],
-                &batch.outputs[0],
-            )
-        }
-    };
+    fn launch(queue: &mut Queue, batch: GpuBatch<'_, Vec<Stage>>) -> Result<()> {
+        dali_kernels::color::launch_augmentations(
+            queue,
+            &batch.details,
+            &batch.inputs[0],
+            &batch.outputs[0],
+        )
+    }
 }
-pub(super) use policy_methods;
 
 pub(super) struct Drawing<'a> {
     pub random: Random,

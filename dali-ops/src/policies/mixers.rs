@@ -1,7 +1,9 @@
 //! The per-sample halves of MixUp and CutMix. Their inputs are a sample and its partner.
 
-use dali_core::__internal::{GpuBatch, OnGpu, Queue};
-use dali_core::{Node, Operator, Plan, Result, Sample, TensorMut, declare};
+use dali_core::__internal::Analysis;
+use dali_core::{
+    GpuBatch, GpuOperator, Node, Operator, Plan, Queue, Result, Sample, TensorMut, declare,
+};
 use dali_kernels::Isa;
 use dali_kernels::color::{Paint, Patch, blend, launch_blend, launch_patches};
 
@@ -36,9 +38,11 @@ impl Operator for Blend {
         blend(Isa::selected()?, self.share, inputs, (&mut outputs[0]).into());
         Ok(())
     }
+}
 
-    const ON_GPU: OnGpu = OnGpu::Runs;
+impl Analysis for Blend {}
 
+impl GpuOperator for Blend {
     fn launch(&self, queue: &mut Queue, batch: GpuBatch<'_, ()>) -> Result<()> {
         launch_blend(queue, self.share, batch.inputs, &batch.outputs[0])
     }
@@ -59,9 +63,11 @@ impl Operator for Cut {
         patch.run(Isa::selected()?, input, partner, (&mut outputs[0]).into());
         Ok(())
     }
+}
 
-    const ON_GPU: OnGpu = OnGpu::Runs;
+impl Analysis for Cut {}
 
+impl GpuOperator for Cut {
     fn launch(&self, queue: &mut Queue, batch: GpuBatch<'_, Patch>) -> Result<()> {
         launch_patches(queue, &batch.details, batch.inputs, &batch.outputs[0])
     }

@@ -1,6 +1,6 @@
-use dali_core::__internal::OnGpu;
+use dali_core::__internal::{Analysis, OnGpu};
 use dali_core::{
-    Batch, BatchOperator, DType, Error, Node, Operator, Random, Result, Rule, Seed, Tensor,
+    Batch, BatchOperator, DType, Error, GpuOperator, Node, Random, Result, Rule, Seed, Tensor,
     WholeBatch, declare,
 };
 
@@ -89,23 +89,23 @@ impl BatchOperator for CutMix {
             [centre.saturating_sub(reach), extent.min(centre + reach)]
         });
         let share = 1.0 - ((bottom - top) * (right - left)) as f64 / (height * width).max(1) as f64;
-        mix(batch, &Cut::new().edges([top, bottom, left, right]), share, self.num_classes)
+        mix(batch, Cut::new().edges([top, bottom, left, right]), share, self.num_classes)
     }
 }
 
 fn blend(batch: &WholeBatch<'_>, share: f64, classes: Option<i64>) -> Result<Vec<Batch>> {
-    mix(batch, &Blend::new().share(share), share, classes)
+    mix(batch, Blend::new().share(share), share, classes)
 }
 
 fn mix(
     batch: &WholeBatch<'_>,
-    mixer: &impl Operator,
+    mixer: impl GpuOperator + Analysis,
     share: f64,
     classes: Option<i64>,
 ) -> Result<Vec<Batch>> {
     let mut outputs = batch.apply(mixer, &with_partners("samples", batch.inputs()[0].clone())?)?;
     let labels = with_partners("labels", soft_labels(batch, classes)?)?;
-    outputs.extend(batch.apply(&Blend::new().share(share), &labels)?);
+    outputs.extend(batch.apply(Blend::new().share(share), &labels)?);
     Ok(outputs)
 }
 
@@ -135,7 +135,7 @@ fn soft_labels(batch: &WholeBatch<'_>, classes: Option<i64>) -> Result<Batch> {
     let refuse = |message: String| Err(Error::argument(message).at_sample(0));
     let mut soft = match classes {
         Some(classes) if is_single && (classes > 1 || !is_float) => {
-            batch.apply(&OneHot::new().num_classes(classes), input)?
+            batch.apply(OneHot::new().num_classes(classes), input)?
         }
         None if is_single && !is_float => {
             return refuse("`num_classes` is required, since the labels are classes".into());
@@ -147,7 +147,7 @@ fn soft_labels(batch: &WholeBatch<'_>, classes: Option<i64>) -> Result<Batch> {
             ));
         }
         _ if is_float => input.to_vec(),
-        _ => batch.apply(&Cast::new().dtype(DType::F32), input)?,
+        _ => batch.apply(Cast::new().dtype(DType::F32), input)?,
     };
     Ok(soft.remove(0))
 }

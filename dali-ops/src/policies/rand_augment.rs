@@ -1,6 +1,8 @@
-use dali_core::{Arg, Error, Node, Operator, Plan, Result, Rule, Sample, declare};
+use dali_core::__internal::Planner;
+use dali_core::{Arg, Error, Node, Plan, Result, Rule, Sample, declare};
+use dali_kernels::color::Stage;
 
-use super::drawing::{Drawing, policy_arguments, policy_methods};
+use super::drawing::{Augmenting, Drawing, policy_arguments};
 use super::primitives::{Primitive, STANDARD};
 
 declare! {
@@ -38,15 +40,15 @@ impl RandAugment {
     }
 }
 
-impl Operator for RandAugment {
-    policy_methods!();
+impl Planner for RandAugment {
+    type Execution = Augmenting;
 
     fn check(&self) -> Result<()> {
         self.magnitude.constant().map(|&magnitude| self.share(magnitude)).transpose()?;
         Drawing::check(self.interp_type)
     }
 
-    fn plan(&self, sample: &Sample<'_>) -> Result<Plan<Self::Details>> {
+    fn plan(&self, sample: &Sample<'_>) -> Result<Plan<Vec<Stage>>> {
         let mut drawing = Drawing::new(sample, self.interp_type, &self.fill_value)?;
         let magnitude = self.share(self.magnitude.get(sample)?)?;
         for _ in 0..self.num_ops {

@@ -1,9 +1,10 @@
 use std::ops::Range;
 use std::sync::LazyLock;
 
-use dali_core::__internal::{GpuBatch, OnGpu, Queue};
+use dali_core::__internal::{Analysis, Facts};
 use dali_core::{
-    Arg, DType, Error, Node, Operator, Plan, Random, Result, Rule, Sample, Seed, TensorMut, declare,
+    Arg, DType, Error, GpuBatch, GpuOperator, Node, Operator, Plan, Queue, Random, Result, Rule,
+    Sample, Seed, TensorMut, declare,
 };
 use dali_kernels::Isa;
 use dali_kernels::color::{Paint, Patch, launch_patches};
@@ -121,14 +122,16 @@ impl Operator for RandomErasing {
         patch.run(Isa::selected()?, sample.input(0).bytes()?, &[], (&mut outputs[0]).into());
         Ok(())
     }
+}
 
-    const KEEPS_TYPE: bool = true;
-
-    const ON_GPU: OnGpu = OnGpu::Runs;
-
+impl GpuOperator for RandomErasing {
     fn launch(&self, queue: &mut Queue, batch: GpuBatch<'_, Patch>) -> Result<()> {
         launch_patches(queue, &batch.details, batch.inputs, &batch.outputs[0])
     }
+}
+
+impl Analysis for RandomErasing {
+    const FACTS: Facts = Facts::KEEPS_TYPE;
 }
 
 /// 4,096 equally likely values of the standard normal distribution, by integrating its density.

@@ -1,6 +1,8 @@
-use dali_core::{Node, Operator, Plan, Result, Rule, Sample, declare};
+use dali_core::__internal::Planner;
+use dali_core::{Node, Plan, Result, Rule, Sample, declare};
+use dali_kernels::color::Stage;
 
-use super::drawing::{Drawing, policy_arguments, policy_methods};
+use super::drawing::{Augmenting, Drawing, policy_arguments};
 use super::primitives::{Primitive, WIDE};
 
 declare! {
@@ -22,14 +24,14 @@ declare! {
     with policy_arguments
 }
 
-impl Operator for TrivialAugment {
-    policy_methods!();
+impl Planner for TrivialAugment {
+    type Execution = Augmenting;
 
     fn check(&self) -> Result<()> {
         Drawing::check(self.interp_type)
     }
 
-    fn plan(&self, sample: &Sample<'_>) -> Result<Plan<Self::Details>> {
+    fn plan(&self, sample: &Sample<'_>) -> Result<Plan<Vec<Stage>>> {
         let mut drawing = Drawing::new(sample, self.interp_type, &self.fill_value)?;
         let (primitive, bins) =
             (Primitive::draw(&mut drawing.random), self.num_magnitude_bins as usize);

@@ -1,13 +1,14 @@
 use std::f64::consts::TAU;
 
-use dali_core::__internal::OnGpu;
+use dali_core::__internal::{Analysis, Facts};
 use dali_core::{
     Arg, DType, Error, Node, Operator, Plan, Random, Result, Rule, Sample, Seed, TensorMut, declare,
 };
-// The platform's own functions differ in their last bits.
 use libm::{cos, exp, log};
 
 use super::{fill, plan_draws};
+
+// The platform's own functions differ in their last bits.
 
 declare! {
     /// Draws numbers from 0 to 1 from a beta distribution.
@@ -62,8 +63,10 @@ impl Operator for Beta {
             1.0 / (1.0 + exp(y - x))
         })
     }
+}
 
-    const ON_GPU: OnGpu = OnGpu::Uploads;
+impl Analysis for Beta {
+    const FACTS: Facts = Facts::UPLOADS;
 }
 
 /// Marsaglia and Tsang's method. With a small `shape`, the draw itself would underflow.

@@ -1,4 +1,4 @@
-use dali_core::__internal::OnGpu;
+use dali_core::__internal::{Analysis, Facts};
 use dali_core::{
     Arg, DType, Error, Layout, Node, Operator, Plan, Random, Result, Rule, Sample, Seed, Tensor,
     TensorMut, declare,
@@ -116,7 +116,8 @@ impl Operator for Choice {
         }
         Ok(())
     }
+}
 
-    const KEEPS_TYPE: bool = true;
-    const ON_GPU: OnGpu = OnGpu::Uploads;
+impl Analysis for Choice {
+    const FACTS: Facts = Facts { uploads: true, ..Facts::KEEPS_TYPE };
 }

@@ -1,4 +1,4 @@
-use dali_core::__internal::OnGpu;
+use dali_core::__internal::{Analysis, Facts};
 use dali_core::{Arg, DType, Node, Operator, Plan, Result, Rule, Sample, Seed, TensorMut, declare};
 
 use super::{fill, plan_draws};
@@ -43,6 +43,8 @@ impl Operator for CoinFlip {
         let mut random = sample.random()?;
         fill(&mut outputs[0], || f64::from(random.unit() < probability))
     }
+}
 
-    const ON_GPU: OnGpu = OnGpu::Uploads;
+impl Analysis for CoinFlip {
+    const FACTS: Facts = Facts::UPLOADS;
 }

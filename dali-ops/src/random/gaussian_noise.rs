@@ -1,5 +1,8 @@
-use dali_core::__internal::{GpuBatch, OnGpu, Queue};
-use dali_core::{Arg, Node, Operator, Plan, Result, Rule, Sample, Seed, TensorMut, declare};
+use dali_core::__internal::{Analysis, Facts};
+use dali_core::{
+    Arg, GpuBatch, GpuOperator, Node, Operator, Plan, Queue, Result, Rule, Sample, Seed, TensorMut,
+    declare,
+};
 use dali_kernels::Isa;
 use dali_kernels::noise::{Gaussian, Stream, launch_gaussian};
 
@@ -45,11 +48,14 @@ impl Operator for GaussianNoise {
         noise.run(Isa::selected()?, Some(sample.input(0).try_into()?), (&mut outputs[0]).into());
         Ok(())
     }
+}
 
-    const KEEPS_TYPE: bool = true;
-    const ON_GPU: OnGpu = OnGpu::Runs;
-
+impl GpuOperator for GaussianNoise {
     fn launch(&self, queue: &mut Queue, batch: GpuBatch<'_, Gaussian>) -> Result<()> {
         launch_gaussian(queue, &batch.details, &batch.inputs[0], &batch.outputs[0])
     }
+}
+
+impl Analysis for GaussianNoise {
+    const FACTS: Facts = Facts::KEEPS_TYPE;
 }

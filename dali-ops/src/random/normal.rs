@@ -1,4 +1,4 @@
-use dali_core::__internal::OnGpu;
+use dali_core::__internal::{Analysis, Facts};
 use dali_core::{Arg, DType, Node, Operator, Plan, Result, Rule, Sample, Seed, TensorMut, declare};
 use dali_kernels::Isa;
 use dali_kernels::noise::{Gaussian, Stream};
@@ -44,6 +44,8 @@ impl Operator for Normal {
         noise.run(Isa::selected()?, None, (&mut outputs[0]).into());
         Ok(())
     }
+}
 
-    const ON_GPU: OnGpu = OnGpu::Uploads;
+impl Analysis for Normal {
+    const FACTS: Facts = Facts::UPLOADS;
 }

@@ -1,5 +1,8 @@
-use dali_core::__internal::{GpuBatch, OnGpu, Queue};
-use dali_core::{Arg, Node, Operator, Plan, Result, Rule, Sample, Seed, TensorMut, declare};
+use dali_core::__internal::{Analysis, Facts};
+use dali_core::{
+    Arg, GpuBatch, GpuOperator, Node, Operator, Plan, Queue, Result, Rule, Sample, Seed, TensorMut,
+    declare,
+};
 use dali_kernels::Isa;
 use dali_kernels::noise::{SaltAndPepper as Noise, Stream, launch_salt_and_pepper};
 
@@ -66,11 +69,14 @@ impl Operator for SaltAndPepper {
         noise.run(Isa::selected()?, sample.input(0).try_into()?, (&mut outputs[0]).into());
         Ok(())
     }
+}
 
-    const KEEPS_TYPE: bool = true;
-    const ON_GPU: OnGpu = OnGpu::Runs;
-
+impl GpuOperator for SaltAndPepper {
     fn launch(&self, queue: &mut Queue, batch: GpuBatch<'_, Noise>) -> Result<()> {
         launch_salt_and_pepper(queue, &batch.details, &batch.inputs[0], &batch.outputs[0])
     }
+}
+
+impl Analysis for SaltAndPepper {
+    const FACTS: Facts = Facts::KEEPS_TYPE;
 }

@@ -1,5 +1,8 @@
-use dali_core::__internal::{GpuBatch, OnGpu, Queue};
-use dali_core::{Arg, Node, Operator, Plan, Result, Sample, Seed, TensorMut, declare};
+use dali_core::__internal::{Analysis, Facts};
+use dali_core::{
+    Arg, GpuBatch, GpuOperator, Node, Operator, Plan, Queue, Result, Sample, Seed, TensorMut,
+    declare,
+};
 use dali_kernels::Isa;
 use dali_kernels::noise::{Shot, Stream, launch_shot};
 
@@ -39,11 +42,14 @@ impl Operator for ShotNoise {
         noise.run(Isa::selected()?, sample.input(0).try_into()?, (&mut outputs[0]).into());
         Ok(())
     }
+}
 
-    const KEEPS_TYPE: bool = true;
-    const ON_GPU: OnGpu = OnGpu::Runs;
-
+impl GpuOperator for ShotNoise {
     fn launch(&self, queue: &mut Queue, batch: GpuBatch<'_, Shot>) -> Result<()> {
         launch_shot(queue, &batch.details, &batch.inputs[0], &batch.outputs[0])
     }
+}
+
+impl Analysis for ShotNoise {
+    const FACTS: Facts = Facts::KEEPS_TYPE;
 }

@@ -1,4 +1,4 @@
-use dali_core::__internal::OnGpu;
+use dali_core::__internal::{Analysis, Facts};
 use dali_core::{
     Arg, DType, Element, Error, Node, Operator, Plan, Result, Rule, Sample, Seed, TensorMut,
     declare, with_element,
@@ -94,6 +94,8 @@ impl Operator for Uniform {
             }),
         }
     }
+}
 
-    const ON_GPU: OnGpu = OnGpu::Uploads;
+impl Analysis for Uniform {
+    const FACTS: Facts = Facts::UPLOADS;
 }

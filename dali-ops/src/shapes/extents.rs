@@ -1,7 +1,6 @@
-use dali_core::__internal::{GpuBatch, OnGpu, Queue};
 use dali_core::{
-    DType, Element, Error, Layout, Node, Operator, Plan, Result, Sample, TensorMut, declare,
-    with_element,
+    DType, Element, Error, GpuBatch, GpuOperator, Layout, Node, Operator, Plan, Queue, Result,
+    Sample, TensorMut, declare, with_element,
 };
 
 declare! {
@@ -22,8 +21,6 @@ impl Operator for Shapes {
     /// The output's bytes.
     type Details = Vec<u8>;
 
-    const ON_GPU: OnGpu = OnGpu::Runs;
-
     fn plan(&self, sample: &Sample<'_>) -> Result<Plan<Vec<u8>>> {
         let (shape, mut bytes) = (sample.input(0).shape(), Vec::new());
         for &extent in shape {
@@ -42,7 +39,9 @@ impl Operator for Shapes {
         outputs[0].bytes_mut().copy_from_slice(&bytes);
         Ok(())
     }
+}
 
+impl GpuOperator for Shapes {
     fn launch(&self, queue: &mut Queue, batch: GpuBatch<'_, Vec<u8>>) -> Result<()> {
         dali_kernels::copy::write(queue, &batch.details.concat(), &batch.outputs[0])
     }

@@ -28,23 +28,3 @@ operators!(
     Subscript,
     Transpose
 );
-
-/// The rest of an operator whose plan has only views.
-macro_rules! view_methods {
-    () => {
-        type Details = ();
-
-        const ON_GPU: dali_core::__internal::OnGpu = dali_core::__internal::OnGpu::Runs;
-        const KEEPS_TYPE: bool = true;
-
-        fn execute(
-            &self,
-            (): (),
-            _: &dali_core::Sample<'_>,
-            _: &mut [dali_core::TensorMut],
-        ) -> dali_core::Result<()> {
-            unreachable!("views need no work")
-        }
-    };
-}
-pub(crate) use view_methods;

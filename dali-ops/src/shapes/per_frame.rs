@@ -1,6 +1,5 @@
-use dali_core::{Error, Layout, Node, Operator, Plan, Result, Sample, declare};
-
-use super::view_methods;
+use dali_core::__internal::{Planner, Viewing};
+use dali_core::{Error, Layout, Node, Plan, Result, Sample, declare};
 
 declare! {
     /// Marks the first axis as frames, which makes an argument of it one for each frame.
@@ -21,7 +20,9 @@ declare! {
     }
 }
 
-impl Operator for PerFrame {
+impl Planner for PerFrame {
+    type Execution = Viewing;
+
     fn plan(&self, sample: &Sample<'_>) -> Result<Plan<()>> {
         let (input, layout) = (sample.input(0), sample.input(0).layout());
         let rest = match input.rank() {
@@ -36,6 +37,4 @@ impl Operator for PerFrame {
         };
         Ok(Plan::new(()).view(input.dtype(), input.shape(), Layout::new(&format!("F{rest}"))?, 0))
     }
-
-    view_methods!();
 }

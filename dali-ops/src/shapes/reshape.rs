@@ -1,6 +1,5 @@
-use dali_core::{Arg, DType, Error, Layout, Node, Operator, Plan, Result, Sample, declare};
-
-use super::view_methods;
+use dali_core::__internal::{Planner, Viewing};
+use dali_core::{Arg, DType, Error, Layout, Node, Plan, Result, Sample, declare};
 
 macro_rules! shape_arguments {
     ($rest:tt $type:ident $head:tt { $($fields:tt)* }) => {
@@ -53,24 +52,29 @@ declare! {
     } with shape_arguments
 }
 
-macro_rules! reshaping {
-    ($type:ident, $dtype:expr) => {
-        impl Operator for $type {
-            fn check(&self) -> Result<()> {
-                self.new_shape().check()
-            }
+impl Planner for Reshape {
+    type Execution = Viewing;
 
-            fn plan(&self, sample: &Sample<'_>) -> Result<Plan<()>> {
-                let dtype: fn(&Self) -> Option<DType> = $dtype;
-                self.new_shape().plan(sample, dtype(self).unwrap_or(sample.input(0).dtype()))
-            }
+    fn check(&self) -> Result<()> {
+        self.new_shape().check()
+    }
 
-            view_methods!();
-        }
-    };
+    fn plan(&self, sample: &Sample<'_>) -> Result<Plan<()>> {
+        self.new_shape().plan(sample, sample.input(0).dtype())
+    }
 }
-reshaping!(Reshape, |_| None);
-reshaping!(Reinterpret, |reinterpret| reinterpret.dtype);
+
+impl Planner for Reinterpret {
+    type Execution = Viewing;
+
+    fn check(&self) -> Result<()> {
+        self.new_shape().check()
+    }
+
+    fn plan(&self, sample: &Sample<'_>) -> Result<Plan<()>> {
+        self.new_shape().plan(sample, self.dtype.unwrap_or(sample.input(0).dtype()))
+    }
+}
 
 struct NewShape<'a> {
     shape: &'a Arg<Vec<i64>>,

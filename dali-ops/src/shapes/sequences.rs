@@ -1,9 +1,8 @@
-use dali_core::__internal::{GpuBatch, OnGpu, Queue};
+use dali_core::__internal::{Analysis, Facts, Planner, Viewing};
 use dali_core::{
-    Arg, Error, Layout, Node, Operator, Plan, Result, Rule, Sample, Tensor, TensorMut, declare,
+    Arg, Error, GpuBatch, GpuOperator, Layout, Node, Operator, Plan, Queue, Result, Rule, Sample,
+    Tensor, TensorMut, declare,
 };
-
-use super::view_methods;
 
 declare! {
     /// Takes frames of a sequence, each as an output of its own. It copies nothing.
@@ -22,7 +21,9 @@ declare! {
     }
 }
 
-impl Operator for ElementExtract {
+impl Planner for ElementExtract {
+    type Execution = Viewing;
+
     fn check(&self) -> Result<()> {
         let is_given = self.element_map.as_ref().is_some_and(|frames| !frames.is_empty());
         is_given.then_some(()).ok_or_else(|| Error::argument("`element_map` is required"))
@@ -42,8 +43,6 @@ impl Operator for ElementExtract {
             plan.view(input.dtype(), shape, layout, frame * len)
         }))
     }
-
-    view_methods!();
 }
 
 declare! {
@@ -63,9 +62,6 @@ declare! {
 
 impl Operator for SequenceRearrange {
     type Details = Vec<usize>;
-
-    const ON_GPU: OnGpu = OnGpu::Runs;
-    const KEEPS_TYPE: bool = true;
 
     fn check(&self) -> Result<()> {
         self.new_order
@@ -95,10 +91,16 @@ impl Operator for SequenceRearrange {
             .for_each(|(to, frame)| to.copy_from_slice(&input[frame * len..][..len]));
         Ok(())
     }
+}
 
+impl GpuOperator for SequenceRearrange {
     fn launch(&self, queue: &mut Queue, batch: GpuBatch<'_, Vec<usize>>) -> Result<()> {
         dali_kernels::copy::pick_frames(queue, &batch.details, &batch.inputs[0], &batch.outputs[0])
     }
+}
+
+impl Analysis for SequenceRearrange {
+    const FACTS: Facts = Facts::KEEPS_TYPE;
 }
 
 fn frames(input: &Tensor, name: &str, wanted: &[i64]) -> Result<Vec<usize>> {

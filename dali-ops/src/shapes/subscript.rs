@@ -1,8 +1,9 @@
-use dali_core::{Arg, Error, Node, Operator, Plan, Result, Sample, declare};
+use dali_core::__internal::Planner;
+use dali_core::{Arg, Error, Node, Plan, Result, Sample, declare};
 use dali_kernels::window::Assembly;
 
 use crate::generic::{layout_of_kept, resolve_axis};
-use crate::geometry::assembling::assembly_execution;
+use crate::geometry::assembling::Assembling;
 use crate::geometry::exclusive;
 
 declare! {
@@ -69,7 +70,9 @@ impl Subscript {
     }
 }
 
-impl Operator for Subscript {
+impl Planner for Subscript {
+    type Execution = Assembling;
+
     fn check(&self) -> Result<()> {
         [&self.start, &self.stop, &self.step].into_iter().try_for_each(|it| exclusive(&self.at, it))
     }
@@ -96,6 +99,4 @@ impl Operator for Subscript {
         assembly.subscript(0, input.shape(), axis, first, step);
         Ok(Plan::new(assembly).output(dtype, &shape, layout))
     }
-
-    assembly_execution!();
 }

@@ -1,5 +1,5 @@
-use dali_core::__internal::{GpuBatch, OnGpu, Queue};
-use dali_core::{Error, Layout, Node, Operator, Plan, Result, Sample, TensorMut, declare};
+use dali_core::__internal::{Facts, Planner};
+use dali_core::{Error, Layout, Node, Plan, Result, Sample, declare};
 use dali_kernels::expression::Axes;
 
 use crate::math::fused::Built;
@@ -35,11 +35,8 @@ impl Transpose {
     }
 }
 
-impl Operator for Transpose {
-    type Details = Built;
-
-    const ON_GPU: OnGpu = OnGpu::Runs;
-    const KEEPS_TYPE: bool = true;
+impl Planner for Transpose {
+    type Execution = Built;
 
     fn check(&self) -> Result<()> {
         let perm = self.perm.as_deref().unwrap_or_default();
@@ -51,6 +48,10 @@ impl Operator for Transpose {
             )));
         }
         Layout::new(&self.output_layout).map(drop)
+    }
+
+    fn facts(&self) -> Facts {
+        Facts::KEEPS_TYPE
     }
 
     fn plan(&self, sample: &Sample<'_>) -> Result<Plan<Built>> {
@@ -84,13 +85,5 @@ impl Operator for Transpose {
             order.iter().map(|&axis| input.shape()[axis + 1..].iter().product()).collect(),
         );
         Ok(Plan::new(built).output(input.dtype(), &shape, layout))
-    }
-
-    fn execute(&self, built: Built, sample: &Sample<'_>, outputs: &mut [TensorMut]) -> Result<()> {
-        built.run(sample, &mut outputs[0])
-    }
-
-    fn launch(&self, queue: &mut Queue, batch: GpuBatch<'_, Built>) -> Result<()> {
-        Built::launch(queue, batch.details, &batch.outputs[0])
     }
 }

@@ -1,6 +1,6 @@
-use dali_core::{Arg, Error, Layout, Node, Operator, Plan, Result, Sample, declare};
+use dali_core::__internal::{Planner, Viewing};
+use dali_core::{Arg, Error, Layout, Node, Plan, Result, Sample, declare};
 
-use super::view_methods;
 use crate::generic::layout_of_kept;
 use crate::math::reducing::Along;
 
@@ -21,7 +21,9 @@ declare! {
     }
 }
 
-impl Operator for Squeeze {
+impl Planner for Squeeze {
+    type Execution = Viewing;
+
     fn check(&self) -> Result<()> {
         let has_one = self.axes.is_set() != self.axis_names.is_some();
         has_one.then_some(()).ok_or_else(|| Error::argument("give one of `axes` and `axis_names`"))
@@ -49,8 +51,6 @@ impl Operator for Squeeze {
         let layout = layout_of_kept(input.layout(), |axis| !removed[axis])?;
         Ok(Plan::new(()).view(input.dtype(), &shape, layout, 0))
     }
-
-    view_methods!();
 }
 
 declare! {
@@ -70,7 +70,9 @@ declare! {
     }
 }
 
-impl Operator for ExpandDims {
+impl Planner for ExpandDims {
+    type Execution = Viewing;
+
     fn check(&self) -> Result<()> {
         Layout::new(&self.new_axis_names)?;
         self.axes.is_set().then_some(()).ok_or_else(|| Error::argument("`axes` is required"))
@@ -108,6 +110,4 @@ impl Operator for ExpandDims {
         }
         Ok(Plan::new(()).view(input.dtype(), &shape, layout, 0))
     }
-
-    view_methods!();
 }

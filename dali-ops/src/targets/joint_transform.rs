@@ -1,7 +1,7 @@
-use dali_core::__internal::{Fusion, GpuBatch, OnGpu, Queue};
+use dali_core::__internal::{Analysis, Facts};
 use dali_core::{
-    Arg, DType, Error, Layout, Node, Operator, Plan, Result, Rule, Sample, Tensor, TensorMut,
-    declare,
+    Arg, DType, Error, GpuBatch, GpuOperator, Layout, Node, Operator, Plan, Queue, Result, Rule,
+    Sample, Tensor, TensorMut, declare,
 };
 use dali_kernels::warp::Interpolation;
 
@@ -185,17 +185,9 @@ impl Operator for JointTransform {
         }
         Ok(())
     }
+}
 
-    fn accepts(&self, kind: Fusion, input: usize) -> bool {
-        kind == windowed::WINDOW && input == 0 && self.targets.first() == Some(&Target::Image)
-    }
-
-    const ON_GPU: OnGpu = OnGpu::Runs;
-
-    fn reads_on_host(&self, input: usize) -> bool {
-        self.targets.get(input).is_some_and(|target| !target.has_pixels())
-    }
-
+impl GpuOperator for JointTransform {
     fn launch(&self, queue: &mut Queue, batch: GpuBatch<'_, Vec<Moved>>) -> Result<()> {
         for (index, output) in batch.outputs.iter().enumerate() {
             let (mut rasters, mut values) = (Vec::new(), Vec::new());
@@ -211,6 +203,17 @@ impl Operator for JointTransform {
             }
         }
         Ok(())
+    }
+
+    fn reads_on_host(&self, input: usize) -> bool {
+        self.targets.get(input).is_some_and(|target| !target.has_pixels())
+    }
+}
+
+impl Analysis for JointTransform {
+    fn facts(&self) -> Facts {
+        let is_image = self.targets.first() == Some(&Target::Image);
+        Facts { accepts: is_image.then_some(windowed::WINDOW), ..Facts::NONE }
     }
 }
 

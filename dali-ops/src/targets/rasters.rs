@@ -1,11 +1,10 @@
 //! Moving images and masks.
 
-use dali_core::__internal::Queue;
-use dali_core::{Batch, DType, Error, Result, Sample, Tensor, TensorMut};
-use dali_kernels::resample::{AxisMap, Resampling};
-use dali_kernels::warp::{Border, Interpolation, Warp};
-use dali_kernels::window::Assembly;
-use dali_kernels::{Cpu, Grid, View, ViewMut, resample, warp, window};
+use dali_core::{Batch, DType, Error, Queue, Result, Sample, Tensor, TensorMut};
+use dali_kernels::resample::{self, AxisMap, Resampling};
+use dali_kernels::warp::{self, Border, Interpolation, Warp};
+use dali_kernels::window::{self, Assembly};
+use dali_kernels::{Cpu, Grid, View, ViewMut};
 
 use super::{Target, in_input};
 use crate::Interp;

@@ -1,4 +1,4 @@
-use dali_core::__internal::OnGpu;
+use dali_core::__internal::{Analysis, Facts};
 use dali_core::{
     Arg, DType, Error, Layout, Node, Operator, Plan, Result, Rule, Sample, TensorMut, declare,
 };
@@ -120,6 +120,8 @@ impl Operator for DecodeVideo {
         let source = Source::Memory(sample.input(0));
         index.decode(source, &frames, &self.pixels()?, outputs[0].bytes_mut())
     }
+}
 
-    const ON_GPU: OnGpu = OnGpu::Uploads;
+impl Analysis for DecodeVideo {
+    const FACTS: Facts = Facts::UPLOADS;
 }

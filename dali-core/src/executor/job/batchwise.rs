@@ -55,7 +55,7 @@ impl Job {
                 .collect::<Vec<_>>(),
             allocator: Allocator::plain(&program.pool, &program.settings.limits),
             delivered: &delivered,
-            account: step.deferring.as_ref(),
+            deferring: step.deferring.as_ref(),
         };
         let on_gpu = |kernel: &dyn SampleKernel, call: &BatchCall<'_>| {
             self.with_queue(|queue| kernel.process_on_gpu(call, queue))

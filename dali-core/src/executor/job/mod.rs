@@ -23,7 +23,7 @@ use super::window::{Busy, Load};
 use crate::cuda::Queue;
 use crate::error::catch_panic;
 use crate::lock;
-use crate::operator::{Allocator, DenseOutput, Survey, Tensors};
+use crate::operator::{Allocator, DenseOutput, Tensors, WholeInput};
 use crate::{Batch, Error, Origin, Result, Sample, Tensor};
 
 /// A batch whose work on the CPU is done, and whose work on the GPU is queued.
@@ -51,8 +51,8 @@ pub(super) struct Job {
     rows: Vec<Mutex<Row>>,
     /// For each value, its block if it is delivered or uploaded.
     dense: Vec<Option<DenseOutput>>,
-    /// For each surveyed value, its samples.
-    surveys: Vec<OnceLock<Survey>>,
+    /// For each seen_whole value, its samples.
+    whole_inputs: Vec<OnceLock<WholeInput>>,
     next_sample: AtomicUsize,
     /// Samples after this one failed need no work.
     first_failed: AtomicUsize,
@@ -74,7 +74,7 @@ impl Job {
             .collect();
         Self {
             queue: Mutex::new(None),
-            surveys: dense.iter().map(|_| OnceLock::new()).collect(),
+            whole_inputs: dense.iter().map(|_| OnceLock::new()).collect(),
             program,
             rows: rows.into_iter().map(Mutex::new).collect(),
             dense,
@@ -91,7 +91,7 @@ impl Job {
         let job = Self::new(program, rows, None);
         for (stage, steps) in job.program.stages.iter().enumerate() {
             steps.barrier.iter().try_for_each(|step| job.run_whole_batch(step))?;
-            steps.surveyed.iter().for_each(|&value| job.survey(value));
+            steps.seen_whole.iter().for_each(|&value| job.whole_input(value));
             let run = |index| {
                 job.run_stage(stage, index, &mut lock(&job.rows[index]))
                     .err()
@@ -132,7 +132,7 @@ impl Job {
             if let Err(error) = steps.barrier.iter().try_for_each(run) {
                 break Err(vec![error]);
             }
-            steps.surveyed.iter().for_each(|&value| self.survey(value));
+            steps.seen_whole.iter().for_each(|&value| self.whole_input(value));
             if !steps.per_sample.is_empty() {
                 let Some(job) = self.share_out(stage, &result, &mut busy) else { return };
                 self = job;
@@ -265,7 +265,7 @@ impl Job {
             row.position,
             allocator,
         );
-        sample.survey = step.reads.first().and_then(|&value| self.surveys[value].get());
+        sample.whole_input = step.reads.first().and_then(|&value| self.whole_inputs[value].get());
         match &step.action {
             SampleAction::Read(reader, place) => {
                 let fetched = row.fetched.iter().find(|(reader, _)| reader == place);
@@ -284,9 +284,9 @@ impl Job {
         }
     }
 
-    fn survey(&self, value: ValueId) {
+    fn whole_input(&self, value: ValueId) {
         let present = self.rows.iter().filter_map(|row| lock(row).values[value].clone());
-        self.surveys[value].get_or_init(|| Survey::new(present.collect()));
+        self.whole_inputs[value].get_or_init(|| WholeInput::new(present.collect()));
     }
 
     /// The samples that have `value`.

@@ -1,5 +1,4 @@
-use dali_core::__internal::Queue;
-use dali_core::{Batch, DType, Result};
+use dali_core::{Batch, DType, Queue, Result};
 
 use super::Job;
 use super::levels::queue_levels;

@@ -1,5 +1,4 @@
-use dali_core::__internal::Queue;
-use dali_core::{Batch, Result};
+use dali_core::{Batch, Queue, Result};
 
 use crate::Isa;
 use crate::color::{Paint, Patch};

@@ -1,6 +1,5 @@
 use bytemuck::Zeroable;
-use dali_core::__internal::{Kernel, Queue};
-use dali_core::{Batch, DType, Result};
+use dali_core::{Batch, DType, Kernel, Queue, Result};
 
 use super::{Job, jobs};
 use crate::color::{PixelMap, Step};

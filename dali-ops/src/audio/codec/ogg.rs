@@ -2,6 +2,7 @@
 
 use std::collections::HashMap;
 
+use dali_core::Result;
 use symphonia::core::checksum::Crc32;
 use symphonia::core::io::Monitor;
 

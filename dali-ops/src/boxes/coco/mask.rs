@@ -2,6 +2,8 @@
 
 use std::ops::Range;
 
+use dali_core::Result;
+
 use super::annotations::{Counts, Object, Runs, Segmentation};
 
 /// Polygons are traced on a grid this many times finer than the pixels.

@@ -1,15 +1,15 @@
 mod bounds;
 mod search;
 
-use dali_core::__internal::OnGpu;
+use bounds::{Bounds, BoxFormat, places};
+use dali_core::__internal::{Analysis, Facts};
 use dali_core::{
     Arg, DType, Error, Layout, Node, Operator, Plan, Result, Rule, Sample, Seed, Tensor, TensorMut,
     choices, declare,
 };
+use search::{Search, Window};
 
 use super::check_type;
-use bounds::{Bounds, BoxFormat, places};
-use search::{Search, Window};
 
 const MOST_ATTEMPTS: i64 = 10_000_000;
 const ATTEMPTS: Rule =
@@ -233,7 +233,8 @@ impl Operator for RandomBboxCrop {
         }
         Ok(())
     }
+}
 
-    const EXTRA_INPUTS_ADD_OUTPUTS: bool = true;
-    const ON_GPU: OnGpu = OnGpu::Uploads;
+impl Analysis for RandomBboxCrop {
+    const FACTS: Facts = Facts { extra_inputs_add_outputs: true, ..Facts::UPLOADS };
 }

@@ -1,6 +1,7 @@
-use dali_core::{Node, Operator, Plan, Result, Sample, declare};
+use dali_core::__internal::Planner;
+use dali_core::{Node, Plan, Result, Sample, declare};
 
-use super::{plan_chain, transform_execution};
+use super::{WritingMatrix, plan_chain};
 
 declare! {
     /// Gives the matrix that applies the affine maps of its inputs in order.
@@ -18,10 +19,10 @@ declare! {
     }
 }
 
-impl Operator for CombineTransforms {
+impl Planner for CombineTransforms {
+    type Execution = WritingMatrix;
+
     fn plan(&self, sample: &Sample<'_>) -> Result<Plan<Vec<f32>>> {
         plan_chain(sample, None, self.reverse_order)
     }
-
-    transform_execution!();
 }

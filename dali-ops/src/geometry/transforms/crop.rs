@@ -1,6 +1,7 @@
-use dali_core::{Arg, Error, Node, Operator, Plan, Result, Sample, declare};
+use dali_core::__internal::Planner;
+use dali_core::{Arg, Error, Node, Plan, Result, Sample, declare};
 
-use super::{implied_dims, input_dims, order_argument, per_dim, plan_chain, transform_execution};
+use super::{WritingMatrix, implied_dims, input_dims, order_argument, per_dim, plan_chain};
 use crate::geometry::affine::Affine;
 
 declare! {
@@ -29,7 +30,9 @@ declare! {
     } with order_argument
 }
 
-impl Operator for CropTransform {
+impl Planner for CropTransform {
+    type Execution = WritingMatrix;
+
     fn plan(&self, sample: &Sample<'_>) -> Result<Plan<Vec<f32>>> {
         let mut dims = input_dims(sample)?.unwrap_or(1);
         for corner in [&self.from_start, &self.from_end, &self.to_start, &self.to_end] {
@@ -52,6 +55,4 @@ impl Operator for CropTransform {
         let factors: Vec<f64> = to_lens.iter().zip(from_lens).map(|(to, from)| to / from).collect();
         plan_chain(sample, Some(Affine::scaling(&factors).between(&from, &to)), self.reverse_order)
     }
-
-    transform_execution!();
 }

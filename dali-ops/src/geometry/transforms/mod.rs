@@ -9,13 +9,15 @@ mod translation;
 
 pub use combine::CombineTransforms;
 pub use crop::CropTransform;
-use dali_core::{Arg, DType, Error, Layout, Plan, Result, Sample, Tensor};
+use dali_core::__internal::{Execution, Facts, FrameArguments};
+use dali_core::{Arg, DType, Error, Layout, Plan, Result, Sample, Tensor, TensorMut};
+
+use super::affine::{Affine, widened};
+
 pub use rotation::RotationTransform;
 pub use scale::ScaleTransform;
 pub use shear::ShearTransform;
 pub use translation::TranslationTransform;
-
-use super::affine::{Affine, widened};
 
 const MOST_DIMS: usize = 6;
 
@@ -31,29 +33,19 @@ macro_rules! order_argument {
 }
 use order_argument;
 
-/// The rest of an operator whose `Details` are the entries of its output.
-macro_rules! transform_execution {
-    () => {
-        type Details = Vec<f32>;
+/// Writes the entries that planning has worked out.
+pub struct WritingMatrix;
 
-        fn execute(
-            &self,
-            entries: Vec<f32>,
-            _: &Sample<'_>,
-            outputs: &mut [dali_core::TensorMut],
-        ) -> Result<()> {
-            outputs[0].as_mut_slice()?.copy_from_slice(&entries);
-            Ok(())
-        }
+impl Execution for WritingMatrix {
+    type Details = Vec<f32>;
 
-        fn makes_frames(&self) -> bool {
-            true
-        }
+    const FACTS: Facts = Facts { frames: FrameArguments::MakeFrames, ..Facts::UPLOADS };
 
-        const ON_GPU: dali_core::__internal::OnGpu = dali_core::__internal::OnGpu::Uploads;
-    };
+    fn execute(entries: Vec<f32>, _: &Sample<'_>, outputs: &mut [TensorMut]) -> Result<()> {
+        outputs[0].as_mut_slice()?.copy_from_slice(&entries);
+        Ok(())
+    }
 }
-use transform_execution;
 
 /// The dimensions of the map in `input`, and its number of frames if it is a sequence.
 fn describe(input: &Tensor) -> Result<(usize, Option<usize>)> {

@@ -1,6 +1,7 @@
-use dali_core::{Arg, Node, Operator, Plan, Result, Sample, declare};
+use dali_core::__internal::Planner;
+use dali_core::{Arg, Node, Plan, Result, Sample, declare};
 
-use super::{order_argument, per_dim, plan_chain, transform_execution};
+use super::{WritingMatrix, order_argument, per_dim, plan_chain};
 use crate::geometry::affine::Affine;
 use crate::geometry::require;
 
@@ -25,7 +26,9 @@ declare! {
     } with order_argument
 }
 
-impl Operator for RotationTransform {
+impl Planner for RotationTransform {
+    type Execution = WritingMatrix;
+
     fn check(&self) -> Result<()> {
         require(&self.angle)
     }
@@ -39,6 +42,4 @@ impl Operator for RotationTransform {
         let map = map.about(&per_dim(&self.center, sample, map.dims())?);
         plan_chain(sample, Some(map), self.reverse_order)
     }
-
-    transform_execution!();
 }

@@ -1,7 +1,8 @@
-use dali_core::{Arg, Node, Operator, Plan, Result, Rule, Sample, declare};
+use dali_core::__internal::Planner;
+use dali_core::{Arg, Node, Plan, Result, Rule, Sample, declare};
 
 use super::{
-    MOST_DIMS, implied_dims, input_dims, order_argument, per_dim, plan_chain, transform_execution,
+    MOST_DIMS, WritingMatrix, implied_dims, input_dims, order_argument, per_dim, plan_chain,
 };
 use crate::geometry::affine::Affine;
 use crate::geometry::require;
@@ -27,7 +28,9 @@ declare! {
     } with order_argument
 }
 
-impl Operator for ScaleTransform {
+impl Planner for ScaleTransform {
+    type Execution = WritingMatrix;
+
     fn check(&self) -> Result<()> {
         require(&self.scale)
     }
@@ -42,6 +45,4 @@ impl Operator for ScaleTransform {
         )?);
         plan_chain(sample, Some(map), self.reverse_order)
     }
-
-    transform_execution!();
 }

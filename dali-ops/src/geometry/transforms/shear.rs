@@ -1,6 +1,7 @@
-use dali_core::{Arg, Error, Node, Operator, Plan, Result, Rule, Sample, declare};
+use dali_core::__internal::Planner;
+use dali_core::{Arg, Error, Node, Plan, Result, Rule, Sample, declare};
 
-use super::{MOST_DIMS, order_argument, per_dim, plan_chain, transform_execution};
+use super::{MOST_DIMS, WritingMatrix, order_argument, per_dim, plan_chain};
 use crate::geometry::affine::Affine;
 use crate::geometry::exclusive;
 
@@ -25,7 +26,9 @@ declare! {
     } with order_argument
 }
 
-impl Operator for ShearTransform {
+impl Planner for ShearTransform {
+    type Execution = WritingMatrix;
+
     fn check(&self) -> Result<()> {
         if !self.shear.is_set() && !self.angles.is_set() {
             return Err(Error::argument("`shear` or `angles` is required"));
@@ -54,6 +57,4 @@ impl Operator for ShearTransform {
         let map = Affine::linear(dims, entry).about(&per_dim(&self.center, sample, dims)?);
         plan_chain(sample, Some(map), self.reverse_order)
     }
-
-    transform_execution!();
 }

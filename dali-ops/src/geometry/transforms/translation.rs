@@ -1,6 +1,7 @@
-use dali_core::{Arg, Node, Operator, Plan, Result, Sample, declare};
+use dali_core::__internal::Planner;
+use dali_core::{Arg, Node, Plan, Result, Sample, declare};
 
-use super::{implied_dims, order_argument, plan_chain, transform_execution};
+use super::{WritingMatrix, implied_dims, order_argument, plan_chain};
 use crate::geometry::affine::{Affine, widened};
 use crate::geometry::require;
 
@@ -21,7 +22,9 @@ declare! {
     } with order_argument
 }
 
-impl Operator for TranslationTransform {
+impl Planner for TranslationTransform {
+    type Execution = WritingMatrix;
+
     fn check(&self) -> Result<()> {
         require(&self.offset)
     }
@@ -31,6 +34,4 @@ impl Operator for TranslationTransform {
         implied_dims("offset", offset.len())?;
         plan_chain(sample, Some(Affine::translation(&widened(&offset))), self.reverse_order)
     }
-
-    transform_execution!();
 }

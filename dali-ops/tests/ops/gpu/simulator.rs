@@ -5,7 +5,8 @@ use std::collections::BTreeSet;
 use std::process::Command;
 use std::sync::Arc;
 
-use dali_core::__internal::{Kernel, kernels_in_use};
+use dali_core::__internal::kernels_in_use;
+use dali_core::Kernel;
 use dali_ops::Buffer;
 use rayon::prelude::*;
 

@@ -2,14 +2,14 @@
 
 use crate::Tensor;
 
-/// The first input of all samples. See [`Operator::surveys_input`](crate::Operator::surveys_input).
-pub struct Survey {
+/// The first input of all samples.
+pub struct WholeInput {
     samples: Vec<Tensor>,
     largest: Vec<usize>,
     pub(super) is_uniform: bool,
 }
 
-impl Survey {
+impl WholeInput {
     pub(crate) fn new(samples: Vec<Tensor>) -> Self {
         let mut largest = vec![0; samples.iter().map(Tensor::rank).max().unwrap_or(0)];
         for sample in &samples {
