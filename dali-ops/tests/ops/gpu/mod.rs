@@ -3,6 +3,7 @@
 
 mod kernels;
 mod memory;
+mod own_operators;
 mod pipelines;
 mod simulator;
 mod transfers;
