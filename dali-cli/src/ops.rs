@@ -105,9 +105,13 @@ fn describe(schema: &Schema) -> String {
 }
 
 fn reference(schemas: &[&Schema]) -> String {
-    let mut page =
-        format!("{REFERENCE_INTRODUCTION}\n| Operator | Rust | Summary |\n|---|---|---|\n");
-    for schema in schemas {
+    let mut schemas = schemas.to_vec();
+    schemas.sort_by_key(|schema| family(schema));
+    let (mut page, mut last) = (String::from(REFERENCE_INTRODUCTION), "");
+    for schema in &schemas {
+        if std::mem::replace(&mut last, family(schema)) != last {
+            page += &format!("\n| Operators: {last} | Rust | Summary |\n|---|---|---|\n");
+        }
         page += &format!(
             "| [`{}`](#{}) | `{}` | {} |\n",
             schema.name,
@@ -137,6 +141,15 @@ fn reference(schemas: &[&Schema]) -> String {
         }
     }
     page
+}
+
+/// The folder of `dali-ops` that holds it. The branching operators are the core's.
+fn family(schema: &Schema) -> &'static str {
+    schema
+        .module
+        .strip_prefix("dali_ops::")
+        .and_then(|it| it.split("::").next())
+        .unwrap_or("control")
 }
 
 /// The first sentence of the documentation.

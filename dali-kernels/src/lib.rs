@@ -4,25 +4,17 @@
 //! have validated shapes and arguments, so a mismatch here is a bug and panics.
 
 pub mod audio;
-pub mod cast;
 pub mod color;
-pub mod convolve;
-pub mod copy;
-pub mod expression;
-mod filter;
+pub mod filters;
+pub mod geometry;
 mod gpu;
-pub mod join;
-pub mod neighborhood;
-pub mod noise;
-pub mod normalize;
-pub mod one_hot;
-pub mod reduce;
-pub mod resample;
+pub mod math;
+pub mod random;
+mod rows;
 mod scratch;
 mod simd;
+pub mod tensors;
 mod view;
-pub mod warp;
-pub mod window;
 
 pub use simd::Isa;
 pub use view::{Cpu, Grid, View, ViewMut};

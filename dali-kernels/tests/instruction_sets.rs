@@ -3,11 +3,11 @@
 
 use dali_core::{DType, Element, Limits, Tensor, with_element};
 use dali_kernels::color::{Curve, Levels, Matrix, PixelMap, Step, Table, Tone, run_chain};
-use dali_kernels::convolve::Convolution;
-use dali_kernels::neighborhood::{Neighborhood, Outside};
-use dali_kernels::normalize::{Channel, CropAxis, Normalization};
-use dali_kernels::resample::{AxisMap, Resampling, Window};
-use dali_kernels::warp::{Border, Interpolation, Mapping, Warp};
+use dali_kernels::filters::convolve::Convolution;
+use dali_kernels::filters::neighborhood::{Neighborhood, Outside};
+use dali_kernels::geometry::normalize::{Channel, CropAxis, Normalization};
+use dali_kernels::geometry::resample::{AxisMap, Resampling, Window};
+use dali_kernels::geometry::warp::{Border, Interpolation, Mapping, Warp};
 use dali_kernels::{Cpu, Grid, Isa, ViewMut};
 use rand::rngs::Xoshiro256PlusPlus as Random;
 use rand::{RngExt, SeedableRng};
@@ -274,7 +274,7 @@ fn casts() {
     for input in inputs.chain([Tensor::new(&[200], &special.repeat(20)).unwrap()]) {
         for &to in DType::ALL {
             assert_all_agree(0, to, input.len(), |cpu, output| {
-                dali_kernels::cast::cast(cpu.isa, (&input).try_into().unwrap(), output)
+                dali_kernels::tensors::cast::cast(cpu.isa, (&input).try_into().unwrap(), output)
             });
         }
     }
@@ -291,7 +291,7 @@ fn joins() {
             inputs.iter().map(|input: &Tensor| input.bytes().unwrap()).collect();
         let len = rounds * runs.iter().sum::<usize>();
         assert_all_agree(seed, DType::U8, len, |cpu, output| {
-            dali_kernels::join::join(cpu.isa, &inputs, rounds, output.bytes)
+            dali_kernels::tensors::join::join(cpu.isa, &inputs, rounds, output.bytes)
         });
     }
 }

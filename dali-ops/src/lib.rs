@@ -19,36 +19,36 @@
 
 /// Lists the operators of a family, and then the types that their arguments need.
 macro_rules! operators {
-    ($($operator:ident),* $(,)? $(; $($type:ident),* $(,)?)?) => {
+    (
+        $($(#[$cfg:meta])? $($module:ident::)+{$($operator:ident),+}),+
+        $(; $($(#[$type_cfg:meta])? $($type_module:ident::)+{$($type:ident),+}),+)?
+    ) => {
         pub(crate) mod exports {
-            $(pub use super::$operator;)*
-            $($(pub use super::$type;)*)?
+            $($(#[$cfg])? pub use super::$($module::)+{$($operator),+};)+
+            $($($(#[$type_cfg])? pub use super::$($type_module::)+{$($type),+};)+)?
         }
 
         pub(crate) fn register(registry: dali_core::Registry) -> dali_core::Registry {
-            registry$(.with::<$operator>())*
+            $($(#[$cfg])? let registry = registry$(.with::<exports::$operator>())+;)+
+            registry
         }
     };
 }
 
 mod audio;
-mod boxes;
 mod codecs;
 mod color;
 mod control;
 mod decoders;
-mod generic;
+mod filters;
 mod geometry;
-mod image;
 mod jit;
 mod math;
 mod policies;
 mod random;
 mod readers;
-mod records;
-mod shapes;
 mod targets;
-mod video;
+mod tensors;
 
 pub use dali_core::{
     Arg, ArgumentSchema, Batch, BatchInfo, BatchOperator, Buffer, BufferRequest, Checkpoint,
@@ -85,6 +85,6 @@ macro_rules! families {
 }
 
 families!(
-    audio, boxes, color, control, decoders, generic, geometry, image, jit, math, policies, random,
-    readers, records, shapes, targets, video
+    audio, color, control, decoders, filters, geometry, jit, math, policies, random, readers,
+    targets, tensors
 );

@@ -112,7 +112,7 @@ macro_rules! declare {
                 static SCHEMA: ::std::sync::LazyLock<$crate::Schema> = ::std::sync::LazyLock::new(|| {
                     let _defaults = $type::new();
                     $crate::__macro_support::describe_operator(
-                        ($name, stringify!($type)),
+                        [$name, stringify!($type), module_path!()],
                         &[$($doc),*],
                         ($inputs, <$outputs as $crate::Ports>::COUNT),
                         vec![$($crate::__macro_support::describe_argument(

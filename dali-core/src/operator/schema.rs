@@ -33,6 +33,9 @@ pub struct Schema {
     pub outputs: usize,
     /// The arguments, in the order of their declaration.
     pub arguments: Vec<ArgumentSchema>,
+    /// The path of the module that declares it.
+    #[doc(hidden)]
+    pub module: &'static str,
 }
 
 /// The description of an argument.
@@ -62,12 +65,13 @@ impl ArgumentSchema {
 
 /// Builds the description of an operator for `declare!`.
 pub fn describe_operator(
-    (name, type_name): (&'static str, &'static str),
+    [name, type_name, module]: [&'static str; 3],
     doc: &[&str],
     (inputs, outputs): (RangeInclusive<usize>, Option<usize>),
     arguments: Vec<ArgumentSchema>,
 ) -> Schema {
-    Schema { name, type_name, doc: unindent(doc), inputs, outputs: outputs.unwrap_or(1), arguments }
+    let outputs = outputs.unwrap_or(1);
+    Schema { name, type_name, doc: unindent(doc), inputs, outputs, arguments, module }
 }
 
 /// Builds the description of an argument for `declare!`.

@@ -1,8 +1,8 @@
 //! A first-order high-pass filter.
 
-use crate::cast::{narrow, widen};
-use crate::filter::{Sink, Source, Tap, weighted_sum};
+use crate::rows::{Sink, Source, Tap, weighted_sum};
 use crate::simd::Real;
+use crate::tensors::cast::{narrow, widen};
 use crate::{Isa, View, ViewMut};
 
 const CHUNK: usize = 1024;

@@ -2,7 +2,7 @@
 
 use dali_core::Result;
 
-use crate::filter::{Sink, Source, Tap, weighted_sum};
+use crate::rows::{Sink, Source, Tap, weighted_sum};
 use crate::scratch::Scratch;
 use crate::{Cpu, Isa};
 

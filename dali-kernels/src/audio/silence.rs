@@ -4,8 +4,8 @@ use std::ops::Range;
 
 use dali_core::{Error, Result};
 
-use crate::cast::widen;
 use crate::scratch::Scratch;
+use crate::tensors::cast::widen;
 use crate::{Cpu, View};
 
 /// What counts as silent: a window whose mean square is below a share of a reference.

@@ -3,9 +3,9 @@
 use dali_core::{DType, Result};
 
 use super::{Levels, Step};
-use crate::neighborhood::Correlation;
+use crate::filters::neighborhood::Correlation;
+use crate::geometry::warp::Warp;
 use crate::scratch::Scratch;
-use crate::warp::Warp;
 use crate::{Cpu, View, ViewMut};
 
 /// A change from bytes to bytes that keeps the shape.

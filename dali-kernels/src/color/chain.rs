@@ -5,9 +5,9 @@ use fearless_simd::prelude::*;
 
 use super::bytes::{load, map_groups};
 use super::{Matrix, Table, Tone};
-use crate::cast::{narrow, widen};
 use crate::scratch::Scratch;
 use crate::simd::{Lanes, Real, dispatch};
+use crate::tensors::cast::{narrow, widen};
 use crate::{Cpu, Isa, View, ViewMut};
 
 /// The input's elements that go through a chain together: whole pixels, and whole cache lines.

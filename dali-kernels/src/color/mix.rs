@@ -5,8 +5,8 @@ use std::ops::Range;
 use bytemuck::Pod;
 use dali_core::DType;
 
-use crate::cast::{cast, narrow, widen};
 use crate::simd::{Real, dispatch};
+use crate::tensors::cast::{cast, narrow, widen};
 use crate::{Grid, Isa, View, ViewMut};
 
 /// Elements that are converted to reals at a time.

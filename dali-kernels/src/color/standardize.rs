@@ -2,9 +2,9 @@
 
 use dali_core::{DType, Result};
 
-use crate::cast::{narrow, widen};
 use crate::scratch::Scratch;
 use crate::simd::{Real, dispatch};
+use crate::tensors::cast::{narrow, widen};
 use crate::{Cpu, View, ViewMut};
 
 /// A few statistics that alternate along a row are repeated to about this length, to fill vectors.

@@ -7,8 +7,8 @@ use dali_core::DType;
 use fearless_simd::prelude::*;
 
 use super::bytes::{Thirds, load, map_groups};
-use crate::cast::cast;
 use crate::simd::{Lanes, Stores, dispatch};
+use crate::tensors::cast::cast;
 use crate::{Isa, View, ViewMut};
 
 /// What each byte becomes.

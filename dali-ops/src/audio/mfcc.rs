@@ -74,7 +74,7 @@ impl Operator for Mfcc {
     fn plan(&self, sample: &Sample<'_>) -> Result<Plan<Projection>> {
         let input = sample.input(0);
         expect_float32(input)?;
-        let axis = crate::generic::resolve_axis(self.axis, input.rank(), input.rank())?;
+        let axis = crate::tensors::resolve_axis(self.axis, input.rank(), input.rank())?;
         let len = input.shape()[axis];
         if self.dct_type == 1 && len == 1 {
             return Err(Error::input("`dct_type` 1 needs at least 2 bands, but there is 1"));

@@ -1,32 +1,23 @@
 //! Operators on sound.
 
-mod codec;
-mod decoder;
 mod mel_filter_bank;
 mod mfcc;
 mod nonsilent_region;
 mod preemphasis_filter;
-mod resample;
+pub(crate) mod resample;
 mod spectrogram;
 mod to_decibels;
 
-pub use decoder::DecodeAudio;
-pub use mel_filter_bank::{MelFilterBank, MelFormula};
-pub use mfcc::Mfcc;
-pub use nonsilent_region::NonsilentRegion;
-pub use preemphasis_filter::{PreemphasisBorder, PreemphasisFilter};
-pub use resample::AudioResample;
-pub use spectrogram::{Spectrogram, SpectrogramLayout};
-pub use to_decibels::ToDecibels;
+operators! {
+    mel_filter_bank::{MelFilterBank}, mfcc::{Mfcc}, nonsilent_region::{NonsilentRegion},
+    preemphasis_filter::{PreemphasisFilter}, resample::{AudioResample}, spectrogram::{Spectrogram},
+    to_decibels::{ToDecibels};
+    mel_filter_bank::{MelFormula}, preemphasis_filter::{PreemphasisBorder},
+    spectrogram::{SpectrogramLayout}
+}
 
 use dali_core::{DType, Error, Layout, Plan, Result, Tensor};
 use dali_kernels::audio::Projection;
-
-operators!(
-    AudioResample, DecodeAudio, MelFilterBank, Mfcc, NonsilentRegion, PreemphasisFilter, Spectrogram,
-    ToDecibels;
-    MelFormula, PreemphasisBorder, SpectrogramLayout
-);
 
 fn expect_float32(input: &Tensor) -> Result<()> {
     match input.dtype() {

@@ -5,7 +5,7 @@ use dali_core::{
 use dali_kernels::Cpu;
 use dali_kernels::audio::resample::{self, Resampling};
 
-pub(super) const QUALITY: Rule =
+pub(crate) const QUALITY: Rule =
     Rule::new("from 0 to 100", |quality| (0.0..=100.0).contains(&quality));
 const TYPE_NAMES: &str = "float32 or an integer type of up to 32 bits";
 
@@ -41,7 +41,7 @@ declare! {
 }
 
 /// The resampling of `[time, channels]` from one rate to another.
-pub(super) fn between_rates(
+pub(crate) fn between_rates(
     [in_len, channels]: [usize; 2],
     [in_rate, out_rate]: [f64; 2],
     quality: f32,

@@ -4,7 +4,7 @@ use dali_kernels::Cpu;
 use dali_kernels::color::{Curve, Levels, launch_levels};
 
 use super::expect_bytes;
-use crate::image::axes::SpatialAxes;
+use crate::geometry::axes::SpatialAxes;
 
 declare! {
     /// Flattens the histogram of each channel of each frame of `uint8` data, as OpenCV does.

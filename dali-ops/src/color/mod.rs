@@ -1,41 +1,27 @@
-//! Operators on colours and on neighbourhoods of pixels.
+//! Operators on colours and levels.
 
 mod brightness_contrast;
 mod color_space_conversion;
 mod color_twist;
-mod filter;
 mod inversion;
 mod levels;
 mod lookup_table;
-mod median_blur;
 mod normalize;
 mod normalize_batch;
 mod per_pixel;
 mod posterize;
-mod sharpness;
 
-pub use brightness_contrast::{Brightness, BrightnessContrast, Contrast};
-pub use color_space_conversion::ColorSpaceConversion;
-pub use color_twist::{ColorTwist, Hsv, Hue, Saturation};
-pub use filter::{Filter, FilterBorder, FilterMode};
-pub use inversion::{Invert, Solarize};
-pub use levels::{AutoContrast, Equalize};
-pub use lookup_table::LookupTable;
-pub use median_blur::MedianBlur;
-pub use normalize::Normalize;
-pub use posterize::Posterize;
-pub use sharpness::Sharpness;
+operators! {
+    brightness_contrast::{Brightness, BrightnessContrast, Contrast},
+    color_space_conversion::{ColorSpaceConversion}, color_twist::{ColorTwist, Hsv, Hue, Saturation},
+    inversion::{Invert, Solarize}, levels::{AutoContrast, Equalize}, lookup_table::{LookupTable},
+    normalize::{Normalize}, posterize::{Posterize}
+}
 
 use dali_core::{DType, Element, Error, Layout, Result, Tensor, with_element};
 use dali_kernels::Grid;
 
-use crate::image::axes::SpatialAxes;
-
-operators!(
-    AutoContrast, Brightness, BrightnessContrast, ColorSpaceConversion, ColorTwist, Contrast, Equalize,
-    Filter, Hsv, Hue, Invert, LookupTable, MedianBlur, Normalize, Posterize, Saturation, Sharpness, Solarize;
-    FilterBorder, FilterMode
-);
+use crate::geometry::axes::SpatialAxes;
 
 /// The value of white: 1 for floats, and the largest for integers.
 pub(crate) fn white(dtype: DType) -> f64 {
@@ -52,7 +38,7 @@ pub(crate) fn expect_bytes(input: &Tensor) -> Result<()> {
     }
 }
 
-fn expect_numbers(input: &Tensor) -> Result<()> {
+pub(crate) fn expect_numbers(input: &Tensor) -> Result<()> {
     match input.dtype() {
         DType::Bool => Err(Error::input("bool data has no colours; cast it first")),
         _ => Ok(()),

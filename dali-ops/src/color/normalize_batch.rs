@@ -9,7 +9,7 @@ use dali_core::{
 use dali_kernels::color::{Standardization, Statistics};
 use dali_kernels::{Cpu, View};
 
-use super::Normalize;
+use crate::Normalize;
 
 /// As a `BatchOperator` it measures, and then applies itself as an `Operator`.
 pub(super) struct Pooled {

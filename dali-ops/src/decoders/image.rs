@@ -2,7 +2,8 @@ use dali_core::__internal::{Facts, Planner};
 use dali_core::{Node, Plan, Result, Sample, declare};
 
 use super::decoder_arguments;
-use crate::codecs::Decoding;
+pub use crate::codecs::image::ColorSpace;
+use crate::codecs::image::Decoding;
 
 declare! {
     /// Decodes JPEG, PNG, WebP, TIFF, BMP, GIF and PNM files to images with layout `HWC`.

@@ -2,8 +2,8 @@ use dali_core::__internal::{Facts, Planner};
 use dali_core::{Node, Plan, Result, Sample, declare};
 
 use super::decoder_arguments;
-use crate::codecs::Decoding;
-use crate::image::crop_window::crop_arguments;
+use crate::codecs::image::Decoding;
+use crate::geometry::crop_window::crop_arguments;
 
 declare! {
     /// Decodes a window of a given size and relative position.

@@ -2,8 +2,8 @@ use dali_core::__internal::{Facts, Planner};
 use dali_core::{Error, Layout, Node, Plan, Result, Sample, declare};
 
 use super::decoder_arguments;
-use crate::codecs::Decoding;
-use crate::generic::slice_window::slice_arguments;
+use crate::codecs::image::Decoding;
+use crate::geometry::slice_window::slice_arguments;
 
 declare! {
     /// Decodes a window given by its start and its end or shape.

@@ -1,26 +1,27 @@
 //! Operators that decode files.
 
+mod audio;
 mod image;
 mod image_crop;
 mod image_random_crop;
 mod image_slice;
 mod peek_image_shape;
+#[cfg(feature = "video")]
+mod video;
 
-pub use image::DecodeImage;
-pub use image_crop::DecodeImageCrop;
-pub use image_random_crop::DecodeImageRandomCrop;
-pub use image_slice::DecodeImageSlice;
-pub use peek_image_shape::PeekImageShape;
-
-pub use crate::codecs::ColorSpace;
+operators! {
+    audio::{DecodeAudio}, image::{DecodeImage}, image_crop::{DecodeImageCrop},
+    image_random_crop::{DecodeImageRandomCrop}, image_slice::{DecodeImageSlice},
+    peek_image_shape::{PeekImageShape}, #[cfg(feature = "video")] video::{DecodeVideo};
+    image::{ColorSpace}, #[cfg(feature = "video")] video::{VideoPadding}
+}
 
 use dali_core::__internal::{Execution, Facts, OutputType, Work};
 use dali_core::{DType, Error, Result, Sample, TensorMut};
 
-use crate::codecs::Decoding;
-use crate::image::windowed;
-
-operators!(DecodeImage, DecodeImageCrop, DecodeImageRandomCrop, DecodeImageSlice, PeekImageShape; ColorSpace);
+use crate::ColorSpace;
+use crate::codecs::image::Decoding;
+use crate::geometry::windowed;
 
 /// Adds the arguments of every image decoder to a declaration.
 macro_rules! decoder_arguments {
@@ -38,14 +39,14 @@ macro_rules! decoder_arguments {
 
         impl $type {
             /// The plan for `decoding`, which has its window.
-            fn planned(&self, decoding: crate::codecs::Decoding) -> dali_core::Result<dali_core::Plan<crate::codecs::Decoding>> {
+            fn planned(&self, decoding: crate::codecs::image::Decoding) -> dali_core::Result<dali_core::Plan<crate::codecs::image::Decoding>> {
                 self.reduce_to.into_iter().fold(decoding, |decoding, least| decoding.reduced(least as usize)).into_plan()
             }
 
             /// The decoding of the sample's whole image.
-            fn decoding(&self, sample: &dali_core::Sample<'_>) -> dali_core::Result<crate::codecs::Decoding> {
+            fn decoding(&self, sample: &dali_core::Sample<'_>) -> dali_core::Result<crate::codecs::image::Decoding> {
                 let bytes = crate::decoders::encoded_bytes(sample)?;
-                crate::codecs::Decoding::new(bytes, self.output_type, self.adjust_orientation, sample.limits())
+                crate::codecs::image::Decoding::new(bytes, self.output_type, self.adjust_orientation, sample.limits())
             }
         }
     };

@@ -6,7 +6,7 @@ use dali_core::{
 
 use super::encoded_bytes;
 use crate::ColorSpace;
-use crate::codecs::Decoding;
+use crate::codecs::image::Decoding;
 
 declare! {
     /// Gives the `[height, width, channels]` that `decoders.image` would, from the header alone.

@@ -5,7 +5,7 @@ use dali_core::{
     DType, Element, Error, GpuBatch, Layout, Queue, Result, Sample, TensorMut, with_element,
 };
 use dali_kernels::Cpu;
-use dali_kernels::window::Assembly;
+use dali_kernels::geometry::window::Assembly;
 
 /// Assembles the output from the first input.
 pub struct Assembling;
@@ -22,7 +22,12 @@ impl Execution for Assembling {
 
     fn launch(queue: &mut Queue, batch: GpuBatch<'_, Assembly>) -> Result<()> {
         let (plans, input): (Vec<_>, _) = (batch.details.iter().collect(), &batch.inputs[0]);
-        dali_kernels::window::launch(queue, &plans, &|index, _| &input[index], &batch.outputs[0])
+        dali_kernels::geometry::window::launch(
+            queue,
+            &plans,
+            &|index, _| &input[index],
+            &batch.outputs[0],
+        )
     }
 }
 
@@ -82,7 +87,7 @@ pub(super) fn listed_axes(
     rank: usize,
     layout: Layout,
 ) -> Result<Option<Vec<usize>>> {
-    let resolve = |&axis: &i64| crate::generic::resolve_axis(axis, rank, rank).ok();
+    let resolve = |&axis: &i64| crate::tensors::resolve_axis(axis, rank, rank).ok();
     let (name, found): (_, Option<Vec<usize>>) = match (names, axes) {
         (Some(names), _) if !names.is_empty() => {
             ("axis_names", names.chars().map(|name| layout.find(name)).collect())

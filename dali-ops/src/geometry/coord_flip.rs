@@ -1,6 +1,6 @@
 use dali_core::__internal::Planner;
 use dali_core::{Arg, Error, Layout, Node, Plan, Result, Sample, declare};
-use dali_kernels::warp::PointMap;
+use dali_kernels::geometry::warp::PointMap;
 
 use super::coord_transform::{MappingPoints, vector_len};
 use super::coordinate_type;

@@ -6,7 +6,7 @@ use dali_core::{
     Arg, DType, Error, GpuBatch, Node, Plan, Queue, Result, Sample, Tensor, TensorMut, declare,
 };
 use dali_kernels::Isa;
-use dali_kernels::warp::PointMap;
+use dali_kernels::geometry::warp::PointMap;
 
 use super::exclusive;
 

@@ -1,9 +1,9 @@
 use dali_core::__internal::Planner;
 use dali_core::{Node, Plan, Result, Sample, declare};
 
+use super::crop_mirror_normalize::input_layout;
+use super::crop_window::{Interval, crop_arguments};
 use super::cutting::{Cut, cut_arguments};
-use crate::image::crop_mirror_normalize::input_layout;
-use crate::image::crop_window::{Interval, crop_arguments};
 
 declare! {
     /// Takes a window, given by its size and relative position, of images, volumes and sequences.

@@ -2,13 +2,13 @@
 
 use dali_core::__internal::{Deferred, Execution, Facts};
 use dali_core::{DType, GpuBatch, Layout, Plan, Queue, Result, Sample, Tensor, TensorMut};
-use dali_kernels::window::{Assembly, Region};
+use dali_kernels::geometry::window::{Assembly, Region};
 use dali_kernels::{Cpu, View};
 use smallvec::SmallVec;
 
 use super::assembling::{Canvas, converted_type};
-use crate::image::crop_window::Interval;
-use crate::image::windowed;
+use super::crop_window::Interval;
+use super::windowed;
 
 /// Adds the arguments for a window's outside and type, and a method that plans with them.
 macro_rules! cut_arguments {
@@ -100,7 +100,12 @@ impl Execution for Cut {
         let whole = |(cut, from): (Self, &Tensor)| cut.assembly(from.shape());
         let plans: Vec<_> = batch.details.into_iter().zip(input).map(whole).collect();
         let plans: Vec<_> = plans.iter().collect();
-        dali_kernels::window::launch(queue, &plans, &|index, _| &input[index], &batch.outputs[0])
+        dali_kernels::geometry::window::launch(
+            queue,
+            &plans,
+            &|index, _| &input[index],
+            &batch.outputs[0],
+        )
     }
 
     fn reads_on_host(input: usize) -> bool {

@@ -1,9 +1,9 @@
 use dali_core::__internal::Planner;
 use dali_core::{Arg, Node, Plan, Result, Sample, declare};
-use dali_kernels::window::Assembly;
+use dali_kernels::geometry::window::Assembly;
 
 use super::assembling::Assembling;
-use crate::image::axes::SpatialAxes;
+use super::axes::SpatialAxes;
 
 declare! {
     /// Reverses spatial axes of images, volumes and sequences of them.

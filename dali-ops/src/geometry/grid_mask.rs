@@ -3,7 +3,8 @@ use dali_core::{
     Arg, GpuBatch, GpuOperator, Node, Operator, Plan, Queue, Result, Rule, Sample, TensorMut,
     declare,
 };
-use dali_kernels::{Isa, window};
+use dali_kernels::Isa;
+use dali_kernels::geometry::window;
 
 use super::image_axes;
 

@@ -1,10 +1,13 @@
-//! Operators that move pixels and points.
+//! Operators that move pixels and points: resizes, crops, warps and pastes.
 
 pub(crate) mod affine;
 pub(crate) mod assembling;
+pub(crate) mod axes;
 mod coord_flip;
 mod coord_transform;
 mod crop;
+mod crop_mirror_normalize;
+pub(crate) mod crop_window;
 mod cutting;
 mod erase;
 mod flip;
@@ -12,43 +15,37 @@ mod grid_mask;
 mod multi_paste;
 mod pad;
 mod paste;
+pub(crate) mod random_crop;
+mod random_resized_crop;
+pub(crate) mod resampling;
+mod resize;
+mod resize_arguments;
 mod resize_crop_mirror;
+mod resize_size;
 mod rotate;
 mod slice;
+pub(crate) mod slice_window;
 mod transforms;
 mod warp_affine;
 mod warp_perspective;
 pub(crate) mod warping;
+pub(crate) mod windowed;
 
-pub use coord_flip::CoordFlip;
-pub use coord_transform::CoordTransform;
-pub use crop::Crop;
-pub use erase::Erase;
-pub use flip::Flip;
-pub use grid_mask::GridMask;
-pub use multi_paste::MultiPaste;
-pub use pad::Pad;
-pub use paste::Paste;
-pub use resize_crop_mirror::ResizeCropMirror;
-pub use rotate::Rotate;
-pub use slice::Slice;
-pub use transforms::{
-    CombineTransforms, CropTransform, RotationTransform, ScaleTransform, ShearTransform,
-    TranslationTransform,
-};
-pub use warp_affine::WarpAffine;
-pub use warp_perspective::{PixelOrigin, WarpBorder, WarpPerspective};
+operators! {
+    coord_flip::{CoordFlip}, coord_transform::{CoordTransform}, crop::{Crop},
+    crop_mirror_normalize::{CropMirrorNormalize}, erase::{Erase}, flip::{Flip},
+    grid_mask::{GridMask}, multi_paste::{MultiPaste}, pad::{Pad}, paste::{Paste},
+    random_resized_crop::{RandomResizedCrop}, resize::{Resize},
+    resize_crop_mirror::{ResizeCropMirror}, rotate::{Rotate}, slice::{Slice},
+    transforms::{CombineTransforms, CropTransform, RotationTransform, ScaleTransform, ShearTransform, TranslationTransform},
+    warp_affine::{WarpAffine}, warp_perspective::{WarpPerspective};
+    crop_window::{OutOfBounds, Rounding}, resampling::{Interp}, resize_size::{ResizeMode},
+    warp_perspective::{PixelOrigin, WarpBorder}
+}
 
 use dali_core::{Arg, DType, Error, Result, Tensor};
 
-use crate::image::axes::SpatialAxes;
-
-operators!(
-    CombineTransforms, CoordFlip, CoordTransform, Crop, CropTransform, Erase, Flip, GridMask,
-    MultiPaste, Pad, Paste, ResizeCropMirror, Rotate, RotationTransform, ScaleTransform,
-    ShearTransform, Slice, TranslationTransform, WarpAffine, WarpPerspective;
-    PixelOrigin, WarpBorder
-);
+use crate::geometry::axes::SpatialAxes;
 
 fn require<T>(argument: &Arg<T>) -> Result<()> {
     match argument.is_set() {

@@ -3,7 +3,7 @@ use dali_core::{
     Arg, DType, Error, GpuBatch, GpuOperator, Node, Operator, Plan, Queue, Result, Rule, Sample,
     Tensor, TensorMut, declare,
 };
-use dali_kernels::window::{Assembly, Region};
+use dali_kernels::geometry::window::{Assembly, Region};
 use dali_kernels::{Cpu, View};
 
 use super::assembling::{Canvas, converted_type};
@@ -164,7 +164,7 @@ impl GpuOperator for MultiPaste {
     fn launch(&self, queue: &mut Queue, batch: GpuBatch<'_, Collage>) -> Result<()> {
         let plans: Vec<_> = batch.details.iter().map(|collage| &collage.assembly).collect();
         let image = |index: usize, region: usize| &batch.details[index].images[region];
-        dali_kernels::window::launch(queue, &plans, &image, &batch.outputs[0])
+        dali_kernels::geometry::window::launch(queue, &plans, &image, &batch.outputs[0])
     }
 }
 

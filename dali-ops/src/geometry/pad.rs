@@ -1,6 +1,6 @@
 use dali_core::__internal::{Execution, Facts, Planner};
 use dali_core::{Arg, Error, Node, Plan, Result, Rule, Sample, declare};
-use dali_kernels::window::Assembly;
+use dali_kernels::geometry::window::Assembly;
 
 use super::assembling::{Assembling, Canvas, listed_axes};
 

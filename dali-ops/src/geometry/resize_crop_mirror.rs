@@ -1,13 +1,13 @@
 use dali_core::__internal::Planner;
 use dali_core::{Arg, Node, Plan, Result, Rule, Sample, declare};
-use dali_kernels::resample::Resampling;
+use dali_kernels::geometry::resample::Resampling;
 
+use super::axes::{SpatialAxes, as_three};
+use super::crop_window::crop_arguments;
+use super::resampling::{Stretch, filter_arguments};
+use super::resize_arguments::size_arguments;
+use super::windowed::Resizing;
 use crate::OutOfBounds;
-use crate::image::axes::{SpatialAxes, as_three};
-use crate::image::crop_window::crop_arguments;
-use crate::image::resampling::{Stretch, filter_arguments};
-use crate::image::resize_arguments::size_arguments;
-use crate::image::windowed::Resizing;
 
 declare! {
     /// Gives what `resize`, `crop` and `flip` give, and computes only the window.

@@ -1,10 +1,10 @@
 use dali_core::__internal::Planner;
 use dali_core::{Arg, Error, Node, Plan, Result, Sample, declare};
-use dali_kernels::warp::Warp;
+use dali_kernels::geometry::warp::Warp;
 
 use super::affine::Affine;
+use super::axes::{PerAxis, SpatialAxes};
 use super::warping::{Interpolating, mapping, warp_arguments};
-use crate::image::axes::{PerAxis, SpatialAxes};
 
 /// A corner that sticks out by less than this share of a pixel does not enlarge the canvas.
 const SLIVER: f64 = 0.01;

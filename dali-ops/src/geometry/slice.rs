@@ -3,10 +3,10 @@ use std::ops::Range;
 use dali_core::__internal::Planner;
 use dali_core::{Error, Layout, Node, Plan, Result, Sample, declare};
 
+use super::crop_window::Interval;
 use super::cutting::{Cut, cut_arguments};
+use super::slice_window::slice_arguments;
 use crate::OutOfBounds;
-use crate::generic::slice_window::slice_arguments;
-use crate::image::crop_window::Interval;
 
 declare! {
     /// Takes a window, given by its start and its end or shape, of a tensor of any rank.

@@ -1,10 +1,10 @@
 use dali_core::__internal::Planner;
 use dali_core::{Arg, Node, Plan, Result, Sample, declare};
-use dali_kernels::warp::Warp;
+use dali_kernels::geometry::warp::Warp;
 
 use super::affine::Affine;
+use super::axes::SpatialAxes;
 use super::warping::{Interpolating, mapping, matrix_entries, no_inverse, warp_arguments};
-use crate::image::axes::SpatialAxes;
 
 declare! {
     /// Applies an affine map to images, volumes and sequences of them.

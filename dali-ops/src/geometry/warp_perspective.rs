@@ -1,7 +1,7 @@
 use dali_core::__internal::Planner;
 use dali_core::ndarray::{Array2, array};
 use dali_core::{Arg, Node, Plan, Result, Rule, Sample, choices, declare};
-use dali_kernels::warp::{Border, Mapping, Warp};
+use dali_kernels::geometry::warp::{Border, Mapping, Warp};
 
 use super::affine::invert;
 use super::image_axes;

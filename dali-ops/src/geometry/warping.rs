@@ -3,11 +3,11 @@
 use dali_core::__internal::{Execution, Facts};
 use dali_core::{Arg, DType, Error, GpuBatch, Plan, Queue, Result, Sample, TensorMut};
 use dali_kernels::Cpu;
-use dali_kernels::warp::{Border, Interpolation, Mapping, Warp};
+use dali_kernels::geometry::warp::{Border, Interpolation, Mapping, Warp};
 
 use super::affine::{Affine, widened};
+use super::axes::{PerAxis, SpatialAxes, as_three};
 use crate::Interp;
-use crate::image::axes::{PerAxis, SpatialAxes, as_three};
 
 /// Adds the arguments of an affine warp to a declaration, and a method that gathers them.
 macro_rules! warp_arguments {
@@ -27,7 +27,7 @@ macro_rules! warp_arguments {
 
         impl $type {
             fn warping(&self) -> super::warping::Warping<'_> {
-                use dali_kernels::warp::Border;
+                use dali_kernels::geometry::warp::Border;
                 super::warping::Warping {
                     size: &self.size,
                     interp_type: self.interp_type,
@@ -54,7 +54,12 @@ impl Execution for Interpolating {
     }
 
     fn launch(queue: &mut Queue, batch: GpuBatch<'_, Warp>) -> Result<()> {
-        dali_kernels::warp::launch(queue, &batch.details, &batch.inputs[0], &batch.outputs[0])
+        dali_kernels::geometry::warp::launch(
+            queue,
+            &batch.details,
+            &batch.inputs[0],
+            &batch.outputs[0],
+        )
     }
 
     fn reads_on_host(input: usize) -> bool {

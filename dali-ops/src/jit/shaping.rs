@@ -69,7 +69,7 @@ pub(super) struct Spread(pub Along);
 impl Declaration for Spread {
     fn schema(&self) -> &'static Schema {
         static SCHEMA: std::sync::LazyLock<Schema> = std::sync::LazyLock::new(|| {
-            describe_operator(("gradient.spread", ""), &[], (2..=2, Some(1)), Vec::new())
+            describe_operator(["gradient.spread", "", ""], &[], (2..=2, Some(1)), Vec::new())
         });
         &SCHEMA
     }

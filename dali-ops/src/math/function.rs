@@ -7,7 +7,7 @@ use dali_core::__macro_support::{Abilities, Field, describe_operator, erase};
 use dali_core::{
     DType, Declaration, Error, IntoOp, Layout, Node, Op, Plan, Result, Sample, Schema, Tensor,
 };
-use dali_kernels::expression;
+use dali_kernels::math::expression;
 
 use super::fused::{Action, Formula, broadcast};
 
@@ -34,7 +34,7 @@ macro_rules! declare_functions {
         }
 
         static SCHEMAS: LazyLock<Vec<Schema>> = LazyLock::new(|| {
-            vec![$(describe_operator((concat!("math.", $name), concat!("Function::", stringify!($variant))), &[$doc], ($inputs..=$inputs, Some(1)), Vec::new())),*]
+            vec![$(describe_operator([concat!("math.", $name), concat!("Function::", stringify!($variant)), module_path!()], &[$doc], ($inputs..=$inputs, Some(1)), Vec::new())),*]
         });
     };
 }

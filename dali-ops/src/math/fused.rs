@@ -5,7 +5,9 @@ use std::sync::Arc;
 use dali_core::__internal::{Deferred, Execution, Facts, Fusion, Work};
 use dali_core::{Batch, DType, Error, GpuBatch, Queue, Result, Sample, Tensor, TensorMut};
 use dali_kernels::Cpu;
-use dali_kernels::expression::{self, Axes, Blame, DivisionByZero, Expression, Function, Value};
+use dali_kernels::math::expression::{
+    self, Axes, Blame, DivisionByZero, Expression, Function, Value,
+};
 use smallvec::SmallVec;
 
 pub(crate) const ARITHMETIC: Fusion =
@@ -135,7 +137,11 @@ impl Execution for Formula {
         let Some(input) = formula.plain_cast() else {
             return Built::of(&formula, output.shape()).run(sample, output);
         };
-        dali_kernels::cast::cast(dali_kernels::Isa::selected()?, input.try_into()?, output.into());
+        dali_kernels::tensors::cast::cast(
+            dali_kernels::Isa::selected()?,
+            input.try_into()?,
+            output.into(),
+        );
         Ok(())
     }
 
@@ -144,7 +150,7 @@ impl Execution for Formula {
         if let Some(inputs) =
             formulas.clone().map(|it| it.plain_cast().cloned()).collect::<Option<Vec<_>>>()
         {
-            return dali_kernels::cast::launch(queue, &Batch::new(inputs)?, output);
+            return dali_kernels::tensors::cast::launch(queue, &Batch::new(inputs)?, output);
         }
         let all = formulas.zip(output).map(|(formula, to)| Built::of(formula, to.shape()));
         Built::launch_all(queue, all.collect(), output)

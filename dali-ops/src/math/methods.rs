@@ -2,7 +2,7 @@
 
 use dali_core::{Batch, Eager, IntoOperand, Node, Operand, Result};
 
-use super::Function;
+use crate::Function;
 
 macro_rules! method {
     (add $($rest:tt)*) => {};

@@ -6,20 +6,19 @@ mod methods;
 pub(crate) mod reducing;
 pub(crate) mod reductions;
 
-pub use function::Function;
-pub use methods::Math;
-pub use reductions::{Max, Mean, MeanSquare, Min, Rms, StdDev, Sum, Variance};
-
 mod declared {
-    pub use super::*;
+    use super::{function, methods, reductions};
 
-    operators!(Max, Mean, MeanSquare, Min, Rms, StdDev, Sum, Variance; Function, Math);
+    operators! {
+        reductions::{Max, Mean, MeanSquare, Min, Rms, StdDev, Sum, Variance};
+        function::{Function}, methods::{Math}
+    }
 }
 
 pub(crate) use declared::exports;
 
 pub(crate) fn register(registry: dali_core::Registry) -> dali_core::Registry {
-    Function::ALL.iter().fold(declared::register(registry), |registry, &function| {
+    crate::Function::ALL.iter().fold(declared::register(registry), |registry, &function| {
         registry.with_maker(move || function)
     })
 }

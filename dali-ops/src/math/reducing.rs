@@ -3,12 +3,12 @@
 use dali_core::__internal::{Execution, Facts};
 use dali_core::{DType, Error, GpuBatch, Plan, Queue, Result, Sample, Tensor, TensorMut};
 use dali_kernels::Cpu;
-use dali_kernels::expression::{Axes, Function};
-use dali_kernels::reduce::{self, Combine, Reduction};
+use dali_kernels::math::expression::{Axes, Function};
+use dali_kernels::math::reduce::{self, Combine, Reduction};
 use smallvec::SmallVec;
 
 use super::fused::{ARITHMETIC, Built};
-use crate::generic::{layout_of_kept, resolve_axis};
+use crate::tensors::{layout_of_kept, resolve_axis};
 
 /// What is computed along the axes.
 #[derive(Clone, Copy, Debug, PartialEq)]
@@ -156,7 +156,8 @@ impl Reducing {
             values.apply(Function::Mul, &[value, value]);
         }
         let takes_root = matches!(kind, Kind::Rms | Kind::StdDev { .. });
-        let values = std::mem::replace(values, dali_kernels::expression::Expression::new(&[]));
+        let values =
+            std::mem::replace(values, dali_kernels::math::expression::Expression::new(&[]));
         Ok(Self { built, reduction: Reduction { values, reduced, combine, divisor, takes_root } })
     }
 }

@@ -4,13 +4,13 @@ use dali_core::__internal::{Execution, Facts};
 use dali_core::{DType, Error, GpuBatch, Plan, Queue, Random, Result, Sample, Tensor, TensorMut};
 use dali_kernels::Cpu;
 use dali_kernels::color::{PixelMap, Stage};
-use dali_kernels::warp::{Border, Mapping, Warp};
+use dali_kernels::geometry::warp::{Border, Mapping, Warp};
 
 use super::primitives::{Primitive, Ranges, on_bytes};
 use crate::Interp;
 use crate::color::{expect_bytes, flat_grid};
+use crate::geometry::axes::SpatialAxes;
 use crate::geometry::warping::{interpolation, pixel_fill};
-use crate::image::axes::SpatialAxes;
 
 /// Adds the arguments of the geometric primitives, and the seed, to a declaration.
 macro_rules! policy_arguments {

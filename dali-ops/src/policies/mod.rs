@@ -10,10 +10,8 @@ mod random_erasing;
 mod tables;
 mod trivial_augment;
 
-pub use auto_augment::{AutoAugment, AutoAugmentPolicy};
-pub use mixing::{CutMix, MixUp};
-pub use rand_augment::RandAugment;
-pub use random_erasing::RandomErasing;
-pub use trivial_augment::TrivialAugment;
-
-operators!(AutoAugment, CutMix, MixUp, RandAugment, RandomErasing, TrivialAugment; AutoAugmentPolicy);
+operators! {
+    auto_augment::{AutoAugment}, mixing::{CutMix, MixUp}, rand_augment::{RandAugment},
+    random_erasing::{RandomErasing}, trivial_augment::{TrivialAugment};
+    auto_augment::{AutoAugmentPolicy}
+}

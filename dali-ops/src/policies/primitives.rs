@@ -1,9 +1,10 @@
 //! The changes that policies choose from, and what their magnitudes mean.
 
+use Primitive::*;
 use dali_core::{DType, Random};
 use dali_kernels::color::{Curve, LUMA, Levels, Matrix, PixelMap, Stage, Step, Tone};
-use dali_kernels::neighborhood::Correlation;
-use dali_kernels::warp::{Mapping, Warp};
+use dali_kernels::filters::neighborhood::Correlation;
+use dali_kernels::geometry::warp::{Mapping, Warp};
 
 #[derive(Clone, Copy)]
 pub(super) enum Primitive {
@@ -23,8 +24,6 @@ pub(super) enum Primitive {
     Equalize,
     Invert,
 }
-
-use Primitive::*;
 
 /// What the full magnitude does.
 pub(super) struct Ranges {

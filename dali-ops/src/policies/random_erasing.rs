@@ -10,7 +10,7 @@ use dali_kernels::Isa;
 use dali_kernels::color::{Paint, Patch, launch_patches};
 
 use crate::color::flat_grid;
-use crate::image::axes::SpatialAxes;
+use crate::geometry::axes::SpatialAxes;
 
 const ATTEMPTS: usize = 10;
 

@@ -4,7 +4,7 @@ use dali_core::{
     declare,
 };
 use dali_kernels::Isa;
-use dali_kernels::noise::{Gaussian, Stream, launch_gaussian};
+use dali_kernels::random::{Gaussian, Stream, launch_gaussian};
 
 use super::plan_noise;
 

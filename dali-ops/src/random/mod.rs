@@ -10,31 +10,15 @@ mod salt_and_pepper;
 mod shot_noise;
 mod uniform;
 
-pub use batch_permutation::BatchPermutation;
-pub use beta::Beta;
-pub use choice::Choice;
-pub use coin_flip::CoinFlip;
-pub use gaussian_noise::GaussianNoise;
-pub use normal::Normal;
-pub use salt_and_pepper::SaltAndPepper;
-pub use shot_noise::ShotNoise;
-pub use uniform::Uniform;
+operators! {
+    batch_permutation::{BatchPermutation}, beta::{Beta}, choice::{Choice}, coin_flip::{CoinFlip},
+    gaussian_noise::{GaussianNoise}, normal::{Normal}, salt_and_pepper::{SaltAndPepper},
+    shot_noise::{ShotNoise}, uniform::{Uniform}
+}
 
 use dali_core::{
     Arg, DType, Element, Error, Layout, Plan, Result, Sample, Tensor, TensorMut, with_element,
 };
-
-operators!(
-    BatchPermutation,
-    Beta,
-    Choice,
-    CoinFlip,
-    GaussianNoise,
-    Normal,
-    SaltAndPepper,
-    ShotNoise,
-    Uniform
-);
 
 /// Plans an output whose shape is `shape`, or that of the input, or a scalar's.
 fn plan_draws<D>(

@@ -1,7 +1,7 @@
 use dali_core::__internal::{Analysis, Facts};
 use dali_core::{Arg, DType, Node, Operator, Plan, Result, Rule, Sample, Seed, TensorMut, declare};
 use dali_kernels::Isa;
-use dali_kernels::noise::{Gaussian, Stream};
+use dali_kernels::random::{Gaussian, Stream};
 
 use super::plan_draws;
 

@@ -4,7 +4,7 @@ use dali_core::{
     declare,
 };
 use dali_kernels::Isa;
-use dali_kernels::noise::{SaltAndPepper as Noise, Stream, launch_salt_and_pepper};
+use dali_kernels::random::{SaltAndPepper as Noise, Stream, launch_salt_and_pepper};
 
 use super::plan_noise;
 

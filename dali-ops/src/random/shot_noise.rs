@@ -4,7 +4,7 @@ use dali_core::{
     declare,
 };
 use dali_kernels::Isa;
-use dali_kernels::noise::{Shot, Stream, launch_shot};
+use dali_kernels::random::{Shot, Stream, launch_shot};
 
 use super::plan_noise;
 

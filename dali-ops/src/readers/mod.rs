@@ -1,13 +1,20 @@
 //! Operators that read data sets.
 
-pub(crate) mod anchor;
+mod anchor;
+mod coco;
 mod file;
-pub(crate) mod files;
-pub(crate) mod folders;
+mod files;
+mod folders;
 mod list;
 mod paired;
+mod records;
+#[cfg(feature = "video")]
+mod video;
 
-pub use file::FileReader;
-pub use paired::PairedFilesReader;
-
-operators!(FileReader, PairedFilesReader);
+operators! {
+    coco::{CocoReader}, file::{FileReader}, paired::{PairedFilesReader},
+    records::caffe::{CaffeReader}, records::numpy::{NumpyReader},
+    records::tfrecord::{TfRecordReader}, records::webdataset::{WebDatasetReader},
+    #[cfg(feature = "video")] video::{VideoReader};
+    records::webdataset::{MissingComponent}
+}

@@ -3,9 +3,9 @@
 use dali_core::{DType, Error, Result, Tensor};
 
 use super::polygon::Polygon;
-use super::{BoxFormat, Coordinates};
 use crate::geometry::affine::Affine;
 use crate::geometry::coordinate_type;
+use crate::{BoxFormat, Coordinates};
 
 /// Less than this many pixels of a box are only rounding.
 const SLIVER: f64 = 1e-4;

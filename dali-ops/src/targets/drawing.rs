@@ -3,7 +3,7 @@
 use dali_core::{Arg, Error, Result, Sample};
 
 use crate::geometry::affine::Affine;
-use crate::image::random_crop::RandomCrop;
+use crate::geometry::random_crop::RandomCrop;
 
 /// The windows drawn in search of one that fits, as in `random_resized_crop`.
 const CROP_ATTEMPTS: i64 = 10;

@@ -3,18 +3,17 @@ use dali_core::{
     Arg, DType, Error, GpuBatch, GpuOperator, Layout, Node, Operator, Plan, Queue, Result, Rule,
     Sample, Tensor, TensorMut, declare,
 };
-use dali_kernels::warp::Interpolation;
+use dali_kernels::geometry::warp::Interpolation;
 
 use super::annotations::{Kept, Mover, Thresholds, coordinates, selected};
 use super::drawing::drawing_arguments;
+use super::in_input;
 use super::rasters::{Raster, Sampler, common_size, grid};
-use super::{BoxFormat, Coordinates, Target, in_input};
-use crate::Interp;
 use crate::geometry::affine::Affine;
 use crate::geometry::assembling::storable;
-use crate::geometry::image_axes;
 use crate::geometry::warping::{interpolation, matrix_entries, no_inverse, pixel_fill};
-use crate::image::windowed;
+use crate::geometry::{image_axes, windowed};
+use crate::{BoxFormat, Coordinates, Interp, Target};
 
 declare! {
     /// Draws one geometric transform, and applies it to an image and its masks, boxes and keypoints.
@@ -198,7 +197,7 @@ impl GpuOperator for JointTransform {
                 }
             }
             match rasters.is_empty() {
-                true => dali_kernels::window::upload(queue, &values, output)?,
+                true => dali_kernels::geometry::window::upload(queue, &values, output)?,
                 false => Raster::launch(queue, &rasters, &batch.inputs[index], output)?,
             }
         }

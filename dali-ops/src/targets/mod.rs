@@ -1,17 +1,21 @@
-//! One geometric transform for an image and its masks, boxes and keypoints.
+//! Operators on masks, boxes and keypoints, alone or with their image.
 
 mod annotations;
+mod bb_flip;
+mod bbox_crop;
+pub(crate) mod boxes;
 mod drawing;
 mod joint_transform;
 mod kinds;
 mod polygon;
 mod rasters;
 
-use dali_core::Error;
-pub use joint_transform::JointTransform;
-pub use kinds::{BoxFormat, Coordinates, Target};
+operators! {
+    bb_flip::{BbFlip}, bbox_crop::{RandomBboxCrop}, joint_transform::{JointTransform};
+    bbox_crop::{OverlapMetric}, kinds::{BoxFormat, Coordinates, Target}
+}
 
-operators!(JointTransform; BoxFormat, Coordinates, Target);
+use dali_core::Error;
 
 fn in_input(index: usize) -> impl Fn(Error) -> Error {
     move |error| Error::new(error.kind(), format!("input {index}: {}", error.message()))

@@ -1,17 +1,16 @@
 //! Moving images and masks.
 
 use dali_core::{Batch, DType, Error, Queue, Result, Sample, Tensor, TensorMut};
-use dali_kernels::resample::{self, AxisMap, Resampling};
-use dali_kernels::warp::{self, Border, Interpolation, Warp};
-use dali_kernels::window::{self, Assembly};
+use dali_kernels::geometry::resample::{self, AxisMap, Resampling};
+use dali_kernels::geometry::warp::{self, Border, Interpolation, Warp};
+use dali_kernels::geometry::window::{self, Assembly};
 use dali_kernels::{Cpu, Grid, View, ViewMut};
 
-use super::{Target, in_input};
-use crate::Interp;
+use super::in_input;
 use crate::geometry::affine::Affine;
-use crate::geometry::image_axes;
 use crate::geometry::warping::{interpolation, mapping};
-use crate::image::{resampling, windowed};
+use crate::geometry::{image_axes, resampling, windowed};
+use crate::{Interp, Target};
 
 /// How an image or a mask is moved.
 pub enum Raster {

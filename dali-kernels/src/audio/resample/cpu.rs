@@ -4,9 +4,9 @@ use fearless_simd::prelude::*;
 
 use super::bank::Bank;
 use super::{PARTS, Resampling, rescaling};
-use crate::cast::{narrow, widen};
 use crate::scratch::Scratch;
 use crate::simd::{Lanes, dispatch};
+use crate::tensors::cast::{narrow, widen};
 use crate::{Cpu, View, ViewMut};
 
 /// The frames that are converted at a time.

@@ -4,9 +4,9 @@ use super::Job;
 use super::levels::queue_levels;
 use super::steps::queue_steps;
 use crate::color::Stage;
+use crate::filters::neighborhood::gpu::queue_correlations;
+use crate::geometry::warp::{Placed, launch_at};
 use crate::gpu::Elements;
-use crate::neighborhood::gpu::queue_correlations;
-use crate::warp::{Placed, launch_at};
 
 /// Queues [`augment`](crate::color::augment) for a batch on the GPU: for each place in the lists,
 /// the launches of each kind of stage that occurs there.

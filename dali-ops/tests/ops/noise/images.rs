@@ -1,5 +1,5 @@
-use dali_kernels::noise::{self, Stream};
-use dali_kernels::{Isa, ViewMut};
+use dali_kernels::random::Stream;
+use dali_kernels::{Isa, ViewMut, random as noise};
 
 use super::*;
 

@@ -1,0 +1,4 @@
+//! Kernels on neighbourhoods of pixels.
+
+pub mod convolve;
+pub mod neighborhood;

@@ -1,0 +1,111 @@
+//! A weighted sum of each element's neighbours.
+
+use dali_core::{DType, Result};
+
+use super::{Neighborhood, Outside};
+use crate::rows::{Sink, Source, Tap, weighted_sum};
+use crate::scratch::Scratch;
+use crate::simd::Real;
+use crate::tensors::cast::{narrow, widen};
+use crate::{Cpu, Grid, View, ViewMut};
+
+/// A neighbourhood, for the weights that come with it in row-major order.
+#[derive(Clone, Debug)]
+pub struct Correlation {
+    pub(super) neighborhood: Neighborhood,
+    pub(super) frames: usize,
+    /// The weights of a sharpening, whose outermost pixels are copied. Others get theirs as data.
+    pub(super) sharpening: Option<[f32; 9]>,
+}
+
+impl Correlation {
+    /// Its weights and its fill value are given when it runs, each once or for each of `frames`.
+    pub fn new(neighborhood: Neighborhood, frames: usize) -> Self {
+        Self { neighborhood, frames, sharpening: None }
+    }
+
+    /// Multiplies each pixel's distance from Pillow's `SMOOTH` filter by `factor`. It takes no weights.
+    pub fn sharpening(input: Grid, factor: f32) -> Self {
+        let mut weights = [(1.0 - factor) / 13.0; 9];
+        weights[4] = 1.0 - 8.0 * weights[0];
+        Self {
+            neighborhood: Neighborhood::centred(input, [1, 3, 3], Outside::Clamped),
+            frames: 1,
+            sharpening: Some(weights),
+        }
+    }
+
+    /// `fill` has elements of the input's type. Without one, it is 0.
+    pub fn run(
+        &self,
+        cpu: &Cpu,
+        input: View<'_>,
+        weights: &[f32],
+        fill: Option<&[u8]>,
+        mut output: ViewMut<'_>,
+    ) -> Result<()> {
+        if output.bytes.is_empty() {
+            return Ok(());
+        }
+        let weights = self.sharpening.as_ref().map_or(weights, |own| own);
+        let fill = fill.unwrap_or(&[0; 8][..input.dtype.size()]);
+        let mut one = self.neighborhood;
+        one.input.volumes /= self.frames;
+        let (from_len, to_len) = (one.input.len(), one.output_grid().len());
+        let weights = weights.chunks(one.window.iter().product()).cycle();
+        let own = weights.zip(fill.chunks(input.dtype.size()).cycle()).take(self.frames);
+        for (frame, (weights, fill)) in own.enumerate() {
+            let (from, to) =
+                (input.part(frame * from_len, from_len), output.part(frame * to_len, to_len));
+            match f32::holds(input.dtype) {
+                true => Self::run_in::<f32>(&one, cpu, from, weights, fill, to)?,
+                false => Self::run_in::<f64>(&one, cpu, from, weights, fill, to)?,
+            }
+        }
+        if self.sharpening.is_some() {
+            self.copy_edges(input, output);
+        }
+        Ok(())
+    }
+
+    fn run_in<A: Real>(
+        around: &Neighborhood,
+        cpu: &Cpu,
+        input: View<'_>,
+        weights: &[f32],
+        fill: &[u8],
+        mut output: ViewMut<'_>,
+    ) -> Result<()> {
+        let (row_len, stride) = (around.output_grid().row_len(), around.padded_row_len());
+        let mut reals = Scratch::<A>::new(&around.band_shape(), &cpu.limits)?;
+        let mut sums = Scratch::<A>::new(&[row_len], &cpu.limits)?;
+        let tap =
+            |(offset, &weight): (usize, &f32)| Tap { offset, weight: A::from_f64(weight.into()) };
+        let taps: Vec<Tap<A>> = around.offsets().zip(weights).map(tap).collect();
+        around.in_bands(cpu, input, fill, &mut |band| {
+            widen(cpu.isa, band.elements.part(0, reals.len()), &mut reals);
+            for (place, row) in band.rows.enumerate() {
+                let (source, to) =
+                    (Source::Reals(&reals[place * stride..]), output.part(row * row_len, row_len));
+                if to.dtype == DType::U8 {
+                    weighted_sum(cpu.isa, source, &taps, Sink::Bytes(to.bytes));
+                } else {
+                    weighted_sum(cpu.isa, source, &taps, Sink::Reals(&mut sums));
+                    narrow(cpu.isa, &sums, to);
+                }
+            }
+        })
+    }
+
+    fn copy_edges(&self, input: View<'_>, output: ViewMut<'_>) {
+        let (grid, size) = (self.neighborhood.input, input.dtype.size());
+        let (height, pixel, len) = (grid.size[1], grid.channels * size, grid.row_len() * size);
+        for (row, (to, from)) in
+            output.bytes.chunks_mut(len).zip(input.bytes.chunks(len)).enumerate()
+        {
+            let left = if row % height == 0 || row % height == height - 1 { len } else { pixel };
+            to[..left].copy_from_slice(&from[..left]);
+            to[len - pixel..].copy_from_slice(&from[len - pixel..]);
+        }
+    }
+}

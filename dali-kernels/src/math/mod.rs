@@ -1,0 +1,4 @@
+//! Element-wise arithmetic and reductions.
+
+pub mod expression;
+pub mod reduce;

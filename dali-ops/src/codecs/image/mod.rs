@@ -1,0 +1,179 @@
+//! Image files: telling their format, reading their headers, and decoding windows of them.
+
+mod bitmaps;
+mod color;
+mod exif;
+mod format;
+mod gif;
+mod jpeg;
+mod jpeg_region;
+mod jpeg_segments;
+mod orientation;
+mod pixels;
+mod png;
+mod tiff;
+mod webp;
+
+use std::ops::Range;
+
+use dali_core::{DType, Error, ErrorKind, Layout, Limits, Plan, Result, Sample};
+use dali_jpeg::{Color, Scale};
+
+pub use color::ColorSpace;
+use format::Format;
+use orientation::Orientation;
+use pixels::{Model, Pixels};
+
+/// What a file says of its image.
+#[derive(Clone)]
+struct Header {
+    /// Height and width as stored.
+    size: [usize; 2],
+    orientation: Orientation,
+    /// What the codec writes.
+    pixels: Pixels,
+}
+
+/// The decoding of one window of one file.
+#[derive(Clone)]
+pub struct Decoding {
+    format: Format,
+    header: Header,
+    color: ColorSpace,
+    /// Rows and columns of the upright image.
+    window: [Range<usize>; 2],
+    /// Given if the window can be decoded alone. The header then has the size at this scale.
+    region: Option<Scale>,
+}
+
+impl Decoding {
+    /// Reads the header, and describes the whole image, however large.
+    pub(crate) fn peek(bytes: &[u8], color: ColorSpace, adjust_orientation: bool) -> Result<Self> {
+        let format = Format::identify(bytes)?;
+        let mut header = format.header(bytes, color)?;
+        if header.size.contains(&0) {
+            return Err(format.damaged("its header gives a width or height of 0"));
+        }
+        if !adjust_orientation {
+            header.orientation = Orientation::UPRIGHT;
+        }
+        let window = header.orientation.upright_size(header.size).map(|extent| 0..extent);
+        Ok(Self { format, header, color, window, region: None })
+    }
+
+    /// Reads the header, and prepares to decode the whole image.
+    pub(crate) fn new(
+        bytes: &[u8],
+        color: ColorSpace,
+        adjust_orientation: bool,
+        limits: &Limits,
+    ) -> Result<Self> {
+        let mut decoding = Self::peek(bytes, color, adjust_orientation)?;
+        check_pixels(decoding.header.size, limits)?;
+        if color != ColorSpace::AnyData {
+            decoding.header.pixels.check_has_colors()?;
+        }
+        let has_regions =
+            decoding.format == Format::Jpeg && jpeg_region::takes(bytes, decoding.header.size);
+        decoding.region = has_regions.then_some(Scale::Full);
+        Ok(decoding)
+    }
+
+    pub(crate) fn upright_size(&self) -> [usize; 2] {
+        self.header.orientation.upright_size(self.header.size)
+    }
+
+    /// A window of the present one.
+    pub(crate) fn cropped(self, inner: [Range<usize>; 2]) -> Self {
+        let window = [0, 1].map(|axis| {
+            self.window[axis].start + inner[axis].start..self.window[axis].start + inner[axis].end
+        });
+        Self { window, ..self }
+    }
+
+    /// At the smallest scale that leaves both sides of the window `least` pixels, where there are scales.
+    pub(crate) fn reduced(mut self, least: usize) -> Self {
+        let side = self.window[0].len().min(self.window[1].len());
+        let smallest =
+            jpeg_region::REDUCED.into_iter().find(|(_, divisor)| side / divisor >= least);
+        if let (Some(region), Some((scale, divisor))) = (&mut self.region, smallest) {
+            (*region, self.header.size) = (scale, scale.apply(self.header.size));
+            self.window = self.window.map(|axis| axis.start / divisor..axis.end.div_ceil(divisor));
+        }
+        self
+    }
+
+    pub(crate) fn dtype(&self) -> DType {
+        if self.color == ColorSpace::AnyData { self.header.pixels.dtype } else { DType::U8 }
+    }
+
+    pub(crate) fn shape(&self) -> [usize; 3] {
+        [
+            self.window[0].len(),
+            self.window[1].len(),
+            self.color.channels().unwrap_or(self.header.pixels.channels),
+        ]
+    }
+
+    pub(crate) fn into_plan(self) -> Result<Plan<Self>> {
+        let (dtype, shape) = (self.dtype(), self.shape());
+        Ok(Plan::new(self).output(dtype, &shape, Layout::new("HWC")?))
+    }
+
+    pub(crate) fn run(&self, bytes: &[u8], sample: &Sample<'_>, output: &mut [u8]) -> Result<()> {
+        let Header { size, orientation, ref pixels } = self.header;
+        let mut decoded = size.map(|extent| 0..extent);
+        let region = self.region.filter(|_| !output.is_empty());
+        let wanted = orientation.stored_window(size, self.window.clone());
+        if region.is_some() {
+            decoded.clone_from(&wanted);
+        }
+        let [height, width] = decoded.clone().map(|axis| axis.len());
+        let is_direct = orientation == Orientation::UPRIGHT && wanted == decoded;
+        let decode = |color: Color, target: &mut [u8]| match region {
+            Some(scale) => self
+                .format
+                .guarded(|| jpeg_region::decode(bytes, color, scale, decoded.clone(), target)),
+            None => self.format.decode(bytes, &self.header, sample.limits(), target),
+        };
+        let own_color = if pixels.channels == 1 { Color::Gray } else { Color::Rgb };
+        let keeps_values = self.color == ColorSpace::AnyData || pixels.are_plain();
+        match self.color {
+            ColorSpace::Rgb if is_direct && region.is_some() => return decode(Color::Rgb, output),
+            ColorSpace::Bgr if is_direct && region.is_some() => return decode(Color::Bgr, output),
+            color if is_direct && keeps_values && color.is_stored_as(pixels.channels) => {
+                return decode(own_color, output);
+            }
+            _ => {}
+        }
+        let mut stored = sample.scratch(pixels.dtype, &[height, width, pixels.channels])?;
+        decode(own_color, stored.bytes_mut())?;
+        let mut pixel_bytes = pixels.channels * pixels.dtype.size();
+        if !keeps_values {
+            pixel_bytes = pixels.color_channels();
+            let mut plain = sample.scratch(DType::U8, &[height, width, pixel_bytes])?;
+            pixels.make_plain(stored.bytes_mut(), plain.bytes_mut());
+            stored = plain;
+        }
+        let alone = self.window.clone().map(|axis| 0..axis.len());
+        let ([rows, columns], stored) =
+            (if region.is_some() { alone } else { self.window.clone() }, &*stored.bytes_mut());
+        let row_bytes = output.len() / rows.len().max(1);
+        for (y, row) in rows.zip(output.chunks_exact_mut(row_bytes.max(1))) {
+            let (first, step) = orientation.stored_run([height, width], y, columns.start);
+            self.color.convert_run(stored, pixel_bytes, first, step, row);
+        }
+        Ok(())
+    }
+}
+
+fn check_pixels([height, width]: [usize; 2], limits: &Limits) -> Result<()> {
+    if (height as u64).saturating_mul(width as u64) <= limits.max_pixels {
+        return Ok(());
+    }
+    let message = format!(
+        "the image is {width} by {height}, over the limit of {} pixels; raise `max_pixels` to allow it",
+        limits.max_pixels
+    );
+    Err(Error::new(ErrorKind::Limit, message))
+}

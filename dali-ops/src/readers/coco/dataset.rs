@@ -1,0 +1,167 @@
+//! A COCO data set's images with their objects, and the outputs for each.
+
+use std::collections::HashMap;
+use std::ops::Range;
+use std::path::{Path, PathBuf};
+
+use dali_core::{DType, Dataset, Error, ErrorKind, Result, Sample, Tensor};
+
+use super::CocoReader;
+use super::annotations::{Contents, Image, Object};
+use super::mask::Mask;
+use crate::readers::files::Files;
+use crate::targets::boxes::{ARITHMETIC_SLACK, snapped};
+
+struct Entry {
+    id: i64,
+    /// Width and height.
+    size: [f32; 2],
+    objects: Range<usize>,
+}
+
+pub(super) struct Annotated {
+    reader: CocoReader,
+    files: Files,
+    entries: Vec<Entry>,
+    /// In the order of their images' ids, with labels in place of the categories' ids.
+    objects: Vec<Object>,
+}
+
+impl Annotated {
+    pub fn open(reader: &CocoReader, root: &Path, path: &Path) -> Result<Self> {
+        let wrong = |cause: String| Error::input(format!("{} {cause}", path.display()));
+        let Contents { mut images, annotations: mut objects, categories } =
+            Contents::read(path, reader.polygon_masks || reader.pixelwise_masks)?;
+        objects.retain(|object| {
+            object.bbox[2..].iter().all(|&extent| extent >= reader.size_threshold)
+                && (reader.include_iscrowd || !object.is_crowd())
+        });
+        objects.shrink_to_fit();
+        objects.sort_by_key(|object| object.image_id);
+        if !reader.avoid_class_remapping {
+            let labels: HashMap<i32, i32> = categories.iter().map(|it| it.id).zip(1..).collect();
+            for Object { category_id: id, .. } in &mut objects {
+                let unknown = || wrong(format!("uses the category {id}, but does not list it"));
+                *id = *labels.get(id).ok_or_else(unknown)?;
+            }
+        }
+        images.sort_by_key(|image| image.id);
+        if let Some(pair) = images.windows(2).find(|pair| pair[0].id == pair[1].id) {
+            return Err(wrong(format!("has two images with the id {}", pair[0].id)));
+        }
+        let chosen: Vec<&Image> = match &reader.images {
+            None => images.iter().collect(),
+            Some(names) => {
+                let by_name: HashMap<&Path, &Image> =
+                    images.iter().map(|image| (Path::new(&*image.file_name), image)).collect();
+                let find = |name: &PathBuf| {
+                    let missing = || wrong(format!("lacks {}, which `images` has", name.display()));
+                    by_name.get(name.as_path()).copied().ok_or_else(missing)
+                };
+                names.iter().map(find).collect::<Result<_>>()?
+            }
+        };
+        let (mut files, mut entries) = (Files::new(root.into(), DType::I32, 0), Vec::new());
+        for &Image { id, ref file_name, width, height } in chosen {
+            let objects = objects.partition_point(|object| object.image_id < id)
+                ..objects.partition_point(|object| object.image_id <= id);
+            if !(reader.skip_empty && objects.is_empty()) {
+                files.push(Path::new(&**file_name));
+                entries.push(Entry { id, size: [width, height], objects });
+            }
+        }
+        Ok(Self { reader: CocoReader { images: None, ..reader.clone() }, files, entries, objects })
+    }
+
+    fn boxes(&self, objects: &[Object], unit: [f32; 2]) -> Result<Tensor> {
+        let CocoReader { ltrb, ratio, .. } = self.reader;
+        let mut boxes: Vec<[f32; 4]> = objects.iter().map(|object| object.bbox).collect();
+        for values in &mut boxes {
+            for (axis, unit) in unit.into_iter().enumerate() {
+                let (start, extent) = (values[axis], values[axis + 2]);
+                let (start, other) =
+                    (start / unit, if ltrb { start + extent } else { extent } / unit);
+                let most = if ltrb { 1.0 } else { 1.0 - start };
+                values[axis] = start;
+                values[axis + 2] =
+                    if ratio { snapped(other, most, ARITHMETIC_SLACK) } else { other };
+            }
+        }
+        Tensor::new(&[boxes.len(), 4], boxes.as_flattened())
+    }
+}
+
+fn bad_object(place: usize, cause: &str) -> Error {
+    Error::new(ErrorKind::Decode, format!("object {place} of the image: {cause}"))
+}
+
+/// The table of polygons, and their vertices.
+fn polygons(objects: &[Object], unit: [f32; 2]) -> Result<[Tensor; 2]> {
+    let (mut table, mut vertices) = (Vec::new(), Vec::new());
+    for (place, object) in objects.iter().enumerate() {
+        for polygon in object.polygons() {
+            let (polygon, start) = (polygon.map_err(|it| bad_object(place, &it))?, vertices.len());
+            vertices.extend(polygon.iter().map(|[x, y]| [x / unit[0], y / unit[1]]));
+            table.push([place, start, vertices.len()].map(|index| index as i32));
+        }
+    }
+    Ok([
+        Tensor::new(&[table.len(), 3], table.as_flattened())?,
+        Tensor::new(&[vertices.len(), 2], vertices.as_flattened())?,
+    ])
+}
+
+fn mask(objects: &[Object], size: [f32; 2], sample: &Sample<'_>) -> Result<Tensor> {
+    let [width, height] = size.map(|extent| extent as usize);
+    let mut tensor = sample.allocate(DType::I32, &[height, width, 1], "HWC".parse()?)?;
+    let mut mask = Mask { pixels: tensor.as_mut_slice()?, height, width };
+    mask.pixels.fill(0);
+    let mut order: Vec<usize> = (0..objects.len()).collect();
+    order.sort_by_key(|&place| objects[place].category_id);
+    for place in order {
+        mask.paint(&objects[place]).map_err(|cause| bad_object(place, &cause))?;
+    }
+    Ok(tensor.freeze())
+}
+
+impl Dataset for Annotated {
+    fn sample_count(&self) -> usize {
+        self.entries.len()
+    }
+
+    fn path(&self, index: usize) -> Option<PathBuf> {
+        self.files.path(index)
+    }
+
+    fn read(&self, index: usize, sample: &Sample<'_>) -> Result<Vec<Tensor>> {
+        let (reader, &Entry { id, size, ref objects }) = (&self.reader, &self.entries[index]);
+        if (reader.ratio || reader.pixelwise_masks) && size.iter().any(|&extent| extent < 1.0) {
+            return Err(Error::input(format!("the annotations give the image the size {size:?}")));
+        }
+        let (objects, unit) =
+            (&self.objects[objects.clone()], if reader.ratio { size } else { [1.0; 2] });
+        let labels: Vec<i32> = objects.iter().map(|object| object.category_id).collect();
+        let file = self.files.read(index, sample)?.swap_remove(0);
+        let mut outputs =
+            vec![file, self.boxes(objects, unit)?, Tensor::new(&[labels.len()], &labels)?];
+        if reader.polygon_masks {
+            outputs.extend(polygons(objects, unit)?);
+        }
+        if reader.pixelwise_masks {
+            outputs.push(mask(objects, size, sample)?);
+        }
+        if reader.image_ids {
+            let too_large = |_| Error::input(format!("the image's id, {id}, does not fit int32"));
+            outputs.push(Tensor::new(&[1], &[i32::try_from(id).map_err(too_large)?])?);
+        }
+        Ok(outputs)
+    }
+
+    fn identify(&self, index: usize, bytes: &mut Vec<u8>) {
+        self.files.identify(index, bytes);
+        for object in &self.objects[self.entries[index].objects.clone()] {
+            bytes.extend(object.category_id.to_le_bytes());
+            bytes.extend(object.bbox.map(f32::to_le_bytes).as_flattened());
+        }
+    }
+}

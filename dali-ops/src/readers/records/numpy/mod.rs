@@ -1,0 +1,227 @@
+mod header;
+mod region;
+
+use std::ops::Range;
+use std::path::{Path, PathBuf};
+
+use dali_core::__internal::read_text;
+use dali_core::{
+    DType, Dataset, Error, Node, Reader, Result, Rule, Sample, Sampling, Tensor, declare,
+    sampling_arguments,
+};
+use header::Header;
+
+use super::index::Source;
+use crate::OutOfBounds;
+use crate::readers::files::Files;
+use crate::readers::folders::{Filters, Found, find_files, glob_set};
+use crate::tensors::resolve_axis;
+
+declare! {
+    /// Reads NumPy's `.npy` files, or a region of each. Arrays of either byte order and either
+    /// memory order give the same samples, which have no layout.
+    ///
+    /// With `file_root` alone, it reads the files in that folder, and then those in its folders at
+    /// any depth, in the order of their names.
+    ///
+    /// ```
+    /// # use dali_ops::prelude::*;
+    /// let reader = NumpyReader::new().file_root("tests/records/numpy");
+    /// for batch in reader.roi_axes(2).roi_start(1).roi_shape(2).batches(4)? {
+    ///     assert_eq!(batch?.uniform_shape(), Some(&[3, 4, 2][..]));
+    /// }
+    /// # Ok::<(), Error>(())
+    /// ```
+    pub struct NumpyReader: Reader("readers.numpy", inputs: 0..=0) -> Node {
+        /// The folder to search, or the folder that `files` and `file_list` are relative to.
+        file_root: Option<PathBuf>,
+        /// A text file with a path on each line, in place of a search. Without `file_root`, the
+        /// paths are relative to its folder.
+        file_list: Option<PathBuf>,
+        /// The files to read, in place of a search.
+        files: Option<Vec<PathBuf>>,
+        /// A glob pattern for the names of the files to take in a search.
+        file_filter: String = "*.npy",
+        /// The axes that the region's lists refer to, counted from the end if negative. If absent,
+        /// they refer to all.
+        roi_axes: Option<Vec<i64>>,
+        /// The region's first index on each axis. If absent, it is 0.
+        roi_start: Option<Vec<i64>>,
+        /// `roi_start` as fractions of the extents.
+        rel_roi_start: Option<Vec<f32>>,
+        /// The index after the region's last. If absent, it is the extent.
+        roi_end: Option<Vec<i64>>,
+        /// `roi_end` as fractions of the extents.
+        rel_roi_end: Option<Vec<f32>>,
+        /// The region's extents, in place of `roi_end`.
+        roi_shape: Option<Vec<i64>> => Rule::NON_NEGATIVE,
+        /// `roi_shape` as fractions of the extents.
+        rel_roi_shape: Option<Vec<f32>> => Rule::NON_NEGATIVE,
+        /// What happens if the region reaches outside the array.
+        out_of_bounds_policy: OutOfBounds = OutOfBounds::Error,
+        /// The value of the outside, when it is padded.
+        fill_value: f32 = 0.0 => Rule::ANY,
+    } with sampling_arguments
+}
+
+impl NumpyReader {
+    /// The name and length of each list that is given: those of the start, and those of the end.
+    fn region_lists(&self) -> [Vec<(&'static str, usize)>; 2] {
+        fn given<T>(name: &'static str, list: &Option<Vec<T>>) -> Option<(&'static str, usize)> {
+            list.as_ref().map(|list| (name, list.len()))
+        }
+        let starts =
+            [given("roi_start", &self.roi_start), given("rel_roi_start", &self.rel_roi_start)];
+        let ends = [
+            given("roi_end", &self.roi_end),
+            given("rel_roi_end", &self.rel_roi_end),
+            given("roi_shape", &self.roi_shape),
+            given("rel_roi_shape", &self.rel_roi_shape),
+        ];
+        [&starts[..], &ends[..]].map(|lists| lists.iter().flatten().copied().collect())
+    }
+
+    fn region_axes(&self, rank: usize) -> Result<Vec<usize>> {
+        let axes: Vec<usize> = match self.roi_axes.as_deref() {
+            None | Some([]) => (0..rank).collect(),
+            Some(axes) => axes
+                .iter()
+                .map(|&axis| resolve_axis(axis, rank, rank).ok())
+                .collect::<Option<Vec<_>>>()
+                .filter(|axes| (0..axes.len()).all(|place| !axes[..place].contains(&axes[place])))
+                .ok_or_else(|| {
+                    Error::argument(format!("`roi_axes` must give different axes among {rank}"))
+                })?,
+        };
+        match self.region_lists().concat().iter().find(|(_, len)| *len != axes.len()) {
+            Some((name, len)) => Err(Error::argument(format!(
+                "`{name}` has {len} values, but the region has {} axes",
+                axes.len()
+            ))),
+            None => Ok(axes),
+        }
+    }
+
+    fn region(&self, shape: &[usize]) -> Result<Vec<Range<i64>>> {
+        let mut region: Vec<Range<i64>> = shape.iter().map(|&extent| 0..extent as i64).collect();
+        for (place, axis) in self.region_axes(shape.len())?.into_iter().enumerate() {
+            let extent = region[axis].end;
+            let index = |list: &Option<Vec<i64>>| list.as_ref().map(|list| list[place]);
+            let fraction = |list: &Option<Vec<f32>>| list.as_ref().map(|list| list[place]);
+            let scaled = |fraction: f32| match extent {
+                // In `f32`, 0.9 of 5 is the 4.5 that the user means.
+                ..=0xFF_FFFF => (fraction * extent as f32).round() as i64,
+                _ => (f64::from(fraction) * extent as f64).round() as i64,
+            };
+            let rel_start = fraction(&self.rel_roi_start);
+            let start = index(&self.roi_start).or(rel_start.map(scaled)).unwrap_or(0);
+            let end = match (rel_start, fraction(&self.rel_roi_shape)) {
+                (Some(start), Some(len)) => {
+                    ((f64::from(start) + f64::from(len)) * extent as f64).round() as i64
+                }
+                (_, rel_len) => (index(&self.roi_shape).or(rel_len.map(scaled)))
+                    .map(|len| start.saturating_add(len))
+                    .or(index(&self.roi_end))
+                    .or(fraction(&self.rel_roi_end).map(scaled))
+                    .unwrap_or(extent),
+            };
+            let fail = |advice| {
+                Error::argument(format!(
+                    "the region goes from {start} to {end} on axis {axis} of {shape:?}; {advice}"
+                ))
+            };
+            region[axis] = match self.out_of_bounds_policy {
+                _ if start > end => return Err(fail("it must not end before it starts")),
+                OutOfBounds::Error if start < 0 || end > extent => {
+                    return Err(fail("`out_of_bounds_policy` can allow that"));
+                }
+                OutOfBounds::TrimToShape => start.clamp(0, extent)..end.clamp(0, extent),
+                _ => start..end,
+            };
+        }
+        Ok(region)
+    }
+
+    fn filters(&self) -> Result<Filters> {
+        let files = glob_set("file_filter", std::slice::from_ref(&self.file_filter), false)?;
+        Ok(Filters { files, classes: None })
+    }
+
+    fn search(&self, root: &Path, files: &mut Files) -> Result<()> {
+        let mut nested = Vec::new();
+        find_files(root, &self.filters()?, &mut |path, found| match found {
+            Found::Filtered => {}
+            _ if path.iter().count() == 1 => files.push(path),
+            _ => nested.push(path.to_owned()),
+        })?;
+        nested.iter().for_each(|path| files.push(path));
+        if files.sample_count() > 0 {
+            return Ok(());
+        }
+        let (root, filter) = (root.display(), &self.file_filter);
+        Err(Error::input(format!("{root} has no file that matches `file_filter` ({filter})")))
+    }
+}
+
+impl Reader for NumpyReader {
+    fn check(&self) -> Result<()> {
+        let lists = self.region_lists();
+        let clash = lists.iter().find(|lists| lists.len() > 1);
+        Err(Error::argument(match (&self.files, &self.file_list, clash) {
+            (None, None, _) if self.file_root.is_none() => {
+                "`file_root`, `file_list` or `files` is required".into()
+            }
+            (Some(_), Some(_), _) => "`files` and `file_list` cannot be used together".into(),
+            (Some(files), ..) if files.is_empty() => "`files` is empty".into(),
+            (.., Some(lists)) => {
+                format!("`{}` and `{}` cannot be used together", lists[0].0, lists[1].0)
+            }
+            _ => return self.filters().map(drop),
+        }))
+    }
+
+    fn sampling(&self) -> Sampling {
+        self.declared_sampling()
+    }
+
+    fn open(&self) -> Result<Box<dyn Dataset>> {
+        let beside_list = self.file_list.as_deref().and_then(Path::parent);
+        let root = self.file_root.as_deref().or(beside_list).unwrap_or(Path::new(""));
+        let mut files = Files::new(root.into(), DType::I32, 0);
+        match (&self.files, &self.file_list) {
+            (Some(paths), _) => paths.iter().for_each(|path| files.push(path)),
+            (_, Some(list)) => (read_text(list)?.lines().map(str::trim))
+                .filter(|line| !line.is_empty())
+                .for_each(|line| files.push(line.as_ref())),
+            _ => self.search(root, &mut files)?,
+        }
+        Ok(Box::new(Arrays { files, reader: Self { files: None, ..self.clone() } }))
+    }
+}
+
+struct Arrays {
+    files: Files,
+    reader: NumpyReader,
+}
+
+impl Dataset for Arrays {
+    fn sample_count(&self) -> usize {
+        self.files.sample_count()
+    }
+
+    fn path(&self, index: usize) -> Option<PathBuf> {
+        self.files.path(index)
+    }
+
+    fn read(&self, index: usize, sample: &Sample<'_>) -> Result<Vec<Tensor>> {
+        let path = self.path(index).unwrap_or_default();
+        let source = Source::open(&self.files.anchor, &path)?;
+        let header = Header::read(&source)?;
+        let region = self.reader.region(&header.shape)?;
+        Ok(vec![region::read(&source, &header, &region, self.reader.fill_value, sample)?])
+    }
+
+    fn identify(&self, index: usize, bytes: &mut Vec<u8>) {
+        self.files.identify(index, bytes);
+    }
+}

@@ -1,0 +1,149 @@
+//! A data set of the sequences in video files.
+
+use std::path::PathBuf;
+
+use dali_core::__internal::warn;
+use dali_core::{DType, Dataset, Error, Layout, Result, Sample, Tensor};
+
+use crate::VideoPadding;
+use crate::codecs::video::{Index, Pixels, Source};
+use crate::readers::anchor::Anchor;
+
+/// How a video is cut into sequences.
+#[derive(Clone, Copy)]
+pub(super) struct Cut {
+    pub len: usize,
+    pub stride: usize,
+    pub step: usize,
+    pub padding: VideoPadding,
+}
+
+/// What a sample consists of.
+pub(super) struct Outputs {
+    pub pixels: Pixels,
+    pub label: bool,
+    pub first_frame: bool,
+    pub times: bool,
+}
+
+/// A file's index, and the times of its frames if they are wanted.
+type Scan = Result<(Index, Vec<f64>)>;
+
+pub(super) struct Sequences {
+    anchor: Anchor,
+    files: Box<dyn Dataset>,
+    scans: Vec<Scan>,
+    /// The number of each file's first sequence, and then the number of all.
+    starts: Vec<usize>,
+    cut: Cut,
+    outputs: Outputs,
+}
+
+impl Cut {
+    fn count(&self, frames: usize) -> usize {
+        let reach = (self.len - 1).saturating_mul(self.stride);
+        let whole = frames.saturating_sub(reach).div_ceil(self.step);
+        let pads = self.padding != VideoPadding::None && whole.saturating_mul(self.step) < frames;
+        whole + usize::from(pads)
+    }
+}
+
+impl Sequences {
+    pub fn new(files: Box<dyn Dataset>, cut: Cut, outputs: Outputs) -> Result<Self> {
+        let scans = scan_all(&*files, outputs.times);
+        let (mut starts, mut total, mut short) = (vec![0], 0, Vec::new());
+        for (file, scan) in scans.iter().enumerate() {
+            // A bad file is one sample that fails, so the rules for bad samples apply to it.
+            let count = scan.as_ref().map_or(1, |(index, _)| cut.count(index.frame_count()));
+            short.extend((count == 0).then_some(file));
+            total += count;
+            starts.push(total);
+        }
+        if let Some(example) = short.first().and_then(|&file| files.path(file)) {
+            let message = format!(
+                "videos with too few frames for `sequence_length` and `stride`: {}, such as {}; \
+                 `pad_mode` keeps them",
+                short.len(),
+                example.display()
+            );
+            if total == 0 {
+                return Err(Error::input(format!("there are only {message}")));
+            }
+            warn(format_args!("left out {message}"));
+        }
+        Ok(Self { anchor: Anchor::here(), files, scans, starts, cut, outputs })
+    }
+
+    /// The file of a sequence, and its first frame there.
+    fn locate(&self, sequence: usize) -> (usize, usize) {
+        let file = self.starts.partition_point(|&start| start <= sequence) - 1;
+        (file, (sequence - self.starts[file]) * self.cut.step)
+    }
+}
+
+fn scan_all(files: &dyn Dataset, keeps_times: bool) -> Vec<Scan> {
+    let scan = |file: usize| {
+        let (index, times) = Index::scan(Source::File(&files.path(file).unwrap_or_default()))?;
+        Ok((index, if keeps_times { times } else { Vec::new() }))
+    };
+    let count = files.sample_count();
+    let share = count.div_ceil(std::thread::available_parallelism().map_or(1, usize::from));
+    std::thread::scope(|scope| {
+        let start = |first: usize| {
+            scope.spawn(move || (first..count.min(first + share)).map(scan).collect::<Vec<_>>())
+        };
+        let threads: Vec<_> = (0..count).step_by(share).map(start).collect();
+        let joined = threads.into_iter().map(|thread| thread.join());
+        joined
+            .flat_map(|scans| scans.unwrap_or_else(|panic| std::panic::resume_unwind(panic)))
+            .collect()
+    })
+}
+
+impl Dataset for Sequences {
+    fn sample_count(&self) -> usize {
+        self.starts[self.scans.len()]
+    }
+
+    fn path(&self, sequence: usize) -> Option<PathBuf> {
+        self.files.path(self.locate(sequence).0)
+    }
+
+    fn read(&self, sequence: usize, sample: &Sample<'_>) -> Result<Vec<Tensor>> {
+        let ((file, start), Cut { len, stride, padding, .. }) = (self.locate(sequence), self.cut);
+        let (index, times) = self.scans[file].as_ref().map_err(Error::clone)?;
+        let shape = index.shape(len, &self.outputs.pixels, sample.limits())?;
+        sample.limits().sample_bytes(DType::U8, &[len, size_of::<Option<usize>>()])?;
+        let mut video = sample.allocate(DType::U8, &shape, Layout::new("FHWC")?)?;
+        let frames = padding.run([start, stride, len], index.frame_count());
+        let path = self.anchor.resolve(&self.files.path(file).unwrap_or_default());
+        index.decode(Source::File(&path), &frames, &self.outputs.pixels, video.bytes_mut())?;
+
+        let mut outputs = vec![video.freeze()];
+        if let Some(label) = self.class(sequence) {
+            outputs.push(Tensor::new(&[1], &[label as i32])?);
+        }
+        if self.outputs.first_frame {
+            outputs.push(Tensor::new(&[1], &[start as i32])?);
+        }
+        if self.outputs.times {
+            let time = |frame: &Option<usize>| frame.map_or(-1.0, |frame| times[frame]);
+            outputs.push(Tensor::new(&[len], &frames.iter().map(time).collect::<Vec<_>>())?);
+        }
+        Ok(outputs)
+    }
+
+    fn class(&self, sequence: usize) -> Option<i64> {
+        self.files.class(self.locate(sequence).0).filter(|_| self.outputs.label)
+    }
+
+    fn class_names(&self) -> Vec<String> {
+        self.files.class_names()
+    }
+
+    fn identify(&self, sequence: usize, bytes: &mut Vec<u8>) {
+        let (file, start) = self.locate(sequence);
+        self.files.identify(file, bytes);
+        bytes.extend((start as u64).to_le_bytes());
+    }
+}
