@@ -3,16 +3,15 @@
 use std::cell::RefCell;
 use std::collections::BTreeMap;
 use std::marker::PhantomData;
-use std::sync::{Arc, LazyLock};
 
 use serde::{Deserialize, Serialize};
 
 use crate::arguments::Binding;
 use crate::cuda::{Queue, Staging};
-use crate::data::Pool;
 use crate::error::Site;
 use crate::executor::{CompiledGraph, check_batch_size};
 use crate::graph::Kind;
+use crate::memory::SHARED_POOL;
 use crate::operator::{
     Allocator, BatchCall, Body, ErasedOp, OnGpu, OpenReader, SampleKernel, for_each_sample,
     make_dense,
@@ -22,9 +21,6 @@ use crate::random::{Position, StreamKey, scramble};
 use crate::{
     Batch, Error, IntoOp, IntoOperand, Limits, Op, Operand, Ports, Result, Sample, WholeBatch,
 };
-
-/// Eager calls share this pool. Nothing drops it, so it may keep only so much.
-pub(crate) static POOL: LazyLock<Arc<Pool>> = LazyLock::new(|| Pool::new(256 << 20, false));
 
 /// The state of random operators in eager calls.
 ///
@@ -239,7 +235,7 @@ fn call_erased(
         arguments: &arguments,
         key,
         positions: &(0..size).map(position).collect::<Vec<_>>(),
-        allocator: Allocator::plain(&POOL, &limits),
+        allocator: Allocator::plain(&SHARED_POOL, &limits),
         delivered: &vec![true; outputs],
         deferring: None,
     };
@@ -247,7 +243,7 @@ fn call_erased(
         Some(queue) => kernel.process_on_gpu(call, &mut queue.borrow_mut()),
         None => call.on_cpu(kernel),
     };
-    POOL.age();
+    SHARED_POOL.age();
     let outputs = match &op.body {
         Body::PerSample(kernel) if queue.is_none() => return call.on_cpu(&**kernel),
         Body::PerSample(kernel) => run(&**kernel, &call)?,
@@ -260,7 +256,7 @@ fn call_erased(
     let mut queue = queue.map(RefCell::into_inner);
     let densify = |output| match &mut queue {
         Some(queue) => queue.make_output(output),
-        None => make_dense(output, &POOL),
+        None => make_dense(output, &SHARED_POOL),
     };
     let outputs = outputs.into_iter().map(densify).collect::<Result<_>>().map_err(at_site)?;
     queue.map_or(Ok(()), |mut queue| queue.finish()).map(|()| outputs)
@@ -317,12 +313,12 @@ impl<P: Ports> Iterator for ReaderBatches<P> {
         let first = self.next;
         let records = self.order[first..].chunks(self.batch_size).next()?;
         self.next += records.len();
-        POOL.age();
+        SHARED_POOL.age();
         let batches = for_each_sample(
             &self.site,
             records.len(),
             self.outputs,
-            Allocator::plain(&POOL, &self.limits),
+            Allocator::plain(&SHARED_POOL, &self.limits),
             &|allocator| {
                 let index = self.reader.places().start + first + allocator.index;
                 let sample = Sample::new(

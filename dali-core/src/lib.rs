@@ -2,6 +2,10 @@
 //! depend on `dali-ops`, which re-exports it.
 
 mod arguments;
+mod arithmetic;
+mod builder;
+mod checkpoint;
+mod compiler;
 mod cuda;
 mod data;
 mod eager;
@@ -9,27 +13,30 @@ mod error;
 mod executor;
 mod fetch;
 mod files;
+mod fingerprint;
 mod graph;
 mod limits;
 mod memory;
 mod operator;
 mod order;
+mod pipeline_file;
+mod profile;
 mod random;
 mod spelling;
 mod threads;
 mod warning;
 
 pub use arguments::{Arg, IntoArg, Rule, Seed};
+pub use builder::PipelineBuilder;
+pub use checkpoint::Checkpoint;
 pub use cuda::{Device, Kernel, Queue};
 pub use data::{Batch, DType, Element, Layout, Origin, Tensor, TensorMut};
 pub use eager::{Eager, EagerInputs, Generator, ReaderBatches};
 pub use error::{Error, ErrorKind, Result};
-pub use executor::{
-    Checkpoint, Epoch, LastBatch, Pipeline, PipelineBuilder, Statistics, StepStatistics,
-};
+pub use executor::{Epoch, LastBatch, Pipeline};
 pub use graph::{
-    BatchInfo, ExternalSource, Graph, IntoOperand, Node, Operand, PipelineFile, Ports, SampleInfo,
-    SourceBatch, SourceSample,
+    BatchInfo, ExternalSource, Graph, IntoOperand, Node, Operand, Ports, SampleInfo, SourceBatch,
+    SourceSample,
 };
 pub use half::f16;
 pub use limits::Limits;
@@ -42,6 +49,8 @@ pub use operator::{
     Op, Operator, Plan, Reader, Registry, Sample, Schema, WholeBatch, map_samples,
 };
 pub use order::Sampling;
+pub use pipeline_file::PipelineFile;
+pub use profile::{Statistics, StepStatistics};
 pub use random::Random;
 
 /// What the other crates of dali-rs need. Not part of the API.

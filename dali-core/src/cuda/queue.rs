@@ -8,9 +8,9 @@ use bytemuck::Pod;
 
 use super::driver::{Context, Event, Route, Stream};
 use super::{Kernel, timing};
-use crate::data::{Header, POISON, RegionMut};
+use crate::data::Header;
 use crate::error::Site;
-use crate::memory::{DeviceRegion, allocate_for_user};
+use crate::memory::{DeviceRegion, POISON, RegionMut, allocate_for_user};
 use crate::{
     Batch, Device, DeviceAllocator, Error, ErrorKind, Limits, MemoryPool, Origin, Result, Tensor,
     lock,

@@ -5,7 +5,8 @@ use rayon::prelude::*;
 
 use super::driver::Route;
 use super::{Kernel, Queue, device_error};
-use crate::data::{Block, Header, RegionMut};
+use crate::data::Header;
+use crate::memory::{Block, RegionMut};
 use crate::{Batch, Origin, Result, Tensor};
 
 /// The 16-byte runs that each thread of `gather` moves.

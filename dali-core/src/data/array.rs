@@ -2,8 +2,8 @@
 
 use ndarray::{ArrayBase, ArrayD, ArrayViewD, ArrayViewMutD, Data, Dimension};
 
-use super::memory::RegionMut;
 use super::tensor::{Header, elements};
+use crate::memory::RegionMut;
 use crate::{Batch, Element, Error, Layout, Result, Tensor, TensorMut};
 
 fn shape_error(error: ndarray::ShapeError) -> Error {

@@ -2,7 +2,7 @@
 
 use std::ops::Deref;
 
-use super::memory::Region;
+use crate::memory::Region;
 use crate::{DType, Element, Error, Layout, Result, Tensor};
 
 /// One or more samples of one type, rank and layout, each with its own shape.

@@ -1,8 +1,8 @@
 //! Making outputs safe to write to, for languages in which any array can be written.
 
-use super::{Block, Data};
+use super::Data;
 use crate::cuda::Queue;
-use crate::eager::POOL;
+use crate::memory::{Block, SHARED_POOL};
 use crate::{Batch, Result, Tensor};
 
 /// Marks device memory that another library owns.
@@ -61,7 +61,7 @@ fn with_copies(batch: Batch, shared: &[usize]) -> Result<Batch> {
     let mut samples = batch.to_vec();
     for &sample in shared {
         samples[sample] =
-            batch[sample].copied_into(POOL.allocate(batch[sample].header.byte_len())?)?;
+            batch[sample].copied_into(SHARED_POOL.allocate(batch[sample].header.byte_len())?)?;
     }
     Batch::new(samples)
 }
@@ -79,8 +79,8 @@ impl Batch {
             return Self::new(self.iter().map(Tensor::copy).collect::<Result<Vec<_>>>()?);
         }
         let len = self[0].header.byte_len();
-        POOL.age();
-        let block = Block::new(POOL.allocate(len.saturating_mul(self.len()))?, self.len());
+        SHARED_POOL.age();
+        let block = Block::new(SHARED_POOL.allocate(len.saturating_mul(self.len()))?, self.len());
         let copy = |(slot, sample): (usize, &Tensor)| {
             sample.copied_into(block.take(slot, len).expect("a new block"))
         };

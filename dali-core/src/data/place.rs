@@ -2,9 +2,8 @@
 
 use std::sync::Arc;
 
-use super::memory::{Region, RegionMut};
 use crate::cuda::{Queue, Staging};
-use crate::memory::DeviceRegion;
+use crate::memory::{DeviceRegion, Region, RegionMut};
 use crate::operator::Deferred;
 use crate::{Batch, Device, Error, ErrorKind, Result, Tensor};
 

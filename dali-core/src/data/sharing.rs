@@ -5,12 +5,11 @@ use std::any::Any;
 
 use ndarray::{ArcArray, Dimension};
 
-use super::memory::Region;
 use super::ownership::Foreign;
 use super::place::Data;
 use super::tensor::Header;
 use crate::cuda::driver::Stream;
-use crate::memory::DeviceRegion;
+use crate::memory::{DeviceRegion, Region};
 use crate::{DType, Device, Element, Error, Origin, Result, Tensor};
 
 /// An array that is known to be contiguous and in row-major order.

@@ -6,8 +6,8 @@ use std::sync::Arc;
 
 use smallvec::SmallVec;
 
-use super::memory::RegionMut;
 use super::place::Data;
+use crate::memory::RegionMut;
 use crate::{DType, Element, Error, Layout, Result, with_element};
 
 /// Where a sample came from. Operators pass it on to their outputs.

@@ -1,8 +1,8 @@
 //! Tensors that share part of another's data.
 
-use super::memory::Region;
 use super::{Data, Header};
 use crate::cuda::Queue;
+use crate::memory::Region;
 use crate::operator::make_dense;
 use crate::{Batch, Error, Layout, Origin, Result, Tensor};
 
@@ -57,7 +57,7 @@ impl Batch {
                     .and_then(|gathered| queue.finish().map(|()| gathered))?
             }
             Some(_) => self.clone(),
-            None => make_dense(self.clone(), &crate::eager::POOL)?,
+            None => make_dense(self.clone(), &crate::memory::SHARED_POOL)?,
         };
         let data = match &dense[0].data {
             Data::Device(first) => first.extended(header.byte_len()).into(),

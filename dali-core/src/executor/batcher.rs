@@ -3,8 +3,9 @@
 
 use std::collections::VecDeque;
 
-use super::sources::{Cursor, Drawn, End, Readers, Row};
+use super::sources::{Drawn, End, Readers, Row};
 use crate::LastBatch;
+use crate::order::Cursor;
 
 pub(super) struct Batcher {
     /// Samples that are drawn and in no batch yet, in their order.

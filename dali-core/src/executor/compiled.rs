@@ -3,14 +3,16 @@
 use std::sync::Arc;
 
 use super::job::Job;
-use super::program::{Program, ValueId};
+use super::runtime::Runtime;
+use super::settings::Settings;
 use super::sources::Row;
+use crate::compiler::ValueId;
 use crate::random::Position;
 use crate::{Batch, Error, ExternalSource, Graph, Limits, Node, Result};
 
 /// A graph that has been checked, placed and fused, for inputs on fixed devices.
 pub struct CompiledGraph {
-    program: Arc<Program>,
+    runtime: Arc<Runtime>,
     /// For each input, its value unless no output needs it.
     inputs: Vec<Option<ValueId>>,
 }
@@ -35,27 +37,24 @@ impl CompiledGraph {
         seed: Option<u64>,
         optimize: bool,
     ) -> Result<Self> {
-        let mut builder = graph
-            .pipeline(outputs)
-            .seed(seed.unwrap_or(0))
-            .optimize(optimize)
-            .limits(Limits::for_eager_calls());
-        builder.settings.device = inputs.iter().find_map(Batch::device);
-        let (mut program, sources) =
-            Program::compile(&builder.nodes, &builder.outputs?, builder.settings)?;
-        (program.pool, program.is_seeded) = (crate::eager::POOL.clone(), seed.is_some());
+        let (device, limits) = (inputs.iter().find_map(Batch::device), Limits::for_eager_calls());
+        let settings =
+            Settings { seed: seed.unwrap_or(0), optimize, limits, device, ..Settings::default() };
+        let (nodes, outputs) = graph.snapshot(outputs);
+        let (mut runtime, sources) = Runtime::new(&(nodes, outputs?), settings)?;
+        (runtime.pool, runtime.is_seeded) = (crate::memory::SHARED_POOL.clone(), seed.is_some());
         let value = |place| {
             sources
                 .fed
                 .iter()
-                .find(|inlet| inlet.name == input_name(place))
-                .map(|inlet| inlet.writes.start)
+                .find(|slot| slot.name == input_name(place))
+                .map(|slot| slot.writes.start)
         };
         let inputs: Vec<_> = (0..inputs.len()).map(value).collect();
         if !sources.has_only_fed() || inputs.iter().flatten().count() != sources.fed.len() {
             return Err(Error::graph("readers and external sources run only in a pipeline"));
         }
-        Ok(Self { program: Arc::new(program), inputs })
+        Ok(Self { runtime: Arc::new(runtime), inputs })
     }
 
     /// Runs it on `size` samples. `first` is the place of the first in the random streams.
@@ -69,11 +68,11 @@ impl CompiledGraph {
         size: usize,
         first: Position,
     ) -> Result<Vec<Batch>> {
-        self.program.pool.age();
+        self.runtime.pool.age();
         let row = |sample: usize| {
             let mut row = Row::new(
                 Position { index: first.index + sample as u64, ..first },
-                self.program.fates.len(),
+                self.runtime.program.destinations.len(),
             );
             let used = inputs
                 .iter()
@@ -82,7 +81,7 @@ impl CompiledGraph {
             used.for_each(|(input, value)| row.values[value] = Some(input[sample].clone()));
             row
         };
-        Job::run_here(self.program.clone(), (0..size).map(row).collect())
+        Job::run_here(self.runtime.clone(), (0..size).map(row).collect())
     }
 }
 

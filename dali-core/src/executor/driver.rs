@@ -7,15 +7,16 @@ use rayon::ThreadPool;
 
 use super::batcher::{Batcher, Next, Rules};
 use super::job::{Handle, Job};
-use super::profile::Timer;
-use super::program::Program;
-use super::sources::{Cursor, Drawn, Sources};
+use super::runtime::Runtime;
+use super::sources::{Drawn, Sources};
 use super::window::Window;
+use crate::order::Cursor;
+use crate::profile::Timer;
 use crate::random::Position;
 use crate::{Batch, lock};
 
 /// A batch that has been started. Dropping it cancels the work.
-pub(super) struct Pending {
+pub(super) struct StartedBatch {
     pub job: Handle,
     /// The epoch of its last sample, if it has any.
     pub epoch: Option<u64>,
@@ -26,17 +27,17 @@ pub(super) struct Pending {
 }
 
 /// The batches of one epoch.
-pub(super) struct Lane {
+pub(super) struct EpochBatches {
     pub epoch: u64,
-    pub queue: VecDeque<Pending>,
+    pub queue: VecDeque<StartedBatch>,
     pub batcher: Batcher,
     /// Whether the queue holds all that is left of the epoch.
     pub drawn_to_end: bool,
-    /// Tells it from a lane that has replaced it while the sources were being called.
+    /// Tells it from one that has replaced it while the sources were being called.
     identity: Arc<()>,
 }
 
-impl Lane {
+impl EpochBatches {
     pub fn new(epoch: u64, batcher: Batcher) -> Self {
         let (queue, identity) = Default::default();
         Self { epoch, queue, batcher, drawn_to_end: false, identity }
@@ -44,9 +45,9 @@ impl Lane {
 }
 
 pub(super) struct State {
-    pub current: Lane,
+    pub current: EpochBatches,
     /// The next epoch, which is begun while the last batches of this one are in work.
-    pub coming: Option<Lane>,
+    pub coming: Option<EpochBatches>,
     /// For each fed source, its batches. One stays here until its result is delivered, so a reset
     /// loses none.
     pub feeds: Vec<VecDeque<Batch>>,
@@ -58,13 +59,13 @@ pub(super) struct State {
 }
 
 impl State {
-    fn pending(&self) -> impl Iterator<Item = &Pending> {
-        self.current.queue.iter().chain(self.coming.iter().flat_map(|lane| &lane.queue))
+    fn pending(&self) -> impl Iterator<Item = &StartedBatch> {
+        self.current.queue.iter().chain(self.coming.iter().flat_map(|batches| &batches.queue))
     }
 
-    fn lane(&mut self, identity: &Arc<()>) -> Option<&mut Lane> {
-        let mut lanes = [&mut self.current].into_iter().chain(&mut self.coming);
-        lanes.find(|lane| Arc::ptr_eq(&lane.identity, identity))
+    fn queue_of(&mut self, identity: &Arc<()>) -> Option<&mut EpochBatches> {
+        let mut both = [&mut self.current].into_iter().chain(&mut self.coming);
+        both.find(|batches| Arc::ptr_eq(&batches.identity, identity))
     }
 }
 
@@ -76,7 +77,7 @@ pub(super) struct Shared {
 
 pub(super) struct Driver {
     shared: Arc<Shared>,
-    program: Arc<Program>,
+    runtime: Arc<Runtime>,
     sources: Sources,
     rules: Rules,
     window: Window,
@@ -84,8 +85,8 @@ pub(super) struct Driver {
 }
 
 impl Driver {
-    pub fn new(shared: Arc<Shared>, program: Arc<Program>, sources: Sources, rules: Rules) -> Self {
-        let (settings, weak) = (&program.settings, Arc::downgrade(&shared));
+    pub fn new(shared: Arc<Shared>, runtime: Arc<Runtime>, sources: Sources, rules: Rules) -> Self {
+        let (settings, weak) = (&runtime.settings, Arc::downgrade(&shared));
         // A pinned pool of the user's may be just large enough for `prefetch` batches.
         let may_widen = (sources.are_stateless() || settings.prefetch.is_none())
             && settings.pools.pinned.is_none();
@@ -97,12 +98,12 @@ impl Driver {
         });
         let crosses_epochs =
             sources.are_stateless() && !settings.continuous && settings.prefetch() > 1;
-        Self { shared, program, sources, rules, window, crosses_epochs }
+        Self { shared, runtime, sources, rules, window, crosses_epochs }
     }
 
     pub fn run(mut self) {
-        let (shared, program) = (self.shared.clone(), self.program.clone());
-        let value_count = program.fates.len();
+        let (shared, runtime) = (self.shared.clone(), self.runtime.clone());
+        let value_count = runtime.program.destinations.len();
         loop {
             let must_wait = |state: &mut State| state.workers.is_some() && !self.has_work(state);
             let mut guard = (shared.wake_driver.wait_while(lock(&shared.state), must_wait))
@@ -113,33 +114,33 @@ impl Driver {
             let State { current, coming, feeds, workers: Some(workers), .. } = &mut *guard else {
                 return;
             };
-            let lane = match current.drawn_to_end {
+            let batches = match current.drawn_to_end {
                 true => coming.get_or_insert_with(|| self.lane_of(current.epoch + 1)),
                 false => current,
             };
-            match lane.batcher.next() {
-                Next::Batch(batch) => self.start(lane, batch, workers),
-                Next::End => lane.drawn_to_end = true,
+            match batches.batcher.next() {
+                Next::Batch(batch) => self.start(batches, batch, workers),
+                Next::End => batches.drawn_to_end = true,
                 Next::Filler(place) => {
-                    let at = Position { epoch: lane.epoch, index: place as u64 };
-                    let identity = lane.identity.clone();
+                    let at = Position { epoch: batches.epoch, index: place as u64 };
+                    let identity = batches.identity.clone();
                     drop(guard);
                     let row = self.sources.filler(at, value_count);
-                    if let Some(lane) = lock(&shared.state).lane(&identity) {
-                        lane.batcher.add_filler(row);
+                    if let Some(batches) = lock(&shared.state).queue_of(&identity) {
+                        batches.batcher.add_filler(row);
                     }
                     continue;
                 }
                 Next::Draw => {
-                    let fed = feeds.iter().map(|feed| feed[lane.queue.len()].clone()).collect();
+                    let fed = feeds.iter().map(|feed| feed[batches.queue.len()].clone()).collect();
                     let (identity, mut cursor) =
-                        (lane.identity.clone(), lane.batcher.drawn_to.clone());
+                        (batches.identity.clone(), batches.batcher.drawn_to.clone());
                     drop(guard);
-                    program.pool.age();
+                    runtime.pool.age();
                     let draw = || self.sources.draw(&mut cursor, fed, value_count);
-                    let drawn = program.profiler.time(Timer::SOURCES, 0, draw);
-                    if let Some(lane) = lock(&shared.state).lane(&identity) {
-                        lane.batcher.add(drawn, cursor);
+                    let drawn = runtime.program.profiler.time(Timer::SOURCES, 0, draw);
+                    if let Some(batches) = lock(&shared.state).queue_of(&identity) {
+                        batches.batcher.add(drawn, cursor);
                     }
                     continue;
                 }
@@ -150,8 +151,8 @@ impl Driver {
     }
 
     fn has_work(&self, state: &State) -> bool {
-        if let (Some(workers), Some(_)) = (&state.workers, &self.program.gpu) {
-            let first = state.pending().take(self.program.settings.prefetch());
+        if let (Some(workers), Some(_)) = (&state.workers, &self.runtime.gpu) {
+            let first = state.pending().take(self.runtime.settings.prefetch());
             first.for_each(|pending| pending.job.admit_to_gpu(workers));
         }
         let State { current, coming, feeds, .. } = state;
@@ -169,16 +170,16 @@ impl Driver {
         is_open && !state.is_paused && !starved && self.window.has_room(queued, is_first_done)
     }
 
-    fn lane_of(&self, epoch: u64) -> Lane {
+    fn lane_of(&self, epoch: u64) -> EpochBatches {
         let start = self.sources.start_of(epoch);
-        Lane::new(epoch, Batcher::new(self.rules, &self.sources.readers, epoch, 0, start))
+        EpochBatches::new(epoch, Batcher::new(self.rules, &self.sources.readers, epoch, 0, start))
     }
 
-    fn start(&self, lane: &mut Lane, mut batch: Drawn, workers: &ThreadPool) {
-        let program = &self.program;
-        let may_be_cut_again = program.settings.max_bad_samples > 0;
+    fn start(&self, batches: &mut EpochBatches, mut batch: Drawn, workers: &ThreadPool) {
+        let runtime = &self.runtime;
+        let may_be_cut_again = runtime.settings.max_bad_samples > 0;
         if may_be_cut_again
-            && (program.stages.first())
+            && (runtime.program.stages.first())
                 .is_some_and(|stage| !stage.per_sample.is_empty() && stage.ignores_the_batch())
         {
             batch.rows.iter_mut().flatten().for_each(|row| _ = row.memo.get_or_insert_default());
@@ -186,9 +187,9 @@ impl Driver {
         let drawn = may_be_cut_again.then(|| batch.clone());
         let epoch = batch.rows.as_ref().ok().and_then(|rows| Some(rows.last()?.position.epoch));
         let job = batch.rows.map_or_else(Handle::failed, |rows| {
-            let rows = lane.batcher.padded(rows, batch.wanted, batch.is_sealed);
-            Handle::start(Job::new(program.clone(), rows, self.window.load.clone()), workers)
+            let rows = batches.batcher.padded(rows, batch.wanted, batch.is_sealed);
+            Handle::start(Job::new(runtime.clone(), rows, self.window.load.clone()), workers)
         });
-        lane.queue.push_back(Pending { job, epoch, after: batch.after, drawn });
+        batches.queue.push_back(StartedBatch { job, epoch, after: batch.after, drawn });
     }
 }

@@ -1,10 +1,9 @@
 //! Going on from a checkpoint: its own, another rank's, or one from another number of ranks.
 
-use super::checkpoint::{Progress, Sharing};
-use super::identity::Identity;
 use super::settings::Settings;
-use super::sources::{Readers, Rest, Sources};
-use crate::order::{Dealing, Shard};
+use super::sources::{Readers, Sources};
+use crate::checkpoint::{Identity, Progress, Sharing};
+use crate::order::{Dealing, EpochRest, Shard};
 use crate::random::{Position, StreamKey};
 use crate::{Checkpoint, Error, ErrorKind, Result};
 
@@ -146,7 +145,7 @@ fn rest(
     positions: &[Position],
     is_seed_same: bool,
     readers: &Readers,
-) -> Result<Rest> {
+) -> Result<EpochRest> {
     let epoch = positions[0].epoch;
     if positions.iter().any(|position| position.epoch != epoch) {
         return Err(refusal("its ranks were in different epochs, so their number cannot change"));
@@ -167,13 +166,13 @@ fn rest(
     let all = readers.places(epoch);
     let shards = Shard::all(saved.shard.count).zip(positions);
     let places = shards.flat_map(|(shard, at)| all.left_to(shard, at.index as usize)).collect();
-    Ok(Rest { epoch, batches: progress.batch, places, dealing, keys })
+    Ok(EpochRest { epoch, batches: progress.batch, places, dealing, keys })
 }
 
 fn check_fit(progress: &Progress, saved: &Sharing, sources: &Sources) -> Result<()> {
     let (cursor, readers) = (progress.cursor(), &sources.readers);
     let keys_fit = |keys: &[Vec<StreamKey>]| keys.iter().all(|it| it.len() == readers.open.len());
-    let rest_fits = |rest: &Rest| {
+    let rest_fits = |rest: &EpochRest| {
         let is_current = cursor.first().is_some_and(|first| first.epoch == rest.epoch);
         (is_current && rest.batches <= progress.batch)
             && (!rest.keys.is_empty() && keys_fit(&rest.keys))

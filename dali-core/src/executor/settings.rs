@@ -5,6 +5,7 @@ use std::sync::Arc;
 
 use serde::{Deserialize, Serialize};
 
+use crate::checkpoint::LARGEST_COUNT;
 use crate::cuda::Resources;
 use crate::graph::Callback;
 use crate::order::Shard;
@@ -14,6 +15,9 @@ use crate::{
     Batch, Checkpoint, Dataset, Device, DeviceAllocator, Error, Limits, MemoryKind, MemoryPool,
     MemoryPools, Result,
 };
+
+const MAX_BATCH_SIZE: usize = 1 << 20;
+const MAX_PREFETCH: usize = 1024;
 
 /// What becomes of the last batch of an epoch when a reader or a sample-wise source cannot fill it.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
@@ -97,6 +101,28 @@ impl Default for Settings {
 }
 
 impl Settings {
+    pub fn check(&self) -> Result<()> {
+        check_batch_size(self.batch_size)?;
+        check_count("threads", self.threads, MAX_THREADS)?;
+        check_count("prefetch", self.prefetch(), MAX_PREFETCH)?;
+        if let Some(Shard { id, count }) = self.rank.filter(|rank| rank.id >= rank.count) {
+            let message =
+                format!("the rank is {id}, but must be below the number of ranks, {count}");
+            return Err(Error::argument(message));
+        }
+        check_epoch("start_epoch", self.start_epoch)
+    }
+
+    /// Those that bear on results, as checkpoints spell them.
+    pub fn of_results(&self) -> [(&'static str, String); 4] {
+        [
+            ("batch_size", self.batch_size.to_string()),
+            ("seed", self.seed.to_string()),
+            ("last_batch", serde_json::json!(self.last_batch).to_string()),
+            ("continuous", self.continuous.to_string()),
+        ]
+    }
+
     /// The finished batches to keep ready.
     pub fn prefetch(&self) -> usize {
         self.prefetch.unwrap_or(2)
@@ -133,4 +159,22 @@ impl Settings {
             poison: self.poison_buffers,
         })
     }
+}
+
+pub(crate) fn check_batch_size(batch_size: usize) -> Result<()> {
+    check_count("batch_size", batch_size, MAX_BATCH_SIZE)
+}
+
+pub(super) fn check_epoch(name: &str, epoch: u64) -> Result<()> {
+    if epoch <= LARGEST_COUNT {
+        return Ok(());
+    }
+    Err(Error::argument(format!("`{name}` must be at most {LARGEST_COUNT}")))
+}
+
+fn check_count(name: &str, value: usize, most: usize) -> Result<()> {
+    if (1..=most).contains(&value) {
+        return Ok(());
+    }
+    Err(Error::argument(format!("`{name}` must be from 1 to {most}, but is {value}")))
 }

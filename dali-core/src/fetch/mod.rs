@@ -5,13 +5,14 @@ mod in_turn;
 
 use std::sync::Arc;
 
+use crate::data::Header;
+use crate::memory::Pool;
+use crate::operator::Allocator;
+use crate::{Batch, DType, Error, Layout, Limits, Result, Tensor, TensorMut};
+
 pub(crate) use ahead::ReadAhead;
 pub(crate) use in_turn::InTurn;
 pub use in_turn::Recall;
-
-use crate::data::{Header, Pool};
-use crate::operator::Allocator;
-use crate::{Batch, DType, Error, Layout, Limits, Result, Tensor, TensorMut};
 
 /// What a source gives at one call, with an entry for each output.
 #[derive(Clone)]

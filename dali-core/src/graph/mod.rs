@@ -1,17 +1,15 @@
-//! Wiring operators into a graph, in code or from a file.
+//! Wiring operators into a graph.
 
 mod branching;
 mod external;
-mod file;
 mod operand;
 mod ports;
 mod wiring;
 
 pub use external::{BatchInfo, ExternalSource, SampleInfo, SourceBatch, SourceSample};
 pub(crate) use external::{Callback, EXTERNAL_SOURCE, Expectations, External, Supply};
-pub use file::PipelineFile;
 pub(crate) use operand::Kind;
 pub use operand::{IntoOperand, Operand};
 pub use ports::Ports;
-pub(crate) use wiring::{COPY, NodeDef, Place, Port, output_names};
+pub(crate) use wiring::{COPY, NodeDef, Place, Port, Wiring, needed_nodes, output_names};
 pub use wiring::{Definition, Graph, Node};

@@ -10,7 +10,7 @@ use super::operand::Kind;
 use crate::arguments::Binding;
 use crate::error::Site;
 use crate::operator::{Body, ErasedOp};
-use crate::{Error, IntoOp, IntoOperand, Op, Operand, PipelineBuilder, Ports, Result};
+use crate::{Error, IntoOp, IntoOperand, Op, Operand, Ports, Result};
 
 pub(crate) const COPY: &str = "copy";
 
@@ -112,7 +112,7 @@ impl Graph {
         self.node_for(value.into_operand(), &self.place_of_caller())
     }
 
-    pub(super) fn node_for(&self, operand: Operand, place: &str) -> Node {
+    pub(crate) fn node_for(&self, operand: Operand, place: &str) -> Node {
         let value = match operand.0 {
             Kind::Node(node) => return node,
             Kind::Batch(_) => {
@@ -144,11 +144,10 @@ impl Graph {
         wired
     }
 
-    /// Starts a pipeline that computes `outputs`: one node, an array or a `Vec`.
-    /// Nodes that the outputs do not need are left out.
-    pub fn pipeline<P: Ports>(&self, outputs: P) -> PipelineBuilder<P> {
-        let outputs = outputs.into_nodes().iter().map(|output| self.port_of(output)).collect();
-        PipelineBuilder::new(self.lock().nodes.clone(), outputs)
+    /// The nodes so far, and the ports of `outputs`.
+    pub(crate) fn snapshot(&self, outputs: Vec<Node>) -> (Vec<NodeDef>, Result<Vec<Port>>) {
+        let outputs = outputs.iter().map(|output| self.port_of(output)).collect();
+        (self.lock().nodes.clone(), outputs)
     }
 
     pub(crate) fn add(
@@ -321,4 +320,22 @@ impl fmt::Debug for Node {
             self.port.output
         )
     }
+}
+
+/// Nodes, and the ports that are outputs.
+pub(crate) type Wiring = (Vec<NodeDef>, Vec<Port>);
+
+/// For each node, whether one of `outputs` depends on it.
+pub(crate) fn needed_nodes(
+    nodes: &[NodeDef],
+    outputs: impl IntoIterator<Item = Port>,
+) -> Vec<bool> {
+    let mut needed = vec![false; nodes.len()];
+    outputs.into_iter().for_each(|port| needed[port.node] = true);
+    for (index, node) in nodes.iter().enumerate().rev() {
+        if needed[index] {
+            node.reads().for_each(|port| needed[port.node] = true);
+        }
+    }
+    needed
 }

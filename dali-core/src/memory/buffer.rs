@@ -4,11 +4,11 @@
 use std::fmt;
 use std::ops::Range;
 
-use super::DeviceRegion;
 use super::growable::Growable;
+use super::{DeviceRegion, RegionMut};
 use crate::cuda::Queue;
 use crate::cuda::driver::Route;
-use crate::data::{Header, RegionMut};
+use crate::data::Header;
 use crate::{DType, Device, Error, Result, Tensor};
 
 /// Where bytes are.

@@ -1,7 +1,6 @@
 //! Allocation that falls back to slower memory, on request.
 
-use super::{Buffer, MemoryKind, MemoryPool};
-use crate::data::RegionMut;
+use super::{Buffer, MemoryKind, MemoryPool, RegionMut};
 use crate::{Device, Error, ErrorKind, Result};
 
 /// A device pool and a pinned pool, either of which may be missing, with pageable memory behind them.

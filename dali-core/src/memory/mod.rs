@@ -1,15 +1,17 @@
-//! Device and pinned memory: pools, buffers, and users' allocators.
+//! Memory of every kind: `host` is pageable, and the rest is device and pinned memory.
 
 mod arena;
 mod buffer;
 mod fallback;
 mod growable;
+mod host;
 mod pool;
 mod region;
 mod user;
 
 pub use buffer::{Buffer, MemoryKind};
 pub use fallback::{BufferRequest, MemoryPools};
+pub(crate) use host::{Block, POISON, Pool, Region, RegionMut, SHARED_POOL, copy_past_caches};
 pub use pool::{MemoryPool, PoolStatistics};
 pub(crate) use region::DeviceRegion;
 pub use user::DeviceAllocator;

@@ -5,8 +5,7 @@ use std::fmt;
 use std::sync::{Arc, Mutex};
 
 use super::arena::{Arena, GRANULE};
-use super::{Buffer, DeviceRegion, MemoryKind};
-use crate::data::RegionMut;
+use super::{Buffer, DeviceRegion, MemoryKind, RegionMut};
 use crate::{Device, Error, ErrorKind, Result, lock};
 
 const SMALLEST_CHUNK: usize = 2 << 20;

@@ -4,7 +4,8 @@ use std::sync::{Arc, OnceLock};
 
 use rayon::prelude::*;
 
-use crate::data::{Block, Header, Pool, RegionMut, copy_past_caches};
+use crate::data::Header;
+use crate::memory::{Block, Pool, RegionMut, copy_past_caches};
 use crate::{Batch, Limits, MemoryPool, Result, Tensor, TensorMut};
 
 /// Below this many bytes, sharing a copy between threads costs more than it saves.

@@ -8,7 +8,7 @@ use std::sync::Arc;
 
 use crate::data::Data;
 use crate::error::Site;
-use crate::executor::{Profiler, Timer};
+use crate::profile::{Profiler, Timer};
 use crate::{Device, Result, Tensor};
 
 /// A kind of work that can be left to the next operator.

@@ -7,6 +7,7 @@ mod executor;
 mod files;
 mod in_flight;
 mod inspection;
+mod layers;
 mod ranks;
 mod skipping;
 mod sources;

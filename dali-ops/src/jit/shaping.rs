@@ -6,7 +6,7 @@ use dali_core::{
     DType, Declaration, Error, IntoOp, Node, Op, Plan, Result, Sample, Schema, declare,
 };
 
-use crate::math::fused::Built;
+use crate::math::fused::FusedExpression;
 use crate::math::reducing::{Along, Kind, Reducing, kept_shape};
 
 declare! {
@@ -92,12 +92,12 @@ impl IntoOp for Spread {
 }
 
 impl Planner for Spread {
-    type Execution = Built;
+    type Execution = FusedExpression;
 
-    fn plan(&self, sample: &Sample<'_>) -> Result<Plan<Built>> {
+    fn plan(&self, sample: &Sample<'_>) -> Result<Plan<FusedExpression>> {
         let (reduced, like) = (sample.input(0), sample.input(1));
         let (mut built, kept) =
-            (Built::new(like.shape()), kept_shape(like.shape(), &self.0.mask(like)?));
+            (FusedExpression::new(like.shape()), kept_shape(like.shape(), &self.0.mask(like)?));
         built.expression.read(reduced, if reduced.len() == 1 { &[] } else { &kept });
         Ok(Plan::new(built).output(reduced.dtype(), like.shape(), like.layout()))
     }

@@ -27,12 +27,12 @@ pub(crate) enum Action {
 }
 
 /// An expression, and for each of its steps the operator that deferred it.
-pub struct Built {
+pub struct FusedExpression {
     pub(crate) expression: Expression,
     owners: Vec<Option<Arc<Deferred>>>,
 }
 
-impl Built {
+impl FusedExpression {
     pub fn new(shape: &[usize]) -> Self {
         Self { expression: Expression::new(shape), owners: Vec::new() }
     }
@@ -135,7 +135,7 @@ impl Execution for Formula {
     fn execute(formula: Self, sample: &Sample<'_>, outputs: &mut [TensorMut]) -> Result<()> {
         let output = &mut outputs[0];
         let Some(input) = formula.plain_cast() else {
-            return Built::of(&formula, output.shape()).run(sample, output);
+            return FusedExpression::of(&formula, output.shape()).run(sample, output);
         };
         dali_kernels::tensors::cast::cast(
             dali_kernels::Isa::selected()?,
@@ -152,8 +152,9 @@ impl Execution for Formula {
         {
             return dali_kernels::tensors::cast::launch(queue, &Batch::new(inputs)?, output);
         }
-        let all = formulas.zip(output).map(|(formula, to)| Built::of(formula, to.shape()));
-        Built::launch_all(queue, all.collect(), output)
+        let all =
+            formulas.zip(output).map(|(formula, to)| FusedExpression::of(formula, to.shape()));
+        FusedExpression::launch_all(queue, all.collect(), output)
     }
 
     fn defer(formula: &Self, _: &Sample<'_>, _: DType) -> Option<Work> {
@@ -169,7 +170,7 @@ impl Formula {
     }
 }
 
-impl Execution for Built {
+impl Execution for FusedExpression {
     type Details = Self;
 
     const FACTS: Facts = Facts::NONE;

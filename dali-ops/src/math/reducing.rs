@@ -7,7 +7,7 @@ use dali_kernels::math::expression::{Axes, Function};
 use dali_kernels::math::reduce::{self, Combine, Reduction};
 use smallvec::SmallVec;
 
-use super::fused::{ARITHMETIC, Built};
+use super::fused::{ARITHMETIC, FusedExpression};
 use crate::tensors::{layout_of_kept, resolve_axis};
 
 /// What is computed along the axes.
@@ -86,7 +86,7 @@ pub(crate) fn reduced_count(shape: &[usize], mask: &[bool]) -> usize {
 
 /// The work on one sample.
 pub struct Reducing {
-    built: Built,
+    built: FusedExpression,
     reduction: Reduction,
 }
 
@@ -132,7 +132,7 @@ impl Reducing {
             }
             _ => (Combine::Sum, Some(count as f64)),
         };
-        let mut built = Built::new(input.shape());
+        let mut built = FusedExpression::new(input.shape());
         let value = built.input(input);
         let values = &mut built.expression;
         let mut value = values.cast(

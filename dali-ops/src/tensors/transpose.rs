@@ -2,7 +2,7 @@ use dali_core::__internal::{Facts, Planner};
 use dali_core::{Error, Layout, Node, Plan, Result, Sample, declare};
 use dali_kernels::math::expression::Axes;
 
-use crate::math::fused::Built;
+use crate::math::fused::FusedExpression;
 
 declare! {
     /// Reorders the axes: output axis `i` is input axis `perm[i]`.
@@ -36,7 +36,7 @@ impl Transpose {
 }
 
 impl Planner for Transpose {
-    type Execution = Built;
+    type Execution = FusedExpression;
 
     fn check(&self) -> Result<()> {
         let perm = self.perm.as_deref().unwrap_or_default();
@@ -54,7 +54,7 @@ impl Planner for Transpose {
         Facts::KEEPS_TYPE
     }
 
-    fn plan(&self, sample: &Sample<'_>) -> Result<Plan<Built>> {
+    fn plan(&self, sample: &Sample<'_>) -> Result<Plan<FusedExpression>> {
         let (input, rank) = (sample.input(0), sample.input(0).rank());
         let order: Axes = self.perm.as_ref().map_or_else(
             || (0..rank).rev().collect(),
@@ -79,7 +79,7 @@ impl Planner for Transpose {
             }
         };
         let shape: Axes = order.iter().map(|&axis| input.shape()[axis]).collect();
-        let mut built = Built::new(&shape);
+        let mut built = FusedExpression::new(&shape);
         built.expression.read_strided(
             input,
             order.iter().map(|&axis| input.shape()[axis + 1..].iter().product()).collect(),

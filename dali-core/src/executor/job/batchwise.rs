@@ -3,8 +3,8 @@
 use std::sync::atomic::Ordering;
 
 use super::{Finished, Job};
+use crate::compiler::{BatchAction, Output, Step, ValueId};
 use crate::cuda::{Queue, Staging};
-use crate::executor::program::{BatchAction, Output, Step, ValueId};
 use crate::graph::Place;
 use crate::operator::{Allocator, BatchCall, SampleKernel, make_dense};
 use crate::{Batch, Origin, Result, WholeBatch, lock};
@@ -37,23 +37,25 @@ impl Job {
     }
 
     fn act(&self, step: &Step<BatchAction>, samples: &[usize]) -> Result<Vec<Batch>> {
-        let (program, site) = (&*self.program, &step.site);
+        let (runtime, site) = (&*self.runtime, &step.site);
         let read: Result<Vec<Batch>> =
             step.reads.iter().map(|&value| self.gather(value, samples)).collect();
         let read = read.map_err(|error| error.at_site(site))?;
         let (inputs, arguments) = read.split_at(step.input_count);
-        let delivered: Vec<bool> =
-            program.fates[step.writes.clone()].iter().map(|fate| fate.delivered).collect();
+        let delivered: Vec<bool> = runtime.program.destinations[step.writes.clone()]
+            .iter()
+            .map(|it| it.delivered)
+            .collect();
         let call = BatchCall {
             site,
             inputs,
             arguments,
-            key: program.is_seeded.then_some(step.key),
+            key: runtime.is_seeded.then_some(step.key),
             positions: &samples
                 .iter()
                 .map(|&sample| lock(&self.rows[sample]).position)
                 .collect::<Vec<_>>(),
-            allocator: Allocator::plain(&program.pool, &program.settings.limits),
+            allocator: Allocator::plain(&runtime.pool, &runtime.settings.limits),
             delivered: &delivered,
             deferring: step.deferring.as_ref(),
         };
@@ -90,10 +92,11 @@ impl Job {
             self.note_shape(output.value, &batch);
             match batch.device() {
                 Some(_) => self.with_queue(|queue| queue.make_output(batch)),
-                None => make_dense(batch, &self.program.pool),
+                None => make_dense(batch, &self.runtime.pool),
             }
         };
         let batches = self
+            .runtime
             .program
             .outputs
             .iter()
@@ -102,7 +105,7 @@ impl Job {
     }
 
     fn note_shape(&self, value: ValueId, batch: &Batch) {
-        self.program.fates[value]
+        self.runtime.program.destinations[value]
             .was_ragged
             .store(batch.uniform_shape().is_none(), Ordering::Relaxed);
     }
@@ -110,7 +113,7 @@ impl Job {
     fn with_queue<T>(&self, work: impl FnOnce(&mut Queue) -> Result<T>) -> Result<T> {
         // A source may give device data to a graph that has no node on the GPU.
         let resources =
-            || self.program.gpu.clone().map_or_else(|| self.program.settings.gpu_resources(), Ok);
+            || self.runtime.gpu.clone().map_or_else(|| self.runtime.settings.gpu_resources(), Ok);
         match &mut *lock(&self.queue) {
             Some(queue) => work(queue),
             empty => work(empty.insert(Queue::new(resources()?)?)),

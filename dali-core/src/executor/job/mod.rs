@@ -10,21 +10,21 @@ use std::sync::atomic::{AtomicUsize, Ordering};
 use std::sync::mpsc::SyncSender;
 use std::sync::{Arc, Mutex, OnceLock};
 
+use handle::Link;
 use rayon::prelude::*;
 use smallvec::SmallVec;
 
-pub(super) use handle::Handle;
-use handle::Link;
-
-use super::profile::{Profiler, Timer};
-use super::program::{Fate, Program, SampleAction, Step, ValueId};
+use super::runtime::Runtime;
 use super::sources::Row;
 use super::window::{Busy, Load};
+use crate::compiler::{Destination, SampleAction, Step, ValueId};
 use crate::cuda::Queue;
 use crate::error::catch_panic;
-use crate::lock;
 use crate::operator::{Allocator, DenseOutput, Tensors, WholeInput};
-use crate::{Batch, Error, Origin, Result, Sample, Tensor};
+use crate::profile::{Profiler, Timer};
+use crate::{Batch, Error, Origin, Result, Sample, Tensor, lock};
+
+pub(super) use handle::Handle;
 
 /// A batch whose work on the CPU is done, and whose work on the GPU is queued.
 pub(super) struct Finished {
@@ -47,11 +47,11 @@ pub(super) type Outcome = Result<Finished, Vec<Error>>;
 pub(super) struct Job {
     /// The batch's own stream, once it has used the GPU.
     queue: Mutex<Option<Queue>>,
-    program: Arc<Program>,
+    runtime: Arc<Runtime>,
     rows: Vec<Mutex<Row>>,
     /// For each value, its block if it is delivered or uploaded.
     dense: Vec<Option<DenseOutput>>,
-    /// For each seen_whole value, its samples.
+    /// For each value that steps must see whole, its samples.
     whole_inputs: Vec<OnceLock<WholeInput>>,
     next_sample: AtomicUsize,
     /// Samples after this one failed need no work.
@@ -63,19 +63,20 @@ pub(super) struct Job {
 }
 
 impl Job {
-    pub fn new(program: Arc<Program>, rows: Vec<Row>, load: Option<Arc<Load>>) -> Self {
-        let wants_block = |fate: &Fate| {
-            (fate.delivered || fate.uploaded) && !fate.was_ragged.load(Ordering::Relaxed)
+    pub fn new(runtime: Arc<Runtime>, rows: Vec<Row>, load: Option<Arc<Load>>) -> Self {
+        let wants_block = |it: &Destination| {
+            (it.delivered || it.uploaded) && !it.was_ragged.load(Ordering::Relaxed)
         };
-        let dense: Vec<_> = program
-            .fates
+        let dense: Vec<_> = runtime
+            .program
+            .destinations
             .iter()
-            .map(|fate| wants_block(fate).then(|| DenseOutput::new(rows.len())))
+            .map(|it| wants_block(it).then(|| DenseOutput::new(rows.len())))
             .collect();
         Self {
             queue: Mutex::new(None),
             whole_inputs: dense.iter().map(|_| OnceLock::new()).collect(),
-            program,
+            runtime,
             rows: rows.into_iter().map(Mutex::new).collect(),
             dense,
             next_sample: AtomicUsize::new(0),
@@ -87,11 +88,11 @@ impl Job {
     }
 
     /// Runs the whole program on rayon's current pool, and waits for it.
-    pub fn run_here(program: Arc<Program>, rows: Vec<Row>) -> Result<Vec<Batch>> {
-        let job = Self::new(program, rows, None);
-        for (stage, steps) in job.program.stages.iter().enumerate() {
+    pub fn run_here(runtime: Arc<Runtime>, rows: Vec<Row>) -> Result<Vec<Batch>> {
+        let job = Self::new(runtime, rows, None);
+        for (stage, steps) in job.runtime.program.stages.iter().enumerate() {
             steps.barrier.iter().try_for_each(|step| job.run_whole_batch(step))?;
-            steps.seen_whole.iter().for_each(|&value| job.whole_input(value));
+            steps.whole_inputs.iter().for_each(|&value| job.whole_input(value));
             let run = |index| {
                 job.run_stage(stage, index, &mut lock(&job.rows[index]))
                     .err()
@@ -99,13 +100,13 @@ impl Job {
             };
             (0..job.rows.len()).into_par_iter().find_map_first(run).map_or(Ok(()), Err)?;
         }
-        job.collect_outputs()?.deliver(&job.program.profiler)
+        job.collect_outputs()?.deliver(&job.runtime.program.profiler)
     }
 
     /// Runs the program from `stage` on. It must be called on a worker thread, which `busy` counts
     /// together with the helpers that the job is expected to start.
     fn run_from(mut self, mut stage: usize, result: SyncSender<Outcome>, mut busy: Busy) {
-        let program = self.program.clone();
+        let runtime = self.runtime.clone();
         let outcome = loop {
             if self.link.is_cancelled() {
                 return;
@@ -115,10 +116,10 @@ impl Job {
                 errors.sort_by_key(Error::sample);
                 break Err(errors);
             }
-            let Some(steps) = program.stages.get(stage) else {
+            let Some(steps) = runtime.program.stages.get(stage) else {
                 self.weigh();
                 let collect = || catch_panic(|| self.collect_outputs());
-                break (program.profiler.time(Timer::OUTPUTS, self.rows.len(), collect))
+                break (runtime.program.profiler.time(Timer::OUTPUTS, self.rows.len(), collect))
                     .map_err(|error| vec![error]);
             };
             if steps.uses_the_gpu() {
@@ -127,12 +128,15 @@ impl Job {
                 self = job;
             }
             let run = |step: &Step<_>| {
-                program.profiler.time(step.timer, self.rows.len(), || self.run_whole_batch(step))
+                runtime
+                    .program
+                    .profiler
+                    .time(step.timer, self.rows.len(), || self.run_whole_batch(step))
             };
             if let Err(error) = steps.barrier.iter().try_for_each(run) {
                 break Err(vec![error]);
             }
-            steps.seen_whole.iter().for_each(|&value| self.whole_input(value));
+            steps.whole_inputs.iter().for_each(|&value| self.whole_input(value));
             if !steps.per_sample.is_empty() {
                 let Some(job) = self.share_out(stage, &result, &mut busy) else { return };
                 self = job;
@@ -147,7 +151,7 @@ impl Job {
     }
 
     fn workers(&self) -> usize {
-        self.program.settings.threads.min(self.rows.len())
+        self.runtime.settings.threads.min(self.rows.len())
     }
 
     /// Starts helpers on a stage and works on it too. Returns the job if this thread finished last.
@@ -182,7 +186,7 @@ impl Job {
 
     /// Claims and runs samples until none are left.
     fn work_on(&self, stage: usize) {
-        let (count, threads) = (self.rows.len(), self.program.settings.threads);
+        let (count, threads) = (self.rows.len(), self.runtime.settings.threads);
         // Claims shrink towards the end: few atomic operations for tiny samples, and no long tail.
         let claim_size = |first: usize| ((count - first) / (4 * threads)).max(1);
         let claim = |first| (first < count).then(|| first + claim_size(first));
@@ -195,7 +199,7 @@ impl Job {
                 }
                 if let Err(error) = self.run_stage(stage, index, &mut lock(&self.rows[index])) {
                     lock(&self.errors).push(error.at_sample(index));
-                    if self.program.settings.max_bad_samples == 0 {
+                    if self.runtime.settings.max_bad_samples == 0 {
                         self.first_failed.fetch_min(index, Ordering::Relaxed);
                     }
                 }
@@ -204,7 +208,7 @@ impl Job {
     }
 
     fn run_stage(&self, stage: usize, index: usize, row: &mut Row) -> Result<()> {
-        let (steps, memo) = (&self.program.stages[stage].per_sample, row.memo.take());
+        let (steps, memo) = (&self.runtime.program.stages[stage].per_sample, row.memo.take());
         if let Some(values) = memo.as_ref().and_then(|memo| memo.get()) {
             steps
                 .iter()
@@ -213,7 +217,10 @@ impl Job {
             return Ok(());
         }
         for step in steps {
-            self.program.profiler.time(step.timer, 1, || self.run_sample(step, index, row))?;
+            self.runtime
+                .program
+                .profiler
+                .time(step.timer, 1, || self.run_sample(step, index, row))?;
         }
         row.fetched.clear();
         if let Some(memo) = memo {
@@ -253,21 +260,23 @@ impl Job {
     fn compute(&self, step: &Step<SampleAction>, index: usize, row: &Row) -> Result<Tensors> {
         let read: SmallVec<[&Tensor; 8]> =
             step.reads.iter().map(|&value| row.value(value)).collect();
-        let (pool, limits) = (&self.program.pool, &self.program.settings.limits);
-        let uploaded = self.program.fates[step.writes.clone()].iter().any(|fate| fate.uploaded);
-        let pinned = self.program.gpu.as_ref().filter(|_| uploaded).map(|gpu| &gpu.pinned);
+        let (pool, limits) = (&self.runtime.pool, &self.runtime.settings.limits);
+        let uploaded =
+            self.runtime.program.destinations[step.writes.clone()].iter().any(|it| it.uploaded);
+        let pinned = self.runtime.gpu.as_ref().filter(|_| uploaded).map(|gpu| &gpu.pinned);
         let allocator =
             Allocator { pool, pinned, limits, dense: &self.dense[step.writes.clone()], index };
         let mut sample = Sample::new(
             &read,
             step.input_count,
-            self.program.is_seeded.then_some(step.key),
+            self.runtime.is_seeded.then_some(step.key),
             row.position,
             allocator,
         );
         sample.whole_input = step.reads.first().and_then(|&value| self.whole_inputs[value].get());
         match &step.action {
-            SampleAction::Read(reader, place) => {
+            SampleAction::Read(place) => {
+                let reader = &self.runtime.readers[*place];
                 let fetched = row.fetched.iter().find(|(reader, _)| reader == place);
                 let record = (row.records[*place], row.padding);
                 reader.read(&step.site, record, fetched.map(|(_, fetched)| fetched), &sample)

@@ -1,13 +1,13 @@
 //! Going from epoch to epoch, and saying where the pipeline stands.
 
 use super::Pipeline;
+use crate::checkpoint::{Identity, Progress};
 use crate::executor::batcher::Batcher;
-use crate::executor::builder::check_epoch;
-use crate::executor::checkpoint::Progress;
-use crate::executor::driver::Lane;
-use crate::executor::identity::Identity;
+use crate::executor::driver::EpochBatches;
 use crate::executor::resuming::sharing;
-use crate::executor::sources::{Cursor, End};
+use crate::executor::settings::check_epoch;
+use crate::executor::sources::End;
+use crate::order::Cursor;
 use crate::random::Position;
 use crate::{Checkpoint, Ports, Result, lock};
 
@@ -49,9 +49,9 @@ impl<P: Ports> Pipeline<P> {
         *lock(&self.arrived) = None;
         let had_rest = self.readers.rest.take().is_some();
         let mut state = lock(&self.shared.state);
-        let coming = state.coming.take().filter(|lane| lane.epoch == epoch);
+        let coming = state.coming.take().filter(|batches| batches.epoch == epoch);
         state.current = coming.unwrap_or_else(|| {
-            Lane::new(epoch, Batcher::new(self.rules, &self.readers, epoch, 0, cursor))
+            EpochBatches::new(epoch, Batcher::new(self.rules, &self.readers, epoch, 0, cursor))
         });
         state.is_rest_over |= had_rest;
         self.shared.wake_driver.notify_one();
@@ -79,10 +79,10 @@ impl<P: Ports> Pipeline<P> {
     /// Where the pipeline stands after the last batch that it delivered. If the epoch has ended,
     /// that is the start of the next.
     pub fn checkpoint(&self) -> Result<Checkpoint> {
-        let ((nodes, outputs), settings) = (&self.graph, &self.program.settings);
+        let settings = &self.runtime.settings;
         let identity = self
             .identity
-            .get_or_init(|| Identity::new(nodes, outputs, settings, &self.readers.open));
+            .get_or_init(|| Identity::new(&self.graph, settings.of_results(), &self.readers.open));
         let (mut progress, mut sharing) = (self.progress.clone(), sharing(settings, &self.readers));
         if self.ended {
             (progress, sharing.rest) = (self.start_of(progress.epoch + 1).0, None);

@@ -9,18 +9,17 @@ use std::thread::{self, JoinHandle};
 use std::time::Duration;
 
 use super::Pipeline;
+use crate::checkpoint::{Identity, Progress};
 use crate::executor::batcher::{Batcher, Rules};
-use crate::executor::checkpoint::Progress;
-use crate::executor::driver::{Driver, Lane, Shared, State};
-use crate::executor::identity::Identity;
-use crate::executor::program::Program;
+use crate::executor::driver::{Driver, EpochBatches, Shared, State};
 use crate::executor::resuming::resume;
+use crate::executor::runtime::Runtime;
 use crate::executor::settings::{Inherited, Settings};
 use crate::executor::sources::Sources;
-use crate::graph::{NodeDef, Port};
+use crate::graph::Wiring;
 use crate::threads::{cannot_start, spawn};
 use crate::warning::warn;
-use crate::{PipelineBuilder, Ports, Result, Statistics, lock};
+use crate::{Ports, Result, Statistics, lock};
 
 /// How long a drop waits for the user's code. It may be blocked on something, such as a channel,
 /// that only closes after the drop.
@@ -34,23 +33,20 @@ pub(super) struct Threads {
 }
 
 impl<P: Ports> Pipeline<P> {
-    pub(in crate::executor) fn start(
-        mut program: Program,
-        mut sources: Sources,
-        graph: (Vec<NodeDef>, Vec<Port>),
-    ) -> Result<Self> {
-        let (settings, identity) = (&program.settings, OnceLock::new());
+    pub(crate) fn start(graph: Wiring, settings: Settings) -> Result<Self> {
+        let (mut runtime, mut sources) = Runtime::new(&graph, settings)?;
+        let (settings, identity) = (&runtime.settings, OnceLock::new());
         let mut progress = Progress::default();
         progress.start_epoch(settings.start_epoch);
         if let Some(checkpoint) = settings.checkpoint() {
-            let own = Identity::new(&graph.0, &graph.1, settings, &sources.readers.open)?;
+            let own = Identity::new(&graph, settings.of_results(), &sources.readers.open)?;
             progress = resume(checkpoint, &own, settings, &mut sources)?;
             identity.get_or_init(|| Ok(own));
         }
         warn_of_unsharded(settings, &sources);
-        let inherited = program.settings.inherited.take();
-        let (program, (alive, all_alive)) = (Arc::new(program), channel::<()>());
-        let settings = &program.settings;
+        let inherited = runtime.settings.inherited.take();
+        let (runtime, (alive, all_alive)) = (Arc::new(runtime), channel::<()>());
+        let settings = &runtime.settings;
 
         let mut handles = Vec::new();
         let pool =
@@ -76,7 +72,10 @@ impl<P: Ports> Pipeline<P> {
         let cursor = Some(progress.cursor()).filter(|cursor| !cursor.is_empty());
         let cursor = cursor.unwrap_or_else(|| sources.start_of(epoch));
         let state = State {
-            current: Lane::new(epoch, Batcher::new(rules, &sources.readers, epoch, steps, cursor)),
+            current: EpochBatches::new(
+                epoch,
+                Batcher::new(rules, &sources.readers, epoch, steps, cursor),
+            ),
             coming: None,
             feeds: inherited
                 .map_or_else(|| vec![VecDeque::new(); sources.fed.len()], |it| it.feeds),
@@ -88,10 +87,9 @@ impl<P: Ports> Pipeline<P> {
         let shared = Arc::new(Shared { state: Mutex::new(state), wake_driver, wake_consumer });
         let mut pipeline = Self {
             shared: shared.clone(),
-            program: program.clone(),
+            runtime: runtime.clone(),
             rules,
             fed: sources.fed.clone(),
-            unused_names: sources.unused_names.clone(),
             readers: sources.readers.clone(),
             callbacks: sources.callbacks(),
             graph,
@@ -108,27 +106,23 @@ impl<P: Ports> Pipeline<P> {
             threads: Threads { handles, alive: all_alive.into(), stopped: sources.stopped.clone() },
             ports: PhantomData,
         };
-        let driver = Driver::new(shared, program, sources, rules);
+        let driver = Driver::new(shared, runtime, sources, rules);
         pipeline.threads.handles.push(spawn("dali-driver".into(), || drop((driver.run(), alive)))?);
         Ok(pipeline)
     }
 
-    /// A builder with this pipeline's settings, open data sets, callbacks and fed batches, whose
-    /// pipeline loses nothing that this one has prefetched. It starts paused, from the settings'
-    /// own start or, if it `goes_on`, from where this one stands. This one must then be dropped.
-    #[doc(hidden)]
-    pub fn successor(&self, goes_on: bool) -> Result<PipelineBuilder<P>> {
+    /// Its graph, and the settings with which another pipeline takes its place.
+    pub(crate) fn hand_over(&self, goes_on: bool) -> Result<(Wiring, Settings)> {
         let place = goes_on.then(|| self.checkpoint()).transpose()?;
-        let mut builder = PipelineBuilder::new(self.graph.0.clone(), Ok(self.graph.1.clone()));
-        builder.settings = Settings { is_paused: true, ..self.program.settings.clone() };
-        builder.settings.resume.take_if(|_| place.is_some());
-        builder.settings.inherited = Some(Inherited {
+        let mut settings = Settings { is_paused: true, ..self.runtime.settings.clone() };
+        settings.resume.take_if(|_| place.is_some());
+        settings.inherited = Some(Inherited {
             datasets: self.readers.open.iter().map(|reader| reader.dataset.clone()).collect(),
             callbacks: self.callbacks.iter().map(|(callback, _)| callback.clone()).collect(),
             feeds: lock(&self.shared.state).feeds.clone(),
             place,
         });
-        Ok(builder)
+        Ok((self.graph.clone(), settings))
     }
 }
 

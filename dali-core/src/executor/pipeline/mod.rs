@@ -11,34 +11,33 @@ use std::sync::mpsc::RecvTimeoutError;
 use std::sync::{Arc, Mutex, OnceLock, PoisonError};
 use std::time::{Duration, Instant};
 
-pub use epochs::Epoch;
 use lifetime::Threads;
 use skipping::Skips;
 
 use super::batcher::Rules;
-use super::checkpoint::Progress;
 use super::driver::{Shared, State};
-use super::identity::Identity;
 use super::job::Finished;
-use super::program::Program;
-use super::sources::{Inlet, Readers};
+use super::runtime::Runtime;
+use super::sources::{ExternalSlot, Readers};
+use crate::checkpoint::{Identity, Progress};
 use crate::files::write_atomically;
-use crate::graph::{Callback, NodeDef, Port, Supply};
+use crate::graph::{Callback, Supply, Wiring};
 use crate::spelling::unknown_name;
 use crate::{Batch, Error, ErrorKind, Node, Ports, Result, SourceBatch, Statistics, lock};
+
+pub use epochs::Epoch;
 
 /// A running graph, which prepares batches on its own threads. Dropping it stops them.
 pub struct Pipeline<P = Vec<Node>> {
     shared: Arc<Shared>,
-    program: Arc<Program>,
+    runtime: Arc<Runtime>,
     rules: Rules,
-    fed: Vec<Inlet>,
-    unused_names: Vec<String>,
+    fed: Vec<ExternalSlot>,
     readers: Readers,
     /// Each with whether it is a stream.
     callbacks: Vec<(Callback, bool)>,
     /// The user's nodes and outputs, and what checkpoints say of them once one is needed.
-    graph: (Vec<NodeDef>, Vec<Port>),
+    graph: Wiring,
     identity: OnceLock<Result<Identity>>,
     progress: Progress,
     counts: Statistics,
@@ -67,7 +66,7 @@ impl<P: Ports> Pipeline<P> {
                 self.ended = true;
                 return Ok(None);
             };
-            match arrived.map(|finished| finished.deliver(&self.program.profiler)) {
+            match arrived.map(|finished| finished.deliver(&self.runtime.program.profiler)) {
                 Ok(Ok(batches)) => break Ok(batches),
                 Ok(Err(error)) if self.skip(std::slice::from_ref(&error)) => {}
                 Ok(Err(error)) | Err(error) => break Err(self.explain_unskipped(error)),
@@ -144,9 +143,9 @@ impl<P: Ports> Pipeline<P> {
 
     fn check_fed(&self, state: &State) -> Result<()> {
         let unfed = self.fed.iter().zip(&state.feeds).find(|(_, feed)| feed.is_empty());
-        unfed.filter(|_| !state.current.drawn_to_end).map_or(Ok(()), |(inlet, _)| {
-            let message = format!("the source `{}` has no data; feed it first", inlet.name);
-            Err(Error::new(ErrorKind::NotFed, message).at_site(&inlet.site))
+        unfed.filter(|_| !state.current.drawn_to_end).map_or(Ok(()), |(slot, _)| {
+            let message = format!("the source `{}` has no data; feed it first", slot.name);
+            Err(Error::new(ErrorKind::NotFed, message).at_site(&slot.site))
         })
     }
 
@@ -183,17 +182,16 @@ impl<P: Ports> Pipeline<P> {
     ) -> Result<()> {
         let mut admitted = Vec::new();
         for (name, data) in inputs {
-            let Some(place) = self.fed.iter().position(|inlet| inlet.name == name) else {
-                if self.unused_names.iter().any(|unused| unused == name) {
+            let Some(place) = self.fed.iter().position(|slot| slot.name == name) else {
+                if self.runtime.program.unused_names.iter().any(|unused| unused == name) {
                     continue;
                 }
                 return Err(Error::graph(unknown_name("fed source", name, self.input_names())));
             };
-            let inlet = &self.fed[place];
-            let batch: Batch = Node::from_batches(
-                data.into_batches().map_err(|error| error.at_site(&inlet.site))?,
-            );
-            admitted.push((place, inlet.admit(0, batch, self.batch_size())?));
+            let slot = &self.fed[place];
+            let batch: Batch =
+                Node::from_batches(data.into_batches().map_err(|error| error.at_site(&slot.site))?);
+            admitted.push((place, slot.admit(0, batch, self.batch_size())?));
         }
         let mut state = lock(&self.shared.state);
         admitted.into_iter().for_each(|(place, batch)| state.feeds[place].push_back(batch));
@@ -203,7 +201,7 @@ impl<P: Ports> Pipeline<P> {
 
     /// The most samples in a batch.
     pub fn batch_size(&self) -> usize {
-        self.program.settings.batch_size
+        self.runtime.settings.batch_size
     }
 
     /// The name of each of the reader's classes from 0 on, if they have names.
@@ -214,13 +212,13 @@ impl<P: Ports> Pipeline<P> {
 
     /// Counts, the state of the queue and, if the pipeline is profiled, each operator's time.
     pub fn statistics(&self) -> Statistics {
-        self.program.profiler.complete(&self.counts)
+        self.runtime.program.profiler.complete(&self.counts)
     }
 
     /// Writes the first 250,000 steps of a [profiled](crate::PipelineBuilder::profile) pipeline as a
     /// trace that Perfetto opens.
     pub fn save_trace(&self, path: impl AsRef<Path>) -> Result<()> {
-        let trace = self.program.profiler.trace(self.program.settings.threads);
+        let trace = self.runtime.program.profiler.trace(self.runtime.settings.threads);
         let trace = trace.ok_or_else(|| {
             Error::argument("a trace needs a pipeline built with `profile(true)`")
         })?;
@@ -229,12 +227,12 @@ impl<P: Ports> Pipeline<P> {
 
     /// The names of the outputs, in their order.
     pub fn output_names(&self) -> Vec<&str> {
-        self.program.outputs.iter().map(|output| output.name.as_str()).collect()
+        self.runtime.program.outputs.iter().map(|output| output.name.as_str()).collect()
     }
 
     /// The names of the sources that need [`feed_input`](Self::feed_input).
     pub fn input_names(&self) -> Vec<&str> {
-        self.fed.iter().map(|inlet| inlet.name.as_str()).collect()
+        self.fed.iter().map(|slot| slot.name.as_str()).collect()
     }
 }
 

@@ -4,9 +4,9 @@
 use std::collections::BTreeMap;
 
 use super::Pipeline;
-use crate::executor::checkpoint::Progress;
+use crate::checkpoint::Progress;
 use crate::executor::resuming::keeps_in_step;
-use crate::executor::sources::Cursor;
+use crate::order::Cursor;
 use crate::{Error, Ports, lock};
 
 /// An endless stream with this many bad samples in a row, and no reader, has no good ones.
@@ -42,18 +42,18 @@ impl<P: Ports> Pipeline<P> {
     /// Drops the samples that `errors` name from the first batch in the queue, as far as the budget
     /// goes, and has the whole queue cut again. Returns whether it did.
     pub(super) fn skip(&mut self, errors: &[Error]) -> bool {
-        let (settings, mut guard) = (&self.program.settings, lock(&self.shared.state));
+        let (settings, mut guard) = (&self.runtime.settings, lock(&self.shared.state));
         let state = &mut *guard;
-        let lane = &mut state.current;
-        let Some(drawn) = &mut lane.queue[0].drawn else { return false };
+        let batches = &mut state.current;
+        let Some(drawn) = &mut batches.queue[0].drawn else { return false };
         let Ok(rows) = &mut drawn.rows else { return false };
-        let mut errors = errors.iter().take_while(|error| self.program.can_skip(error));
+        let mut errors = errors.iter().take_while(|error| self.runtime.program.can_skip(error));
         let longest_run = self
             .epoch_size()
             .map_or(LONGEST_BAD_RUN, |size| 2 * (size + settings.batch_size) as u64);
         let mut skipped = Vec::new();
         if rows[0].padding {
-            if errors.next().is_none() || !lane.batcher.try_next_filler() {
+            if errors.next().is_none() || !batches.batcher.try_next_filler() {
                 return false;
             }
         } else if settings.continuous && self.skips.count > longest_run {
@@ -82,8 +82,8 @@ impl<P: Ports> Pipeline<P> {
                 state.feeds.iter_mut().for_each(|feed| _ = feed.pop_front());
             }
         }
-        lane.batcher.take_back(lane.queue.drain(..).filter_map(|pending| pending.drawn));
-        lane.drawn_to_end = false;
+        batches.batcher.take_back(batches.queue.drain(..).filter_map(|pending| pending.drawn));
+        batches.drawn_to_end = false;
         drop(guard);
         self.shared.wake_driver.notify_one();
 
@@ -95,12 +95,12 @@ impl<P: Ports> Pipeline<P> {
 
     /// `error`, and why its sample was not skipped if that is news.
     pub(super) fn explain_unskipped(&self, error: Error) -> Error {
-        if !self.skips.is_over_budget || !self.program.can_skip(&error) {
+        if !self.skips.is_over_budget || !self.runtime.program.can_skip(&error) {
             return error;
         }
         error.suffixed(format!(
             "this epoch has already skipped as many samples as `max_bad_samples` allows, {}",
-            self.program.settings.max_bad_samples
+            self.runtime.settings.max_bad_samples
         ))
     }
 }

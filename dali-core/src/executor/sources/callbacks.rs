@@ -4,8 +4,8 @@ use std::ops::Range;
 use std::sync::Arc;
 use std::sync::atomic::{AtomicBool, Ordering};
 
+use crate::compiler::ValueId;
 use crate::error::Site;
-use crate::executor::program::ValueId;
 use crate::fetch::{Fetched, InTurn, Item, Memory, ReadAhead, Recall, Request};
 use crate::graph::{Callback, Expectations, Supply};
 use crate::random::{Position, StreamKey};
@@ -13,14 +13,14 @@ use crate::{Batch, Error, Result};
 
 /// An external source's place in the program.
 #[derive(Clone)]
-pub(in crate::executor) struct Inlet {
+pub(in crate::executor) struct ExternalSlot {
     pub site: Site,
     pub name: String,
     pub expected: Expectations,
     pub writes: Range<ValueId>,
 }
 
-impl Inlet {
+impl ExternalSlot {
     /// Checks one output's batch against what the user declared.
     pub fn admit(&self, output: usize, batch: Batch, batch_size: usize) -> Result<Batch> {
         if batch.len() > batch_size {
@@ -33,7 +33,7 @@ impl Inlet {
 }
 
 pub(super) struct CallbackSource {
-    pub inlet: Inlet,
+    pub slot: ExternalSlot,
     pub callback: Callback,
     pub is_stream: bool,
     key: StreamKey,
@@ -57,7 +57,7 @@ pub(super) struct Turn<'a> {
 
 impl CallbackSource {
     pub fn new(
-        inlet: Inlet,
+        slot: ExternalSlot,
         callback: Callback,
         key: StreamKey,
         rewinds: bool,
@@ -70,7 +70,7 @@ impl CallbackSource {
             }
         };
         let is_stream = recall == Recall::Stream || (recall == Recall::Collection && !rewinds);
-        Ok(Self { inlet, callback, is_stream, key, caller })
+        Ok(Self { slot, callback, is_stream, key, caller })
     }
 
     pub fn is_parallel(&self) -> bool {

@@ -4,15 +4,12 @@ use std::sync::{Arc, OnceLock};
 
 use smallvec::SmallVec;
 
-use super::Inlet;
+use super::ExternalSlot;
 use super::readers::Record;
-use crate::executor::program::ValueId;
+use crate::compiler::ValueId;
+use crate::order::Cursor;
 use crate::random::Position;
 use crate::{Batch, Error, Result, Tensor};
-
-/// What comes next in the pipeline as a whole, in each reader, and in each callback. A later cursor
-/// compares as greater.
-pub(in crate::executor) type Cursor = SmallVec<[Position; 2]>;
 
 /// One sample on its way through the program.
 #[derive(Clone)]
@@ -64,15 +61,20 @@ pub(super) struct Draw {
 
 impl Draw {
     /// Returns the number of batches that it has added.
-    pub fn add(&mut self, inlet: &Inlet, batches: Result<Vec<Batch>>, batch_size: usize) -> usize {
-        let admit = |(output, batch)| inlet.admit(output, batch, batch_size);
-        let batches = batches.map_err(|error| error.at_site(&inlet.site));
+    pub fn add(
+        &mut self,
+        slot: &ExternalSlot,
+        batches: Result<Vec<Batch>>,
+        batch_size: usize,
+    ) -> usize {
+        let admit = |(output, batch)| slot.admit(output, batch, batch_size);
+        let batches = batches.map_err(|error| error.at_site(&slot.site));
         match batches.and_then(|batches| {
             batches.into_iter().enumerate().map(admit).collect::<Result<Vec<_>>>()
         }) {
             Ok(batches) => {
                 let count = batches.len();
-                self.columns.extend(inlet.writes.clone().zip(batches));
+                self.columns.extend(slot.writes.clone().zip(batches));
                 count
             }
             Err(error) => {
@@ -82,8 +84,13 @@ impl Draw {
         }
     }
 
-    pub fn add_whole(&mut self, inlet: &Inlet, batches: Result<Vec<Batch>>, batch_size: usize) {
-        let added = self.add(inlet, batches, batch_size);
+    pub fn add_whole(
+        &mut self,
+        slot: &ExternalSlot,
+        batches: Result<Vec<Batch>>,
+        batch_size: usize,
+    ) {
+        let added = self.add(slot, batches, batch_size);
         for (_, batch) in &self.columns[self.columns.len() - added..] {
             let size = *self.chosen_size.get_or_insert(batch.len());
             if batch.len() != size {
@@ -91,7 +98,7 @@ impl Draw {
                     "the batch has {} samples, but another source or output gave {size}",
                     batch.len()
                 );
-                self.error.get_or_insert(Error::input(message).at_site(&inlet.site));
+                self.error.get_or_insert(Error::input(message).at_site(&slot.site));
             }
         }
     }

@@ -4,34 +4,32 @@ mod callbacks;
 mod draw;
 mod readers;
 
-use std::ops::Range;
 use std::sync::Arc;
 use std::sync::atomic::AtomicBool;
 
-pub(super) use callbacks::Inlet;
 use callbacks::{CallbackSource, Turn};
 use draw::Draw;
-pub(super) use draw::{Cursor, Drawn, Row};
-use readers::Walk;
-pub(super) use readers::{Readers, Rest};
+use readers::ReaderWalk;
 
-use super::program::ValueId;
 use super::settings::Settings;
+use crate::compiler::{Program, Source};
 use crate::error::{Site, catch_panic};
 use crate::fetch::{Item, Memory};
 use crate::graph::{Callback, External};
-use crate::operator::OpenReader;
-use crate::order::Shard;
+use crate::operator::{Body, OpenReader};
+use crate::order::{Cursor, Shard};
 use crate::random::{Position, StreamKey};
 use crate::{Batch, Error, LastBatch, Reader, Result};
 
+pub(super) use callbacks::ExternalSlot;
+pub(super) use draw::{Drawn, Row};
+pub(super) use readers::Readers;
+
 /// Everything that feeds a program. It keeps no position, so it can serve two epochs by turns.
 pub(super) struct Sources {
-    pub fed: Vec<Inlet>,
-    /// External sources that no output needs. Feeding them is allowed, and does nothing.
-    pub unused_names: Vec<String>,
+    pub fed: Vec<ExternalSlot>,
     pub readers: Readers,
-    walks: Vec<Walk>,
+    walks: Vec<ReaderWalk>,
     callbacks: Vec<CallbackSource>,
     settings: Settings,
     memory: Memory,
@@ -48,21 +46,27 @@ pub(super) enum End {
 }
 
 impl Sources {
-    pub fn new(settings: &Settings, memory: Memory) -> Self {
-        let (fed, unused_names, readers, walks, callbacks, stopped) = Default::default();
+    pub fn open(program: &Program, settings: &Settings, memory: Memory) -> Result<Self> {
+        let (fed, readers, walks, callbacks, stopped) = Default::default();
         let settings = settings.clone();
-        Self { fed, unused_names, readers, walks, callbacks, settings, memory, stopped }
+        let mut sources = Self { fed, readers, walks, callbacks, settings, memory, stopped };
+        for source in &program.sources {
+            let opened = match &source.node.op.body {
+                Body::Reader(reader) => sources.add_reader(&**reader, source.key),
+                Body::External(external) => sources.add_external(external, source),
+                _ => unreachable!("no other node is a source"),
+            };
+            opened.map_err(|error| error.at_site(&source.node.site))?;
+        }
+        Ok(sources)
     }
 
-    pub fn add_external(
-        &mut self,
-        external: &External,
-        (site, key): (&Site, StreamKey),
-        name: String,
-        writes: Range<ValueId>,
-    ) -> Result<()> {
+    fn add_external(&mut self, external: &External, source: &Source) -> Result<()> {
+        let (site, key, writes) = (&source.node.site, source.key, source.writes.clone());
+        let name = source.node.names.first().cloned().flatten().unwrap_or_default();
         external.expected.check(writes.len())?;
-        let inlet = Inlet { site: site.clone(), name, expected: external.expected.clone(), writes };
+        let slot =
+            ExternalSlot { site: site.clone(), name, expected: external.expected.clone(), writes };
         let inherited = external.factory.as_ref().and_then(|_| {
             self.settings.inherited.as_ref()?.callbacks.get(self.callbacks.len()).cloned()
         });
@@ -72,24 +76,19 @@ impl Sources {
             Some(callback) => {
                 let rewinds = self.settings.rewinds_collections;
                 self.callbacks.push(CallbackSource::new(
-                    inlet,
+                    slot,
                     callback,
                     key,
                     rewinds,
                     &self.memory,
                 )?)
             }
-            None => self.fed.push(inlet),
+            None => self.fed.push(slot),
         }
         Ok(())
     }
 
-    /// Opens a reader, and returns it with its place among the readers.
-    pub fn add_reader(
-        &mut self,
-        reader: &dyn Reader,
-        key: StreamKey,
-    ) -> Result<(OpenReader, usize)> {
+    fn add_reader(&mut self, reader: &dyn Reader, key: StreamKey) -> Result<()> {
         let inherited = self.settings.inherited.as_ref();
         let opened = inherited.and_then(|it| it.datasets.get(self.walks.len()).cloned());
         let mut reader = OpenReader::new(reader, opened, key, &self.settings.limits)?;
@@ -99,9 +98,9 @@ impl Sources {
         if reader.pads && self.settings.last_batch != LastBatch::Drop {
             self.settings.last_batch = LastBatch::Pad;
         }
-        let place = self.readers.add(reader.clone())?;
-        self.walks.push(Walk::new(&self.readers, place, &self.memory)?);
-        Ok((reader, place))
+        let place = self.readers.add(reader)?;
+        self.walks.push(ReaderWalk::new(&self.readers, place, &self.memory)?);
+        Ok(())
     }
 
     pub fn last_batch(&self) -> LastBatch {
@@ -115,8 +114,8 @@ impl Sources {
 
     /// The sources that are no readers.
     pub fn external_sites(&self) -> impl Iterator<Item = &Site> {
-        let called = self.callbacks.iter().map(|source| &source.inlet);
-        self.fed.iter().chain(called).map(|inlet| &inlet.site)
+        let called = self.callbacks.iter().map(|source| &source.slot);
+        self.fed.iter().chain(called).map(|slot| &slot.site)
     }
 
     /// Whether a source decides which samples make up a batch.
@@ -172,15 +171,15 @@ impl Sources {
         let stopped = &*self.stopped;
         let turn = Turn { batch_size, continuous, drawn: first.index, stopped };
         let (mut draw, mut end) = (Draw::default(), None);
-        for (inlet, batch) in self.fed.iter().zip(fed) {
-            draw.add_whole(inlet, Ok(vec![batch]), batch_size);
+        for (slot, batch) in self.fed.iter().zip(fed) {
+            draw.add_whole(slot, Ok(vec![batch]), batch_size);
         }
         for (place, source) in self.callbacks.iter_mut().enumerate() {
             if source.callback.is_batchwise {
                 let Some((_, item)) = source.advance(&mut in_callbacks[place], turn) else {
                     return (None, Some(End::Callback(place)));
                 };
-                draw.add_whole(&source.inlet, item.and_then(Item::into_batches), batch_size);
+                draw.add_whole(&source.slot, item.and_then(Item::into_batches), batch_size);
             }
         }
 
@@ -230,7 +229,7 @@ fn draw_samples(
     mut turn: Turn<'_>,
     draw: &mut Draw,
 ) -> usize {
-    let mut columns = vec![Vec::with_capacity(size); source.inlet.writes.len()];
+    let mut columns = vec![Vec::with_capacity(size); source.slot.writes.len()];
     let (mut positions, mut after) = (Vec::with_capacity(size), Vec::with_capacity(size));
     while positions.len() < size
         && let Some((position, item)) = source.advance(next, turn)
@@ -241,7 +240,7 @@ fn draw_samples(
             }
             Err(error) => {
                 draw.error
-                    .get_or_insert(error.at_site(&source.inlet.site).at_sample(positions.len()));
+                    .get_or_insert(error.at_site(&source.slot.site).at_sample(positions.len()));
             }
         }
         // A stream counts on from epoch to epoch, so its index is no place in one.
@@ -251,7 +250,7 @@ fn draw_samples(
         turn.drawn += 1;
     }
     if !positions.is_empty() {
-        draw.add(&source.inlet, columns.into_iter().map(Batch::new).collect(), size);
+        draw.add(&source.slot, columns.into_iter().map(Batch::new).collect(), size);
     }
     draw.positions.get_or_insert(positions);
     let drawn = after.len();

@@ -2,34 +2,19 @@
 
 use std::sync::atomic::AtomicBool;
 
-use serde::{Deserialize, Serialize};
-
 use super::Row;
 use crate::fetch::{Item, Memory, ReadAhead, Request};
 use crate::operator::OpenReader;
-use crate::order::{Dealing, Places, Shard};
+use crate::order::{Dealing, EpochRest, Places, Shard};
 use crate::random::{Position, StreamKey};
 use crate::{Error, Result};
-
-/// What was left of an epoch when the number of shards changed.
-#[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
-#[serde(deny_unknown_fields)]
-pub(in crate::executor) struct Rest {
-    pub epoch: u64,
-    /// The batches that each shard had delivered.
-    pub batches: u64,
-    pub places: Places,
-    /// These two fix the order: how the epoch began, and the readers' keys in each of its shards.
-    pub dealing: Dealing,
-    pub keys: Vec<Vec<StreamKey>>,
-}
 
 /// The readers of a program, which pair up, and how they share epochs with other shards.
 #[derive(Clone, Default)]
 pub(in crate::executor) struct Readers {
     pub open: Vec<OpenReader>,
     pub dealing: Dealing,
-    pub rest: Option<Rest>,
+    pub rest: Option<EpochRest>,
 }
 
 impl Readers {
@@ -68,7 +53,7 @@ impl Readers {
         self.open.iter().map(key).collect()
     }
 
-    pub fn rest_of(&self, epoch: u64) -> Option<&Rest> {
+    pub fn rest_of(&self, epoch: u64) -> Option<&EpochRest> {
         self.rest.as_ref().filter(|rest| rest.epoch == epoch)
     }
 
@@ -97,7 +82,7 @@ impl Readers {
 
     fn order(&self, reader: usize, epoch: u64) -> Vec<usize> {
         let OpenReader { sampler, shard, .. } = &self.open[reader];
-        let Some(Rest { dealing, keys, .. }) = self.rest_of(epoch) else {
+        let Some(EpochRest { dealing, keys, .. }) = self.rest_of(epoch) else {
             return sampler.order(epoch, self.dealing, &[(*shard, self.keys()[reader])]);
         };
         let shards = Shard::all(keys.len()).zip(keys.iter().map(|keys| keys[reader]));
@@ -107,7 +92,7 @@ impl Readers {
 
 /// One reader's way through an epoch.
 #[derive(Default)]
-pub(super) struct Walk {
+pub(super) struct ReaderWalk {
     /// The reader's place among the readers.
     reader: usize,
     epoch: Option<u64>,
@@ -132,7 +117,7 @@ impl Record {
     }
 }
 
-impl Walk {
+impl ReaderWalk {
     pub fn new(readers: &Readers, reader: usize, memory: &Memory) -> Result<Self> {
         let fetcher = readers.open[reader].dataset.fetcher();
         let ahead = fetcher.map(|fetcher| ReadAhead::new(&fetcher, memory)).transpose()?;

@@ -152,10 +152,10 @@ pub struct Statistics {
     /// unless the pipeline is [profiled](crate::PipelineBuilder::profile).
     pub steps: Vec<StepStatistics>,
     /// The finished batches that each request found in the queue, summed.
-    pub(super) ready: u64,
-    pub(super) threads: usize,
-    pub(super) prefetch: usize,
-    pub(super) slowest: Option<String>,
+    pub(crate) ready: u64,
+    pub(crate) threads: usize,
+    pub(crate) prefetch: usize,
+    pub(crate) slowest: Option<String>,
 }
 
 /// The time of one operator, summed over threads. On the GPU, it is the time to queue the work.

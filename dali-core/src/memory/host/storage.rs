@@ -10,7 +10,7 @@ const ALIGNMENT: usize = 64;
 const SMALLEST_MAPPED: usize = 64 << 10;
 
 /// Initialised bytes, with room to align their start. They stay in place when this moves.
-pub(super) enum Storage {
+pub(crate) enum Storage {
     Heap(Vec<u8>),
     Mapped(MmapMut),
 }

@@ -4,22 +4,16 @@ use std::collections::BTreeMap;
 use std::marker::PhantomData;
 use std::sync::Arc;
 
-use super::checkpoint::LARGEST_COUNT;
-use super::placement::Placed;
-use super::program::Program;
-use super::settings::Settings;
+use crate::compiler::Placed;
+use crate::executor::Settings;
 use crate::graph::{NodeDef, Port};
 use crate::operator::Body;
 use crate::order::Shard;
 use crate::spelling::unknown_name;
-use crate::threads::MAX_THREADS;
 use crate::{
-    Checkpoint, Device, DeviceAllocator, Error, ExternalSource, LastBatch, Limits, MemoryPool,
-    Pipeline, PipelineFile, Ports, Result,
+    Checkpoint, Device, DeviceAllocator, Error, ExternalSource, Graph, LastBatch, Limits,
+    MemoryPool, Pipeline, Ports, Result,
 };
-
-const MAX_BATCH_SIZE: usize = 1 << 20;
-const MAX_PREFETCH: usize = 1024;
 
 /// A graph with chosen outputs, and the settings to run it with.
 #[must_use]
@@ -31,11 +25,6 @@ pub struct PipelineBuilder<P> {
 }
 
 impl<P: Ports> PipelineBuilder<P> {
-    pub(crate) fn new(nodes: Vec<NodeDef>, outputs: Result<Vec<Port>>) -> Self {
-        let settings = Settings::default();
-        Self { nodes, outputs, settings, ports: PhantomData }
-    }
-
     /// The most samples in a batch. Default: 1.
     pub fn batch_size(mut self, batch_size: usize) -> Self {
         self.settings.batch_size = batch_size;
@@ -204,12 +193,6 @@ impl<P: Ports> PipelineBuilder<P> {
         self
     }
 
-    /// The graph and the settings that bear on results, as a pipeline file. Callbacks and
-    /// iterators are not saved: they become sources that are fed by name.
-    pub fn to_file(&self) -> Result<PipelineFile> {
-        PipelineFile::describe(self)
-    }
-
     /// The graph as it will run, one line for each node. It opens no data and needs no GPU.
     pub fn explain(&self) -> Result<String> {
         Ok(self.placed()?.to_text(self.settings.optimize))
@@ -226,35 +209,27 @@ impl<P: Ports> PipelineBuilder<P> {
 
     /// Validates the graph, opens its readers, and starts prefetching.
     pub fn build(self) -> Result<Pipeline<P>> {
-        check_batch_size(self.settings.batch_size)?;
-        check_count("threads", self.settings.threads, MAX_THREADS)?;
-        check_count("prefetch", self.settings.prefetch(), MAX_PREFETCH)?;
-        if let Some(Shard { id, count }) = self.settings.rank.filter(|rank| rank.id >= rank.count) {
-            let message =
-                format!("the rank is {id}, but must be below the number of ranks, {count}");
-            return Err(Error::argument(message));
-        }
-        check_epoch("start_epoch", self.settings.start_epoch)?;
-        let outputs = self.outputs?;
-        let (program, sources) = Program::compile(&self.nodes, &outputs, self.settings)?;
-        Pipeline::start(program, sources, (self.nodes, outputs))
+        self.settings.check()?;
+        Pipeline::start((self.nodes, self.outputs?), self.settings)
     }
 }
 
-pub(crate) fn check_batch_size(batch_size: usize) -> Result<()> {
-    check_count("batch_size", batch_size, MAX_BATCH_SIZE)
+impl Graph {
+    /// Starts a pipeline that computes `outputs`: one node, an array or a `Vec`.
+    /// Nodes that the outputs do not need are left out.
+    pub fn pipeline<P: Ports>(&self, outputs: P) -> PipelineBuilder<P> {
+        let (nodes, outputs) = self.snapshot(outputs.into_nodes());
+        PipelineBuilder { nodes, outputs, settings: Settings::default(), ports: PhantomData }
+    }
 }
 
-pub(super) fn check_epoch(name: &str, epoch: u64) -> Result<()> {
-    if epoch <= LARGEST_COUNT {
-        return Ok(());
+impl<P: Ports> Pipeline<P> {
+    /// A builder with this pipeline's settings, open data sets, callbacks and fed batches, whose
+    /// pipeline loses nothing that this one has prefetched. It starts paused, from the settings'
+    /// own start or, if it `goes_on`, from where this one stands. This one must then be dropped.
+    #[doc(hidden)]
+    pub fn successor(&self, goes_on: bool) -> Result<PipelineBuilder<P>> {
+        let ((nodes, outputs), settings) = self.hand_over(goes_on)?;
+        Ok(PipelineBuilder { nodes, outputs: Ok(outputs), settings, ports: PhantomData })
     }
-    Err(Error::argument(format!("`{name}` must be at most {LARGEST_COUNT}")))
-}
-
-fn check_count(name: &str, value: usize, most: usize) -> Result<()> {
-    if (1..=most).contains(&value) {
-        return Ok(());
-    }
-    Err(Error::argument(format!("`{name}` must be from 1 to {most}, but is {value}")))
 }

@@ -2,13 +2,13 @@
 
 use std::collections::HashMap;
 
-use crate::graph::{NodeDef, Place, Port, output_names};
+use crate::graph::{NodeDef, Place, Port, needed_nodes, output_names};
 use crate::operator::{Body, ErasedOp, OnGpu};
 use crate::{Error, Limits, Result};
 
 /// A valid graph in which every output has a name, every node has a place, and data moves only in
 /// `copy` nodes.
-pub(super) struct Placed {
+pub(crate) struct Placed {
     pub nodes: Vec<NodeDef>,
     /// For each node, whether an output depends on it.
     pub needed: Vec<bool>,
@@ -117,18 +117,4 @@ impl Placed {
             Port { node: self.nodes.len() - 1, output: 0 }
         })
     }
-}
-
-pub(super) fn needed_nodes(
-    nodes: &[NodeDef],
-    outputs: impl IntoIterator<Item = Port>,
-) -> Vec<bool> {
-    let mut needed = vec![false; nodes.len()];
-    outputs.into_iter().for_each(|port| needed[port.node] = true);
-    for (index, node) in nodes.iter().enumerate().rev() {
-        if needed[index] {
-            node.reads().for_each(|port| needed[port.node] = true);
-        }
-    }
-    needed
 }

@@ -6,15 +6,15 @@ use std::path::Path;
 use serde::{Deserialize, Serialize};
 use serde_json::{Map, Value as Json, json};
 
-use super::{COPY, EXTERNAL_SOURCE, Expectations, NodeDef, Place, Port, output_names};
 use crate::arguments::Value;
 use crate::error::Site;
 use crate::files::{read_text, write_atomically};
+use crate::graph::{COPY, EXTERNAL_SOURCE, Expectations, NodeDef, Place, Port, output_names};
 use crate::operator::{Body, CONSTANT, ErasedOp, constant_from_arguments, literal};
 use crate::spelling::unknown_name;
 use crate::{
     DType, Error, ExternalSource, Graph, IntoOp, IntoOperand, LastBatch, Limits, Node,
-    PipelineBuilder, Registry, Result,
+    PipelineBuilder, Ports, Registry, Result,
 };
 
 const VERSION: u64 = 1;
@@ -127,20 +127,24 @@ impl PipelineFile {
             .limits(self.limits)
             .max_bad_samples(self.max_bad_samples))
     }
+}
 
-    pub(crate) fn describe<P>(builder: &PipelineBuilder<P>) -> Result<Self> {
-        let names = output_names(&builder.nodes)?;
+impl<P: Ports> PipelineBuilder<P> {
+    /// The graph and the settings that bear on results, as a pipeline file. Callbacks and
+    /// iterators are not saved: they become sources that are fed by name.
+    pub fn to_file(&self) -> Result<PipelineFile> {
+        let names = output_names(&self.nodes)?;
         let name = |port: Port| names[port.node][port.output].clone();
         let mut nodes = Vec::new();
         // Unused nodes are kept: they count towards the random keys of the others.
-        for (node, outputs) in builder.nodes.iter().zip(&names) {
+        for (node, outputs) in self.nodes.iter().zip(&names) {
             nodes.extend(
                 FileNode::describe(node, outputs, name)
                     .map_err(|error| error.at_site(&node.site))?,
             );
         }
-        let settings = &builder.settings;
-        Ok(Self {
+        let settings = &self.settings;
+        Ok(PipelineFile {
             version: VERSION,
             batch_size: settings.batch_size,
             seed: settings.seed,
@@ -148,7 +152,7 @@ impl PipelineFile {
             max_bad_samples: settings.max_bad_samples,
             limits: settings.limits,
             nodes,
-            outputs: builder.outputs.clone()?.into_iter().map(name).collect(),
+            outputs: self.outputs.clone()?.into_iter().map(name).collect(),
             structure: Json::Null,
         })
     }

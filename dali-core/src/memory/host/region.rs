@@ -7,8 +7,8 @@
 use std::sync::atomic::{AtomicBool, Ordering};
 use std::sync::{Arc, Weak};
 
-use super::Pool;
 use super::storage::Storage;
+use crate::memory::Pool;
 use crate::{Element, Result};
 
 /// Memory taken apart into a pointer, so that regions can borrow pieces of it independently.
@@ -139,7 +139,7 @@ pub(crate) struct RegionMut(Region);
 
 impl RegionMut {
     /// The first `len` bytes of `storage`, which goes back to `home` after its last use.
-    pub(super) fn new(mut storage: Storage, len: usize, home: Weak<Pool>) -> Self {
+    pub(crate) fn new(mut storage: Storage, len: usize, home: Weak<Pool>) -> Self {
         assert!(len <= storage.capacity());
         Self(Buffer { start: storage.start(), owner: Owner::Own(storage, home) }.into_region(len))
     }

@@ -1,11 +1,14 @@
 //! Reuse of host buffers.
 
 use std::collections::BTreeMap;
-use std::sync::{Arc, Mutex, MutexGuard, PoisonError};
+use std::sync::{Arc, LazyLock, Mutex, MutexGuard, PoisonError};
 
-use super::memory::RegionMut;
 use super::storage::Storage;
 use crate::Result;
+use crate::memory::RegionMut;
+
+/// Eager calls share this pool. Nothing drops it, so it may keep only so much.
+pub(crate) static SHARED_POOL: LazyLock<Arc<Pool>> = LazyLock::new(|| Pool::new(256 << 20, false));
 
 /// Below this size the system allocator is faster than the pool's lock.
 const SMALLEST_POOLED: usize = 4096;
@@ -69,7 +72,7 @@ impl Pool {
         }
     }
 
-    pub(super) fn recycle(&self, storage: Storage) {
+    pub(crate) fn recycle(&self, storage: Storage) {
         let mut shelves = self.lock();
         if storage.capacity() <= self.max_idle_bytes - shelves.idle_bytes {
             shelves.idle_bytes += storage.capacity();

@@ -4,26 +4,23 @@ use std::collections::BTreeMap;
 
 use serde::{Deserialize, Serialize};
 
-use super::placement::needed_nodes;
-use super::settings::Settings;
 use crate::error::catch_panic;
-use crate::graph::{NodeDef, Place, Port};
+use crate::fingerprint::{fingerprint, shortened};
+use crate::graph::{Place, Port, Wiring, needed_nodes};
 use crate::operator::{Body, OpenReader};
-use crate::{Dataset, Error, ErrorKind, Result};
+use crate::{Error, ErrorKind, Result};
 
-const LONGEST_VALUE: usize = 60;
 const DIFFERENCES_SHOWN: usize = 6;
 
 /// Facts by name. Checkpoints store them, so names and spellings must stay as they are, and a new
 /// fact must be absent while it has its default.
 #[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
-pub(super) struct Identity(BTreeMap<String, String>);
+pub(crate) struct Identity(BTreeMap<String, String>);
 
 impl Identity {
     pub fn new(
-        nodes: &[NodeDef],
-        outputs: &[Port],
-        settings: &Settings,
+        (nodes, outputs): &Wiring,
+        settings: [(&str, String); 4],
         readers: &[OpenReader],
     ) -> Result<Self> {
         let ports = |ports: &[Port]| {
@@ -36,13 +33,8 @@ impl Identity {
                     .join(",")
             )
         };
-        let mut facts = vec![
-            ("`batch_size`".to_owned(), settings.batch_size.to_string()),
-            ("`seed`".into(), settings.seed.to_string()),
-            ("`last_batch`".into(), serde_json::json!(settings.last_batch).to_string()),
-            ("`continuous`".into(), settings.continuous.to_string()),
-            ("the outputs".into(), ports(outputs)),
-        ];
+        let mut facts = Vec::from(settings.map(|(name, value)| (format!("`{name}`"), value)));
+        facts.push(("the outputs".into(), ports(outputs)));
         let (needed, mut readers) = (needed_nodes(nodes, outputs.iter().copied()), readers.iter());
         for (index, node) in nodes.iter().enumerate() {
             // Unused nodes count towards the random keys of the others.
@@ -116,31 +108,4 @@ impl Identity {
 
 fn is_about(fact: &str, argument: &str) -> bool {
     fact.ends_with(&format!("`{argument}`"))
-}
-
-/// A long value as its start and its hash.
-pub(super) fn shortened(value: String) -> String {
-    match value.char_indices().nth(LONGEST_VALUE) {
-        Some((end, _)) => {
-            format!("{}... (hash {:016x})", &value[..end], fnv(FNV_START, value.as_bytes()))
-        }
-        None => value,
-    }
-}
-
-fn fingerprint(dataset: &dyn Dataset) -> String {
-    let (mut hash, mut bytes) = (FNV_START, Vec::new());
-    for index in 0..dataset.sample_count() {
-        bytes.clear();
-        dataset.identify(index, &mut bytes);
-        hash = fnv(fnv(hash, &bytes), &(bytes.len() as u32).to_le_bytes());
-    }
-    format!("{hash:016x}")
-}
-
-const FNV_START: u64 = 0xCBF2_9CE4_8422_2325;
-
-/// FNV-1a. The standard library's hash may change with its version.
-fn fnv(hash: u64, bytes: &[u8]) -> u64 {
-    bytes.iter().fold(hash, |hash, &byte| (hash ^ u64::from(byte)).wrapping_mul(0x0100_0000_01B3))
 }

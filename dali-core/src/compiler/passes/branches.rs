@@ -1,6 +1,6 @@
 //! Checks that branches are joined before their values are used elsewhere, and that they fit.
 
-use super::placement::Placed;
+use super::Placed;
 use crate::graph::{NodeDef, Port};
 use crate::operator::Route;
 use crate::{DType, Error, Result};
@@ -9,7 +9,7 @@ use crate::{DType, Error, Result};
 type Scope = Vec<(Port, usize)>;
 
 impl Placed {
-    pub(super) fn check_branches(&self) -> Result<()> {
+    pub(crate) fn check_branches(&self) -> Result<()> {
         if self.live().all(|(_, node)| node.op.body.facts().route.is_none()) {
             return Ok(());
         }

@@ -1,8 +1,7 @@
 //! The graph as it will run, for people to read.
 
-use super::fusion::Fused;
-use super::identity::shortened;
-use super::placement::Placed;
+use super::passes::{Fused, Placed};
+use crate::fingerprint::shortened;
 use crate::graph::{NodeDef, Place, Port};
 
 impl Placed {
@@ -19,10 +18,10 @@ impl Placed {
         let remark = |Fused { kind, into, .. }| {
             format!("fused into {}: {}", self.name(Port { node: into, output: 0 }), kind.remark)
         };
-        self.fusions().into_iter().map(|fused| fused.filter(|_| optimize).map(remark)).collect()
+        self.fusions(optimize).into_iter().map(|fused| fused.map(remark)).collect()
     }
 
-    pub(super) fn to_text(&self, optimize: bool) -> String {
+    pub(crate) fn to_text(&self, optimize: bool) -> String {
         let (mut text, remarks) = (String::new(), self.remarks(optimize));
         for (index, node) in self.live() {
             let outputs: Vec<String> = (0..node.names.len())
@@ -56,7 +55,7 @@ impl Placed {
         text
     }
 
-    pub(super) fn to_dot(&self, optimize: bool) -> String {
+    pub(crate) fn to_dot(&self, optimize: bool) -> String {
         let remarks = self.remarks(optimize);
         let quoted = |text: &str| {
             format!("\"{}\"", text.replace('\\', "\\\\").replace('"', "\\\"").replace('\n', "\\n"))

@@ -1,6 +1,6 @@
 //! Chooses the nodes that leave their work to the next.
 
-use super::placement::Placed;
+use super::Placed;
 use crate::graph::{NodeDef, Place};
 use crate::operator::{Facts, Fusion};
 
@@ -9,7 +9,7 @@ const LARGEST_GROUP: usize = 48;
 
 /// How a node is fused.
 #[derive(Clone, Copy)]
-pub(super) struct Fused {
+pub(crate) struct Fused {
     pub kind: Fusion,
     /// The node that does its work.
     pub into: usize,
@@ -18,7 +18,7 @@ pub(super) struct Fused {
 }
 
 #[derive(Clone, Copy, PartialEq)]
-enum Readers {
+enum Consumers {
     None,
     /// All accept its work, and this node does all of theirs.
     Group(usize),
@@ -27,17 +27,18 @@ enum Readers {
 
 impl Placed {
     /// For each node, how it is fused. Work is left only to one node, so none is done twice.
-    pub(super) fn fusions(&self) -> Vec<Option<Fused>> {
+    pub(crate) fn fusions(&self, optimize: bool) -> Vec<Option<Fused>> {
         let count = self.nodes.len();
         let (mut fused, mut readers, mut sizes) =
-            (vec![None; count], vec![Readers::None; count], vec![0; count]);
+            (vec![None; count], vec![Consumers::None; count], vec![0; count]);
         let mut meets_arguments = vec![false; count];
-        self.outputs.iter().for_each(|(port, _)| readers[port.node] = Readers::NeedData);
+        self.outputs.iter().for_each(|(port, _)| readers[port.node] = Consumers::NeedData);
         for (index, node) in
             self.nodes.iter().enumerate().rev().filter(|&(index, _)| self.needed[index])
         {
             let mut root = index;
-            if let (Readers::Group(into), Some(kind)) = (readers[index], offer(node))
+            if let (Consumers::Group(into), Some(kind)) = (readers[index], offer(node))
+                && optimize
                 && sizes[into] < LARGEST_GROUP
             {
                 (fused[index], root) =
@@ -51,9 +52,9 @@ impl Placed {
                     && offer(&self.nodes[port.node]).is_some_and(|kind| accepts == Some(kind));
                 meets_arguments[port.node] |= !node.arguments.is_empty();
                 readers[port.node] = match readers[port.node] {
-                    Readers::None if accepts => Readers::Group(root),
-                    same if accepts && same == Readers::Group(root) => same,
-                    _ => Readers::NeedData,
+                    Consumers::None if accepts => Consumers::Group(root),
+                    same if accepts && same == Consumers::Group(root) => same,
+                    _ => Consumers::NeedData,
                 };
             }
         }

@@ -1,19 +1,21 @@
 //! A pipeline's place in its data, as a small JSON file.
 
+mod identity;
+
+pub(crate) use identity::Identity;
+
 use std::path::Path;
 
 use serde::{Deserialize, Serialize};
 
-use super::identity::Identity;
-use super::sources::{Cursor, Rest};
 use crate::files::{read_text, write_atomically};
-use crate::order::{Dealing, Shard};
+use crate::order::{Cursor, Dealing, EpochRest, Shard};
 use crate::random::{Position, StreamKey};
 use crate::{Error, ErrorKind, Result};
 
 const VERSION: u64 = 2;
 /// No run gets this far, and counting on from it cannot overflow.
-pub(super) const LARGEST_COUNT: u64 = 1 << 62;
+pub(crate) const LARGEST_COUNT: u64 = 1 << 62;
 
 /// Where a pipeline stands after the last batch that it delivered. It serialises with serde.
 ///
@@ -23,17 +25,17 @@ pub(super) const LARGEST_COUNT: u64 = 1 << 62;
 #[serde(deny_unknown_fields, expecting = "a checkpoint")]
 pub struct Checkpoint {
     version: u64,
-    pub(super) progress: Progress,
+    pub(crate) progress: Progress,
     /// Absent in version 1.
     #[serde(default, skip_serializing_if = "Option::is_none")]
-    pub(super) sharing: Option<Sharing>,
-    pub(super) pipeline: Identity,
+    pub(crate) sharing: Option<Sharing>,
+    pub(crate) pipeline: Identity,
 }
 
 /// How the pipeline shared its epochs with those of other processes.
 #[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
 #[serde(deny_unknown_fields)]
-pub(super) struct Sharing {
+pub(crate) struct Sharing {
     pub rank: Shard,
     /// That of its readers.
     pub shard: Shard,
@@ -42,13 +44,13 @@ pub(super) struct Sharing {
     pub keys: Vec<Vec<StreamKey>>,
     /// Whether every shard had taken as many samples, bad ones included.
     pub is_in_step: bool,
-    pub rest: Option<Rest>,
+    pub rest: Option<EpochRest>,
 }
 
 /// What the consumer has taken. Prefetched work is no part of it.
 #[derive(Clone, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
 #[serde(deny_unknown_fields)]
-pub(super) struct Progress {
+pub(crate) struct Progress {
     pub epoch: u64,
     /// Batches and errors delivered since the last reset.
     pub batch: u64,
@@ -86,11 +88,11 @@ impl Progress {
 }
 
 impl Checkpoint {
-    pub(super) fn new(progress: Progress, sharing: Sharing, pipeline: Identity) -> Self {
+    pub(crate) fn new(progress: Progress, sharing: Sharing, pipeline: Identity) -> Self {
         Self { version: VERSION, progress, sharing: Some(sharing), pipeline }
     }
 
-    pub(super) fn dealing(&self) -> Dealing {
+    pub(crate) fn dealing(&self) -> Dealing {
         self.sharing.as_ref().map_or(Dealing::BySeed, |sharing| sharing.dealing)
     }
 
@@ -153,7 +155,7 @@ impl Checkpoint {
         write_atomically(path.as_ref(), self.to_json().as_bytes())
     }
 
-    pub(super) fn check(&self) -> Result<()> {
+    pub(crate) fn check(&self) -> Result<()> {
         check_version(self.version)?;
         let Progress { epoch, batch, skipped, cursor, total_batches, total_samples } =
             &self.progress;
