@@ -1,7 +1,6 @@
 //! The one error type, and the context that the framework adds to it.
 
 use std::fmt;
-use std::panic::{AssertUnwindSafe, catch_unwind};
 use std::path::Path;
 use std::sync::Arc;
 
@@ -200,17 +199,6 @@ impl Error {
         self.0.cause = Some(cause);
         self
     }
-}
-
-/// Runs code that users may have written, and turns its panic into an error.
-pub(crate) fn catch_panic<T>(work: impl FnOnce() -> Result<T>) -> Result<T> {
-    catch_unwind(AssertUnwindSafe(work)).unwrap_or_else(|payload| {
-        let text = payload
-            .downcast_ref::<String>()
-            .map(String::as_str)
-            .or(payload.downcast_ref::<&str>().copied());
-        Err(Error::new(ErrorKind::Panic, format!("panicked: {}", text.unwrap_or("(no message)"))))
-    })
 }
 
 impl fmt::Display for Site {

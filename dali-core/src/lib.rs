@@ -19,6 +19,7 @@ mod limits;
 mod memory;
 mod operator;
 mod order;
+mod panics;
 mod pipeline_file;
 mod profile;
 mod random;
@@ -66,6 +67,7 @@ pub mod __internal {
         Analysis, Builtins, Deferred, Execution, Facts, FrameArguments, Fusion, Merge, OnGpu,
         OutputType, Planner, Select, Viewing, Work, composite, map_batches_to, map_samples_to,
     };
+    pub use crate::panics::catch_panic;
     pub use crate::warning::{collect_warnings, warn};
 }
 

@@ -2,20 +2,17 @@
 
 use crate::entropy::Code;
 use crate::error::{Error, Result};
+use crate::segments::{ADOBE, END_OF_IMAGE, Frame, PROGRESSIVE_FRAME, START_OF_SCAN, segments};
 
 /// The most blocks that the standard allows in a minimum coded unit (MCU).
 pub(crate) const MAX_MCU_BLOCKS: usize = 10;
 
 const BASELINE_FRAME: u8 = 0xC0;
 const EXTENDED_FRAME: u8 = 0xC1;
-const PROGRESSIVE_FRAME: u8 = 0xC2;
 const HUFFMAN_TABLES: u8 = 0xC4;
-pub(crate) const END_OF_IMAGE: u8 = 0xD9;
-const START_OF_SCAN: u8 = 0xDA;
 const QUANTIZATION_TABLES: u8 = 0xDB;
 const RESTART_INTERVAL: u8 = 0xDD;
 const JFIF: u8 = 0xE0;
-const ADOBE: u8 = 0xEE;
 
 const SHORT_SEGMENT: Error = Error::Damaged("a segment is too short for its contents");
 
@@ -52,16 +49,18 @@ impl Component<'_> {
 impl<'a> Image<'a> {
     /// Reads the headers. Only this step reports [`Error::Unsupported`].
     pub fn parse(file: &'a [u8]) -> Result<Self> {
-        let mut rest = match file {
-            [0xFF, 0xD8, rest @ ..] => rest,
+        match file {
+            [0xFF, 0xD8, ..] => {}
             [] | [0xFF] => return Err(Error::Truncated),
             _ => return Err(Error::Damaged("it has no start marker")),
-        };
+        }
         let mut seen = Definitions::default();
-        loop {
-            let (marker, body) = next_segment(&mut rest)?;
-            match marker {
-                BASELINE_FRAME | EXTENDED_FRAME => seen.read_frame(body)?,
+        for segment in segments(file) {
+            let body = segment.body;
+            match segment.marker {
+                BASELINE_FRAME | EXTENDED_FRAME => {
+                    seen.read_frame(segment.frame().ok_or(SHORT_SEGMENT)?)?
+                }
                 PROGRESSIVE_FRAME => return Err(Error::Unsupported("it is progressive")),
                 HUFFMAN_TABLES => seen.read_codes(body)?,
                 0xC3..=0xCF => {
@@ -76,10 +75,12 @@ impl<'a> Image<'a> {
                 }
                 JFIF if body.starts_with(b"JFIF\0") => seen.has_jfif = true,
                 ADOBE if body.starts_with(b"Adobe") => seen.adobe_transform = body.get(11).copied(),
-                START_OF_SCAN => return seen.into_image(body, rest),
+                START_OF_SCAN => return seen.into_image(body, segment.after),
+                END_OF_IMAGE => return Err(Error::Damaged("it has no scan")),
                 _ => {}
             }
         }
+        Err(Error::Truncated)
     }
 
     /// The stored height and width. An Exif orientation is not applied.
@@ -97,22 +98,6 @@ impl<'a> Image<'a> {
     }
 }
 
-/// Takes a marker and its parameters, passing over stray bytes and markers that have none.
-fn next_segment<'a>(rest: &mut &'a [u8]) -> Result<(u8, &'a [u8])> {
-    loop {
-        match **rest {
-            [0xFF, END_OF_IMAGE, ..] => return Err(Error::Damaged("it has no scan")),
-            [0xFF, marker, high, low, ..] if !matches!(marker, 0 | 1 | 0xD0..=0xD8 | 0xFF) => {
-                let length = usize::from(u16::from_be_bytes([high, low])).max(2);
-                let segment = rest.split_off(..2 + length).ok_or(Error::Truncated)?;
-                return Ok((marker, &segment[4..]));
-            }
-            [] => return Err(Error::Truncated),
-            _ => *rest = &rest[1..],
-        }
-    }
-}
-
 /// What the segments so far have defined.
 #[derive(Default)]
 struct Definitions<'a> {
@@ -125,24 +110,14 @@ struct Definitions<'a> {
     adobe_transform: Option<u8>,
 }
 
-#[derive(Clone, Copy)]
-struct Frame<'a> {
-    size: [usize; 2],
-    /// The identifier, sampling factors and quantisation table of each.
-    components: &'a [[u8; 3]],
-}
-
 fn nibbles(byte: u8) -> [usize; 2] {
     [byte >> 4, byte & 15].map(usize::from)
 }
 
 impl<'a> Definitions<'a> {
-    fn read_frame(&mut self, body: &'a [u8]) -> Result<()> {
-        let (&[precision, size @ .., count], rest) =
-            body.split_first_chunk::<6>().ok_or(SHORT_SEGMENT)?;
-        let components = rest.as_chunks().0.get(..count.into()).ok_or(SHORT_SEGMENT)?;
-        let size = [0, 2].map(|at| usize::from(u16::from_be_bytes([size[at], size[at + 1]])));
-        if self.frame.replace(Frame { size, components }).is_some() {
+    fn read_frame(&mut self, frame: Frame<'a>) -> Result<()> {
+        let (Frame { precision, size, components }, count) = (frame, frame.components.len());
+        if self.frame.replace(frame).is_some() {
             Err(Error::Damaged("it has two frame headers"))
         } else if size[1] == 0 || count == 0 {
             Err(Error::Damaged("it has no columns or no components"))

@@ -39,6 +39,8 @@ mod layout;
 mod pixels;
 mod region;
 mod request;
+#[doc(hidden)]
+pub mod segments;
 mod simd;
 
 pub use decoder::Decoder;

@@ -1,69 +1,14 @@
-//! The instruction sets, dispatch to them, and the operations that portable SIMD lacks.
+//! The operations that portable SIMD lacks.
 
-use fearless_simd::Level;
+use dali_simd::Baseline;
+pub(crate) use dali_simd::{Token as Isa, dispatch};
 use fearless_simd::prelude::*;
 
 #[cfg(target_endian = "big")]
 compile_error!("dali-jpeg reads pairs of bytes as little-endian words");
 
-#[cfg(target_arch = "x86_64")]
-type Baseline = fearless_simd::Sse2;
-#[cfg(target_arch = "aarch64")]
-type Baseline = fearless_simd::Neon;
-#[cfg(not(any(target_arch = "x86_64", target_arch = "aarch64")))]
-type Baseline = fearless_simd::Fallback;
-
 /// The bytes in the widest vector.
 pub(crate) const MAX_VECTOR: usize = 64;
-
-/// An instruction set that the kernels are compiled for.
-#[derive(Clone, Copy, Debug)]
-pub(crate) enum Isa {
-    Baseline(Baseline),
-    #[cfg(target_arch = "x86_64")]
-    Avx2(fearless_simd::Avx2),
-    #[cfg(target_arch = "x86_64")]
-    Avx512(fearless_simd::Avx512),
-}
-
-impl Isa {
-    #[cfg(target_arch = "x86_64")]
-    pub fn best_within(level: Level) -> Self {
-        (level.as_avx512().map(Self::Avx512))
-            .or(level.as_avx2().map(Self::Avx2))
-            .or(level.as_sse2().map(Self::Baseline))
-            .or(Level::baseline().as_sse2().map(Self::Baseline))
-            .expect("x86-64 has SSE2")
-    }
-
-    #[cfg(target_arch = "aarch64")]
-    pub fn best_within(_: Level) -> Self {
-        Self::Baseline(Level::baseline().as_neon().expect("AArch64 has NEON"))
-    }
-
-    #[cfg(not(any(target_arch = "x86_64", target_arch = "aarch64")))]
-    pub fn best_within(_: Level) -> Self {
-        Self::Baseline(Baseline::new())
-    }
-}
-
-/// Compiles `$body` once for each instruction set, and runs the one for `$isa`. What it calls
-/// must be `#[inline(always)]` to be compiled that way too.
-macro_rules! dispatch {
-    ($isa:expr, $simd:ident => $body:expr) => {
-        match $isa {
-            $crate::simd::Isa::Baseline($simd) => dispatch!(@with $simd, $body),
-            #[cfg(target_arch = "x86_64")]
-            $crate::simd::Isa::Avx2($simd) => dispatch!(@with $simd, $body),
-            #[cfg(target_arch = "x86_64")]
-            $crate::simd::Isa::Avx512($simd) => dispatch!(@with $simd, $body),
-        }
-    };
-    (@with $simd:ident, $body:expr) => {
-        fearless_simd::Simd::vectorize($simd, #[inline(always)] || $body)
-    };
-}
-pub(crate) use dispatch;
 
 /// Operations that treat each 128 bits of a vector on their own. The defaults are for vectors of
 /// that width.

@@ -4,10 +4,10 @@ use std::collections::BTreeMap;
 
 use serde::{Deserialize, Serialize};
 
-use crate::error::catch_panic;
 use crate::fingerprint::{fingerprint, shortened};
 use crate::graph::{Place, Port, Wiring, needed_nodes};
 use crate::operator::{Body, OpenReader};
+use crate::panics::catch_panic;
 use crate::{Error, ErrorKind, Result};
 
 const DIFFERENCES_SHOWN: usize = 6;

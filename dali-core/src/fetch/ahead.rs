@@ -7,7 +7,7 @@ use std::sync::{Arc, Mutex, Weak};
 use std::time::{Duration, Instant};
 
 use super::{Fetch, Fetched, Memory, Request};
-use crate::error::catch_panic;
+use crate::panics::catch_panic;
 use crate::random::Position;
 use crate::threads::{MAX_THREADS, spawn};
 use crate::{Error, ErrorKind, Result, lock};

@@ -5,8 +5,8 @@ use std::sync::Mutex;
 use std::sync::atomic::{AtomicBool, Ordering};
 
 use super::Fetched;
-use crate::error::catch_panic;
 use crate::lock;
+use crate::panics::catch_panic;
 use crate::random::Position;
 
 /// Whether a callback can be asked for an item a second time.

@@ -3,9 +3,9 @@
 use std::marker::PhantomData;
 use std::sync::{Arc, Mutex, PoisonError};
 
-use crate::error::catch_panic;
 use crate::fetch::{Fetch, Fetched, InTurn, Item, Memory, Recall, Request};
 use crate::operator::{Body, ErasedOp};
+use crate::panics::catch_panic;
 use crate::{Batch, DType, Error, IntoOp, Layout, Node, Op, Ports, Result, Tensor};
 
 pub(crate) const EXTERNAL_SOURCE: &str = "external_source";

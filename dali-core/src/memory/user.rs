@@ -5,7 +5,7 @@ use std::sync::Arc;
 
 use super::DeviceRegion;
 use crate::cuda::driver::Stream;
-use crate::error::catch_panic;
+use crate::panics::catch_panic;
 use crate::{Device, Error, ErrorKind, Result};
 
 const ALIGNMENT: u64 = 16;

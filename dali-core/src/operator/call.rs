@@ -12,7 +12,8 @@ use super::{
     WholeInput, make_dense,
 };
 use crate::cuda::Queue;
-use crate::error::{Site, catch_panic};
+use crate::error::Site;
+use crate::panics::catch_panic;
 use crate::random::{Position, StreamKey};
 use crate::{Batch, Origin, Result, Tensor};
 

@@ -8,8 +8,8 @@ use serde_json::{Map, Value as Json};
 use super::sample_kernel::Declared;
 use super::{Abilities, BatchKernel, Facts, OnGpu, OutputType, SampleKernel, Wiring};
 use crate::arguments::Binding;
-use crate::error::catch_panic;
 use crate::graph::{COPY, External};
+use crate::panics::catch_panic;
 use crate::{
     ArgumentSchema, BatchOperator, DType, Declaration, Error, Node, Operator, Ports, Reader,
     Result, Tensor,

@@ -6,7 +6,8 @@ use smallvec::{SmallVec, smallvec};
 
 use super::{Allocator, Deferred, DeferringNode, WholeInput, Work};
 use crate::data::{Data, Header};
-use crate::error::{Site, catch_panic};
+use crate::error::Site;
+use crate::panics::catch_panic;
 use crate::random::{Position, StreamKey};
 use crate::{DType, Declaration, Error, Layout, Limits, Origin, Random, Result, Tensor, TensorMut};
 

@@ -5,9 +5,10 @@ use std::path::PathBuf;
 use std::sync::Arc;
 
 use super::Tensors;
-use crate::error::{Site, catch_panic};
+use crate::error::Site;
 use crate::fetch::Fetch;
 use crate::order::{Sampler, Shard};
+use crate::panics::catch_panic;
 use crate::random::StreamKey;
 use crate::{Declaration, Error, Limits, Origin, Result, Sample, Sampling, Tensor};
 

@@ -5,7 +5,7 @@ use std::sync::Arc;
 use super::per_sample::stream;
 use super::sample_kernel::Declared;
 use super::{Abilities, Analysis, BatchCall, OnGpu, SampleKernel};
-use crate::error::catch_panic;
+use crate::panics::catch_panic;
 use crate::{Batch, Declaration, Error, GpuOperator, Random, Result};
 
 /// An operator that needs all samples of a batch at once. In a pipeline it waits for them, so

@@ -8,6 +8,7 @@ mod files;
 mod in_flight;
 mod inspection;
 mod layers;
+mod panics;
 mod ranks;
 mod skipping;
 mod sources;

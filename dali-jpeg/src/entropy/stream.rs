@@ -3,7 +3,8 @@
 use fearless_simd::prelude::*;
 
 use crate::error::{Error, Result};
-use crate::header::{END_OF_IMAGE, Image};
+use crate::header::Image;
+use crate::segments::END_OF_IMAGE;
 use crate::simd::{Isa, MAX_VECTOR, dispatch, load};
 
 #[derive(Default)]

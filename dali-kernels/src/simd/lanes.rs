@@ -52,7 +52,7 @@ pub(crate) trait Lanes: Simd {
     }
 }
 
-impl Lanes for super::isa::Baseline {}
+impl Lanes for super::Baseline {}
 
 #[cfg(target_arch = "x86_64")]
 mod x86 {

@@ -10,8 +10,8 @@ mod real;
 mod square;
 mod traffic;
 
+pub(crate) use dali_simd::{Baseline, dispatch, dispatch_fused};
 pub use isa::Isa;
-pub(crate) use isa::{Baseline, Token, dispatch, dispatch_fused};
 pub(crate) use lanes::Lanes;
 pub(crate) use picks::{PICK_SLACK, Picks};
 pub(crate) use real::{Real, Vector};

@@ -6,6 +6,7 @@ use dali_core::{
 
 use super::mixers::{Blend, Cut};
 use crate::color::flat_grid;
+use crate::random::gamma;
 use crate::{Cast, OneHot};
 
 declare! {
@@ -154,22 +155,9 @@ fn soft_labels(batch: &WholeBatch<'_>, classes: Option<i64>) -> Result<Batch> {
 
 /// A draw from Beta(`alpha`, `alpha`).
 fn beta(random: &mut Random, alpha: f32) -> f64 {
-    let [first, second] = [(); 2].map(|()| log_gamma_draw(random, alpha.into()));
-    1.0 / (1.0 + (second - first).exp())
-}
-
-/// The logarithm of a draw from Gamma(`shape`), which itself underflows for small shapes. The method
-/// is Marsaglia and Tsang's.
-fn log_gamma_draw(random: &mut Random, shape: f64) -> f64 {
-    let mut open_unit = || 1.0 - random.unit();
-    let centre = shape + 1.0 - 1.0 / 3.0;
-    loop {
-        let normal = (-2.0 * open_unit().ln()).sqrt() * (std::f64::consts::TAU * open_unit()).cos();
-        let cube = (1.0 + normal / (9.0 * centre).sqrt()).powi(3);
-        if cube > 0.0
-            && open_unit().ln() < normal * normal / 2.0 + centre * (1.0 - cube + cube.ln())
-        {
-            return (centre * cube).ln() + open_unit().ln() / shape;
-        }
-    }
+    let shape = f64::from(alpha);
+    let draw =
+        |()| gamma::log_of_draw(shape + 1.0, random) + gamma::log_of_step_down(shape, random);
+    let [first, second] = [(); 2].map(draw);
+    1.0 / (1.0 + libm::exp(second - first))
 }

@@ -1,12 +1,10 @@
-use std::f64::consts::TAU;
-
 use dali_core::__internal::{Analysis, Facts};
 use dali_core::{
     Arg, DType, Error, Node, Operator, Plan, Random, Result, Rule, Sample, Seed, TensorMut, declare,
 };
-use libm::{cos, exp, log};
+use libm::exp;
 
-use super::{fill, plan_draws};
+use super::{fill, gamma, plan_draws};
 
 // The platform's own functions differ in their last bits.
 
@@ -69,19 +67,9 @@ impl Analysis for Beta {
     const FACTS: Facts = Facts::UPLOADS;
 }
 
-/// Marsaglia and Tsang's method. With a small `shape`, the draw itself would underflow.
 fn log_of_gamma_draw(shape: f64, random: &mut Random) -> f64 {
-    let mut unit = || 1.0 - random.unit();
-    let (shape, log_of_scale) =
-        if shape < 1.0 { (shape + 1.0, log(unit()) / shape) } else { (shape, 0.0) };
-    let centre = shape - 1.0 / 3.0;
-    // At least 95% of the rounds succeed.
-    loop {
-        let normal = (-2.0 * log(unit())).sqrt() * cos(TAU * unit());
-        let root = 1.0 + normal / (9.0 * centre).sqrt();
-        let cube = root * root * root;
-        if root > 0.0 && log(unit()) < normal * normal / 2.0 + centre * (1.0 - cube + log(cube)) {
-            return log(centre * cube) + log_of_scale;
-        }
+    if shape >= 1.0 {
+        return gamma::log_of_draw(shape, random);
     }
+    gamma::log_of_step_down(shape, random) + gamma::log_of_draw(shape + 1.0, random)
 }

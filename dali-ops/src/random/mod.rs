@@ -4,6 +4,7 @@ mod batch_permutation;
 mod beta;
 mod choice;
 mod coin_flip;
+pub(crate) mod gamma;
 mod gaussian_noise;
 mod normal;
 mod salt_and_pepper;

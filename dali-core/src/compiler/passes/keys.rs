@@ -4,9 +4,9 @@ use std::collections::HashMap;
 
 use super::Placed;
 use crate::compiler::Options;
-use crate::error::catch_panic;
 use crate::graph::NodeDef;
 use crate::operator::Body;
+use crate::panics::catch_panic;
 use crate::random::StreamKey;
 
 /// Keys count unused nodes too, so that the choice of outputs changes no random value.

@@ -19,8 +19,8 @@ use super::sources::Row;
 use super::window::{Busy, Load};
 use crate::compiler::{Destination, SampleAction, Step, ValueId};
 use crate::cuda::Queue;
-use crate::error::catch_panic;
 use crate::operator::{Allocator, DenseOutput, Tensors, WholeInput};
+use crate::panics::catch_panic;
 use crate::profile::{Profiler, Timer};
 use crate::{Batch, Error, Origin, Result, Sample, Tensor, lock};
 

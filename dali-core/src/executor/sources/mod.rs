@@ -13,11 +13,12 @@ use readers::ReaderWalk;
 
 use super::settings::Settings;
 use crate::compiler::{Program, Source};
-use crate::error::{Site, catch_panic};
+use crate::error::Site;
 use crate::fetch::{Item, Memory};
 use crate::graph::{Callback, External};
 use crate::operator::{Body, OpenReader};
 use crate::order::{Cursor, Shard};
+use crate::panics::catch_panic;
 use crate::random::{Position, StreamKey};
 use crate::{Batch, Error, LastBatch, Reader, Result};
 

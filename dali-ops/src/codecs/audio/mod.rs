@@ -5,16 +5,16 @@ mod ogg;
 mod samples;
 
 use std::io::{self, Cursor};
-use std::panic::catch_unwind;
 
+use dali_core::__internal::catch_panic;
 use dali_core::{DType, Error, ErrorKind, Limits, Result};
+use samples::Collector;
 use symphonia::core::codecs::audio::AudioDecoder;
 use symphonia::core::errors::Error as Failure;
 use symphonia::core::formats::{FormatReader, TrackType};
 use symphonia::core::io::{MediaSource, MediaSourceStream, ReadOnlySource};
 use symphonia::core::packet::Packet;
 
-use samples::Collector;
 pub use samples::Samples;
 
 /// A decoded file.
@@ -165,8 +165,10 @@ impl Sound {
     pub fn decode(bytes: &[u8], dtype: DType, downmix: bool, limits: &Limits) -> Result<Self> {
         let format = Format::of(bytes)?;
         // Symphonia panics on some absurd headers.
-        catch_unwind(|| Self::read(Stream::open(format, bytes)?, bytes, dtype, downmix, limits))
-            .unwrap_or_else(|_| Err(format.error("is damaged")))
+        catch_panic(|| Self::read(Stream::open(format, bytes)?, bytes, dtype, downmix, limits))
+            .map_err(
+                |it| if it.kind() == ErrorKind::Panic { format.error("is damaged") } else { it },
+            )
     }
 
     fn read(

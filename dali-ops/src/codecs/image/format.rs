@@ -1,8 +1,8 @@
 //! The formats, told apart by their first bytes.
 
 use std::fmt::Display;
-use std::panic::{AssertUnwindSafe, catch_unwind};
 
+use dali_core::__internal::catch_panic;
 use dali_core::{Error, ErrorKind, Limits, Result};
 
 use super::{ColorSpace, Header, bitmaps, gif, jpeg, png, tiff, webp};
@@ -69,8 +69,10 @@ impl Format {
 
     /// A library that panics on a damaged file has found a bad sample, which can be skipped.
     pub fn guarded<T>(self, work: impl FnOnce() -> Result<T>) -> Result<T> {
-        catch_unwind(AssertUnwindSafe(work))
-            .unwrap_or_else(|_| Err(self.damaged("its data makes the decoder fail")))
+        catch_panic(work).map_err(|error| match error.kind() {
+            ErrorKind::Panic => self.damaged("its data makes the decoder fail"),
+            _ => error,
+        })
     }
 
     fn name(self) -> &'static str {

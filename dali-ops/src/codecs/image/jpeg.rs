@@ -6,6 +6,9 @@
 use std::borrow::Cow;
 
 use dali_core::Result;
+use dali_jpeg::segments::{
+    ADOBE, END_OF_IMAGE, Frame, PROGRESSIVE_FRAME, START_OF_SCAN, Segment, segments,
+};
 use zune_jpeg::JpegDecoder;
 use zune_jpeg::errors::DecodeErrors;
 use zune_jpeg::zune_core::bytestream::ZCursor;
@@ -13,11 +16,9 @@ use zune_jpeg::zune_core::colorspace::ColorSpace as Stored;
 use zune_jpeg::zune_core::options::DecoderOptions;
 
 use super::Format::Jpeg;
-use super::jpeg_segments::{APP1, END_OF_IMAGE, START_OF_SCAN, Segment, segments};
 use super::{ColorSpace, Header, Orientation, Pixels, exif};
 
-const ADOBE: u8 = 0xEE;
-const PROGRESSIVE_FRAME: u8 = 0xC2;
+const APP1: u8 = 0xE1;
 /// 32 one-bits, as a scan stores them.
 const ONES: [u8; 8] = [0xFF, 0, 0xFF, 0, 0xFF, 0, 0xFF, 0];
 
@@ -30,10 +31,11 @@ pub(super) fn header(bytes: &[u8], color: ColorSpace) -> Result<Header> {
             }
             ADOBE => untransformed = segment.body.get(11) == Some(&0),
             START_OF_SCAN | END_OF_IMAGE => {
-                let Frame { size, components } =
+                let Frame { size, components, .. } =
                     frame.ok_or_else(|| Jpeg.damaged("it has no frame header"))?;
                 // A luma plane is already the grey image.
-                let has_luma = components.len() == 3 && !untransformed && components != b"RGB";
+                let is_rgb = untransformed || components.iter().map(|it| it[0]).eq(*b"RGB");
+                let has_luma = components.len() == 3 && !is_rgb;
                 let channels = if components.len() == 1 || (has_luma && color == ColorSpace::Gray) {
                     1
                 } else {
@@ -45,39 +47,23 @@ pub(super) fn header(bytes: &[u8], color: ColorSpace) -> Result<Header> {
                     pixels: Pixels::direct(channels, 8),
                 });
             }
-            _ if segment.is_frame() => frame = Some(Frame::parse(&segment)?),
+            _ if segment.is_frame() => frame = Some(supported_frame(&segment)?),
             _ => {}
         }
     }
     Err(Jpeg.truncated())
 }
 
-struct Frame {
-    size: [usize; 2],
-    components: Vec<u8>,
-}
-
-impl Frame {
-    fn parse(segment: &Segment<'_>) -> Result<Self> {
-        let [precision, height_high, height_low, width_high, width_low, _, components @ ..] =
-            segment.body
-        else {
-            return Err(Jpeg.damaged("its frame header is too short"));
-        };
-        let size = [[*height_high, *height_low], [*width_high, *width_low]]
-            .map(|bytes| usize::from(u16::from_be_bytes(bytes)));
-        match segment.marker {
-            0xC3.. => Err(Jpeg.damaged(
-                "it is lossless, hierarchical or arithmetic-coded, which is not supported",
-            )),
-            _ if *precision != 8 => {
-                Err(Jpeg
-                    .damaged(format!("it has {precision} bits a sample, and only 8 are supported")))
-            }
-            _ if size.contains(&0) => Err(Jpeg.damaged("its header gives a width or height of 0")),
-            _ => Ok(Self { size, components: components.iter().copied().step_by(3).collect() }),
+fn supported_frame<'a>(segment: &Segment<'a>) -> Result<Frame<'a>> {
+    let frame = segment.frame().ok_or_else(|| Jpeg.damaged("its frame header is too short"))?;
+    Err(Jpeg.damaged(match (segment.marker, frame.precision) {
+        (0xC3.., _) => {
+            "it is lossless, hierarchical or arithmetic-coded, which is not supported".into()
         }
-    }
+        (_, 8) if frame.size.contains(&0) => "its header gives a width or height of 0".into(),
+        (_, 8) => return Ok(frame),
+        (_, bits) => format!("it has {bits} bits a sample, and only 8 are supported"),
+    }))
 }
 
 pub(super) fn decode(bytes: &[u8], channels: usize, pixels: &mut [u8]) -> Result<()> {
@@ -129,9 +115,8 @@ fn decode_strictly(bytes: &[u8], channels: usize, pixels: &mut [u8]) -> Result<(
 /// The file without stray bytes, with `filler` after its last scan, and with an end marker.
 fn mend<'a>(bytes: &'a [u8], segments: &[Segment<'_>], filler: &[u8]) -> Cow<'a, [u8]> {
     let has_end = segments.last().is_some_and(|last| last.marker == END_OF_IMAGE);
-    let unbroken_end = segments
-        .iter()
-        .try_fold(2, |end, segment| (segment.span.start == end).then_some(segment.span.end));
+    let mut spans = segments.iter().map(Segment::span);
+    let unbroken_end = spans.try_fold(2, |end, span| (span.start == end).then_some(span.end));
     if let Some(end) = unbroken_end.filter(|_| has_end && filler.is_empty()) {
         return bytes[..end].into();
     }
@@ -140,7 +125,7 @@ fn mend<'a>(bytes: &'a [u8], segments: &[Segment<'_>], filler: &[u8]) -> Cow<'a,
     let mut mended = bytes[..2].to_vec();
     segments[..=last_scan]
         .iter()
-        .for_each(|segment| mended.extend_from_slice(&bytes[segment.span.clone()]));
+        .for_each(|segment| mended.extend_from_slice(&bytes[segment.span()]));
     // What is left of a marker would swallow the filler.
     while mended.pop_if(|byte| *byte == 0xFF).is_some() {}
     mended.extend(filler.iter().chain(&[0xFF, END_OF_IMAGE]));
@@ -150,8 +135,9 @@ fn mend<'a>(bytes: &'a [u8], segments: &[Segment<'_>], filler: &[u8]) -> Cow<'a,
 /// Whether every component has been sent. An encoder may leave out fine detail, but then it writes
 /// an end marker; without one, every bit of every coefficient must be there.
 fn has_all_scans(segments: &[Segment<'_>], every_bit: bool) -> bool {
-    let Some(frame) = segments.iter().find(|segment| segment.is_frame()) else { return false };
-    frame.body.iter().skip(6).step_by(3).all(|component| {
+    let frame = segments.iter().find(|segment| segment.is_frame()).and_then(Segment::frame);
+    let Some(frame) = frame else { return false };
+    frame.components.iter().all(|[component, ..]| {
         let mut complete = [false; 64];
         for scan in segments.iter().filter(|segment| segment.marker == START_OF_SCAN) {
             let [_, selectors @ .., first, last, approximation] = scan.body else { continue };

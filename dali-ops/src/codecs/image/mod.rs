@@ -7,7 +7,6 @@ mod format;
 mod gif;
 mod jpeg;
 mod jpeg_region;
-mod jpeg_segments;
 mod orientation;
 mod pixels;
 mod png;
