@@ -112,13 +112,8 @@ fn reference(schemas: &[&Schema]) -> String {
         if std::mem::replace(&mut last, family(schema)) != last {
             page += &format!("\n| Operators: {last} | Rust | Summary |\n|---|---|---|\n");
         }
-        page += &format!(
-            "| [`{}`](#{}) | `{}` | {} |\n",
-            schema.name,
-            schema.name.replace('.', ""),
-            schema.type_name,
-            summary(schema)
-        );
+        let (Schema { name, type_name, .. }, anchor) = (schema, schema.name.replace('.', ""));
+        page += &format!("| [`{name}`](#{anchor}) | `{type_name}` | {} |\n", summary(schema));
     }
     for schema in schemas {
         // Lines that start with `# ` are hidden parts of the doctest.

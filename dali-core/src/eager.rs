@@ -225,10 +225,9 @@ fn call_erased(
         }
         _ => input.cpu(),
     };
-    let (inputs, limits) = (
-        inputs.iter().enumerate().map(upload).collect::<Result<Vec<_>>>().map_err(at_site)?,
-        Limits::for_eager_calls(),
-    );
+    let inputs =
+        inputs.iter().enumerate().map(upload).collect::<Result<Vec<_>>>().map_err(at_site)?;
+    let limits = Limits::for_eager_calls();
     let call = BatchCall {
         site: &site,
         inputs: &inputs,
@@ -321,13 +320,8 @@ impl<P: Ports> Iterator for ReaderBatches<P> {
             Allocator::plain(&SHARED_POOL, &self.limits),
             &|allocator| {
                 let index = self.reader.places().start + first + allocator.index;
-                let sample = Sample::new(
-                    &[],
-                    0,
-                    Some(self.key),
-                    Position { epoch: 0, index: index as u64 },
-                    allocator,
-                );
+                let position = Position { epoch: 0, index: index as u64 };
+                let sample = Sample::new(&[], 0, Some(self.key), position, allocator);
                 self.reader.read(&self.site, (records[allocator.index], false), None, &sample)
             },
         );

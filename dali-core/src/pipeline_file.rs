@@ -203,13 +203,8 @@ impl FileNode {
             source.external.expected = Expectations { layouts, ..expected.clone() };
             source.into_op().erased
         };
-        Ok(self
-            .outputs
-            .iter()
-            .enumerate()
-            .map(source)
-            .flat_map(|op| graph.add(op, &inputs, 1, place.into()))
-            .collect())
+        let sources = self.outputs.iter().enumerate().map(source);
+        Ok(sources.flat_map(|op| graph.add(op, &inputs, 1, place.into())).collect())
     }
 
     fn place(&self) -> Result<Option<Place>> {

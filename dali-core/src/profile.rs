@@ -124,12 +124,8 @@ impl Profiler {
             let [start, time] = [span.start, span.time].map(|time| time.as_nanos() as f64 / 1000.0);
             json!({"ph": "X", "pid": 1, "tid": thread + 1, "name": records.steps[span.timer.0].name, "ts": start, "dur": time})
         };
-        let events: Vec<String> = names
-            .enumerate()
-            .map(name)
-            .chain(records.spans.iter().map(span))
-            .map(|event| event.to_string())
-            .collect();
+        let events = names.enumerate().map(name).chain(records.spans.iter().map(span));
+        let events: Vec<String> = events.map(|event| event.to_string()).collect();
         Some(format!("{{\"traceEvents\": [\n{}\n]}}\n", events.join(",\n")))
     }
 }

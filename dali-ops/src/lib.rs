@@ -35,6 +35,7 @@ macro_rules! operators {
     };
 }
 
+mod arguments;
 mod audio;
 mod codecs;
 mod color;

@@ -34,14 +34,12 @@ pub fn source_in_turn(
     is_batchwise: bool,
     recall: &str,
 ) -> Operator {
-    let (callback, recall) = (
-        graph.keeper.hold(callback),
-        match recall {
-            "stream" => Recall::Stream,
-            "collection" => Recall::Collection,
-            _ => Recall::Doubtful,
-        },
-    );
+    let callback = graph.keeper.hold(callback);
+    let recall = match recall {
+        "stream" => Recall::Stream,
+        "collection" => Recall::Collection,
+        _ => Recall::Doubtful,
+    };
     let pull =
         move |epoch, index| callback.call((epoch, index), |answer| item(answer, is_batchwise));
     Operator(ExternalSource::in_turn(outputs, is_batchwise, recall, pull).into_op())

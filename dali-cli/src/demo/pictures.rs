@@ -26,10 +26,8 @@ pub fn draw_data_set(root: &Path) -> Result<()> {
             let layout = Uniform::new().range([0, 1]).generate(&mut generator, 5)?.to_scalars()?;
             let grain = Uniform::new().range([-9, 9]).shape(shape).generate(&mut generator, 1)?;
             let pixel = |(at, grain): (usize, &f32)| {
-                let (x, y) = (
-                    (at % shape[1]) as f32 / f32::from(width),
-                    (at / shape[1]) as f32 / f32::from(height),
-                );
+                let x = (at % shape[1]) as f32 / f32::from(width);
+                let y = (at / shape[1]) as f32 / f32::from(height);
                 landscape(&palette, &layout, f32::from(width) / f32::from(height), x, y)
                     .map(|value| (value + grain) as u8)
             };

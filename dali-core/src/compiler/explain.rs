@@ -42,13 +42,8 @@ impl Placed {
         }
         let outputs: Vec<&str> = self.outputs.iter().map(|(_, name)| name.as_str()).collect();
         text += &format!("outputs: {}\n", outputs.join(", "));
-        let unused: Vec<String> = self
-            .nodes
-            .iter()
-            .zip(&self.needed)
-            .filter(|(_, needed)| !**needed)
-            .map(|(node, _)| node.site.to_string())
-            .collect();
+        let unused = self.nodes.iter().zip(&self.needed).filter(|(_, needed)| !**needed);
+        let unused: Vec<String> = unused.map(|(node, _)| node.site.to_string()).collect();
         if !unused.is_empty() {
             text += &format!("not run: {}\n", unused.join(", "));
         }

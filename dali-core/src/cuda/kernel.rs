@@ -101,10 +101,8 @@ impl Kernel {
             )));
         };
         let image = |target: String, cubin| {
-            let (source, options) = (
-                self.source(),
-                [&self.options[..], &[format!("--gpu-architecture={target}")]].concat(),
-            );
+            let source = self.source();
+            let options = [&self.options[..], &[format!("--gpu-architecture={target}")]].concat();
             let key = format!("{:?} {options:?} {source}", nvrtc.version);
             cache::get_or_compile(&key, || {
                 Ok(nvrtc.compile(self.name, &source, &options, cubin)?.0)

@@ -81,13 +81,8 @@ impl Queue {
     /// A copy of `batch` in pinned memory.
     fn stage(&self, batch: &Batch) -> Result<Batch> {
         let regions = self.host_regions(batch, Staging::Pinned)?;
-        Batch::new(
-            batch
-                .par_iter()
-                .zip(regions)
-                .map(|(sample, region)| sample.copied_into(region))
-                .collect::<Result<Vec<_>>>()?,
-        )
+        let copies = batch.par_iter().zip(regions).map(|(sample, to)| sample.copied_into(to));
+        Batch::new(copies.collect::<Result<Vec<_>>>()?)
     }
 
     /// Room for each sample of `batch`, in one block if they have one shape.

@@ -43,10 +43,8 @@ pub(super) fn resume(
         let shard = settings.rank.map_or(own.shard, |_| shard_in_version_1(checkpoint));
         Sharing { shard, keys: Vec::new(), ..own.clone() }
     });
-    let (is_other, is_regrouped) = (
-        (saved.rank, saved.shard) != (own.rank, own.shard),
-        (saved.rank.count, saved.shard.count) != (own.rank.count, own.shard.count),
-    );
+    let is_other = (saved.rank, saved.shard) != (own.rank, own.shard);
+    let is_regrouped = (saved.rank.count, saved.shard.count) != (own.rank.count, own.shard.count);
     let mut free = Vec::new();
     if settings.rank.is_some() {
         free.extend(["shard_id", "num_shards"]);

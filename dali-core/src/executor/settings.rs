@@ -143,10 +143,8 @@ impl Settings {
         let MemoryPools { device: pool, pinned } = self.pools.clone();
         let of_pools = pool.as_ref().or(pinned.as_ref()).map(MemoryPool::device);
         let device = self.device.or(of_pools).map_or_else(|| Device::new(0), Ok)?;
-        let (pool, pinned) = (
-            pool.unwrap_or_else(|| device.default_pool()),
-            pinned.unwrap_or_else(|| device.default_pinned_pool()),
-        );
+        let pool = pool.unwrap_or_else(|| device.default_pool());
+        let pinned = pinned.unwrap_or_else(|| device.default_pinned_pool());
         if pool.device() != device || pinned.kind() != MemoryKind::Pinned {
             let misfit = if pool.device() != device { pool } else { pinned };
             return Err(Error::argument(format!("a pipeline on {device} cannot use {misfit}")));

@@ -67,12 +67,8 @@ impl Node {
             let fault = Error::graph(format!(
                 "there must be branches, with equal numbers of outputs, but they have {counts:?}"
             ));
-            return P::from_nodes(graph.add(
-                ErasedOp::faulty("conditional.merge", fault),
-                &[],
-                outputs,
-                line,
-            ));
+            let faulty = ErasedOp::faulty("conditional.merge", fault);
+            return P::from_nodes(graph.add(faulty, &[], outputs, line));
         }
         let merge = |output: usize| {
             let inputs: Vec<Node> = branches.iter().map(|branch| branch[output].clone()).collect();

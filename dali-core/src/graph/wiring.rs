@@ -206,12 +206,8 @@ impl Graph {
         let (inputs, arguments) = (inputs.unwrap_or_default(), arguments.unwrap_or_default());
         let nodes = &mut self.lock().nodes;
         nodes.push(NodeDef { op, site, inputs, arguments, names, place: None, fault });
-        (0..outputs)
-            .map(|output| Node {
-                graph: self.clone(),
-                port: Port { node: nodes.len() - 1, output },
-            })
-            .collect()
+        let port = |output| Port { node: nodes.len() - 1, output };
+        (0..outputs).map(|output| Node { graph: self.clone(), port: port(output) }).collect()
     }
 
     pub(super) fn port_of(&self, node: &Node) -> Result<Port> {
@@ -313,12 +309,8 @@ impl fmt::Debug for Graph {
 
 impl fmt::Debug for Node {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        write!(
-            f,
-            "Node({}, output {})",
-            self.graph.lock().nodes[self.port.node].op.name,
-            self.port.output
-        )
+        let name = self.graph.lock().nodes[self.port.node].op.name.clone();
+        write!(f, "Node({name}, output {})", self.port.output)
     }
 }
 

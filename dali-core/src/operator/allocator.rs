@@ -87,12 +87,6 @@ pub(crate) fn make_dense(batch: Batch, pool: &Arc<Pool>) -> Result<Batch> {
             _ => sample.copied_into(region),
         }
     };
-    Batch::new(
-        batch
-            .par_iter()
-            .enumerate()
-            .with_min_len(PARALLEL_COPY_BYTES / len)
-            .map(copy)
-            .collect::<Result<Vec<_>>>()?,
-    )
+    let samples = batch.par_iter().enumerate().with_min_len(PARALLEL_COPY_BYTES / len);
+    Batch::new(samples.map(copy).collect::<Result<Vec<_>>>()?)
 }

@@ -15,7 +15,7 @@ use crate::cuda::Queue;
 use crate::error::Site;
 use crate::panics::catch_panic;
 use crate::random::{Position, StreamKey};
-use crate::{Batch, Origin, Result, Tensor};
+use crate::{Batch, Error, Origin, Result, Tensor};
 
 /// One operator's work on one batch.
 #[derive(Clone, Copy)]
@@ -87,18 +87,12 @@ impl BatchCall<'_> {
     ) -> Result<Vec<(P, Origin)>> {
         let whole_input = self.whole_input(kernel);
         let plan = |index: usize| {
-            self.with_sample(
-                Allocator { index, ..self.allocator },
-                whole_input.as_ref(),
-                |sample| {
-                    let origin = sample.inherited_origin().cloned().unwrap_or_default();
-                    let plan = catch_panic(|| plan(sample));
-                    Ok((
-                        plan.map_err(|error| error.at_sample(index).at_path(origin.path.as_ref()))?,
-                        origin,
-                    ))
-                },
-            )
+            let allocator = Allocator { index, ..self.allocator };
+            self.with_sample(allocator, whole_input.as_ref(), |sample| {
+                let origin = sample.inherited_origin().cloned().unwrap_or_default();
+                let blame = |error: Error| error.at_sample(index).at_path(origin.path.as_ref());
+                Ok((catch_panic(|| plan(sample)).map_err(blame)?, origin))
+            })
         };
         (0..self.positions.len()).map(plan).collect()
     }

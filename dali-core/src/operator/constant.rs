@@ -87,10 +87,8 @@ pub(crate) fn constant_from_arguments(
         (None, Some(data)) => ("idata", data, DType::I32),
         _ => return Err(Error::argument("give one of `fdata` and `idata`")),
     };
-    let (dtype, items) = (
-        read(arguments, "dtype")?.unwrap_or(usual),
-        data.as_array().map_or(std::slice::from_ref(data), Vec::as_slice),
-    );
+    let dtype = read(arguments, "dtype")?.unwrap_or(usual);
+    let items = data.as_array().map_or(std::slice::from_ref(data), Vec::as_slice);
     let shape: Vec<usize> = match read::<Vec<i64>>(arguments, "shape")? {
         Some(shape) => shape
             .into_iter()

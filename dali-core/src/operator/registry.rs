@@ -83,12 +83,8 @@ impl Registry {
     }
 
     fn entry(&self, name: &str) -> Result<&(&'static Schema, Constructor)> {
-        let known = self
-            .entries
-            .keys()
-            .copied()
-            .chain([crate::graph::EXTERNAL_SOURCE, crate::graph::COPY, super::CONSTANT])
-            .filter(|&known| known != name);
+        let of_graphs = [crate::graph::EXTERNAL_SOURCE, crate::graph::COPY, super::CONSTANT];
+        let known = self.entries.keys().copied().chain(of_graphs).filter(|&known| known != name);
         self.entries.get(name).ok_or_else(|| Error::graph(unknown_name("operator", name, known)))
     }
 }

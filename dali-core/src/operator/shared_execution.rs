@@ -11,7 +11,7 @@ use crate::{
 pub trait Execution {
     type Details;
 
-    const FACTS: Facts;
+    const FACTS: Facts = Facts::NONE;
 
     fn execute(_: Self::Details, _: &Sample<'_>, _: &mut [TensorMut]) -> Result<()>;
 

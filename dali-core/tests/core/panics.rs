@@ -7,7 +7,9 @@ use dali_core::{Batch, Eager, map_samples};
 #[test]
 fn a_caught_panic_is_an_error_with_its_place_and_others_are_still_printed() {
     if std::env::var_os("DALI_TEST_PANICS").is_some() {
-        let failing = map_samples("failing", |_| panic!("the caught one"));
+        let failing = map_samples("failing", |_| -> dali_core::Result<dali_core::Tensor> {
+            panic!("the caught one")
+        });
         println!("{}", failing.run(&Batch::from_scalars([1; 4]).unwrap()).unwrap_err());
         panic!("the loose one");
     }

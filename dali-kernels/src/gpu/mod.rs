@@ -113,13 +113,13 @@ impl<D: Pod> Pass<D> {
     }
 }
 
-/// Declares the Rust twin of a kernel's descriptor.
-macro_rules! descriptor {
-    ($(#[$doc:meta])* struct $name:ident { $($field:ident: $type:ty),* $(,)? }) => {
+/// Declares the Rust twins of kernels' descriptors.
+macro_rules! descriptors {
+    ($($(#[$doc:meta])* struct $name:ident $fields:tt)+) => {$(
         $(#[$doc])*
         #[derive(Clone, Copy, bytemuck::Pod, bytemuck::Zeroable)]
         #[repr(C)]
-        struct $name { $($field: $type),* }
-    };
+        struct $name $fields
+    )+};
 }
-pub(crate) use descriptor;
+pub(crate) use descriptors;

@@ -4,19 +4,19 @@ use bytemuck::Pod;
 use dali_core::{Batch, DType, Kernel, Queue, Result};
 
 use super::{Gaussian, SaltAndPepper, Shot, Stream};
-use crate::gpu::{ELEMENTS, blocks, c_type, c_word, descriptor, new_kernel, real_for};
+use crate::gpu::{ELEMENTS, blocks, c_type, c_word, descriptors, new_kernel, real_for};
 
 const NOISE: &str = include_str!("noise.cu");
 const RUN: usize = 4;
 
-descriptor!(
+descriptors! {
     struct Elements {
         from: u64,
         to: u64,
         len: u64,
         stream: [u32; 4],
     }
-);
+}
 
 /// Queues [`Gaussian::run`] for a batch on the GPU.
 pub fn launch_gaussian(
@@ -25,7 +25,7 @@ pub fn launch_gaussian(
     input: &Batch,
     output: &Batch,
 ) -> Result<()> {
-    descriptor!(
+    descriptors!(
         struct Sample {
             elements: Elements,
             mean: f32,
@@ -46,7 +46,7 @@ pub fn launch_shot(
     input: &Batch,
     output: &Batch,
 ) -> Result<()> {
-    descriptor!(
+    descriptors!(
         struct Sample {
             elements: Elements,
             factor: f64,
@@ -66,7 +66,7 @@ pub fn launch_salt_and_pepper(
     input: &Batch,
     output: &Batch,
 ) -> Result<()> {
-    descriptor!(
+    descriptors!(
         struct Sample {
             elements: Elements,
             extents: [u64; 3],

@@ -177,13 +177,8 @@ impl Operator for Normalize {
 
 impl GpuOperator for Normalize {
     fn launch(&self, queue: &mut Queue, batch: GpuBatch<'_, Standardization>) -> Result<()> {
-        launch_standardization(
-            queue,
-            &batch.details,
-            self.batch,
-            &batch.inputs[0],
-            &batch.outputs[0],
-        )
+        let (input, output) = (&batch.inputs[0], &batch.outputs[0]);
+        launch_standardization(queue, &batch.details, self.batch, input, output)
     }
 }
 

@@ -1,9 +1,10 @@
 use dali_core::__internal::Planner;
-use dali_core::{Arg, DType, Error, Node, Plan, Result, Rule, Sample, declare};
+use dali_core::{Arg, DType, Node, Plan, Result, Rule, Sample, declare};
 use dali_kernels::filters::convolve::Convolution;
 
 use super::filtered_type;
 use super::gaussian_blur::Convolving;
+use crate::arguments::not_both;
 use crate::geometry::axes::{SpatialAxes, as_three};
 
 declare! {
@@ -45,10 +46,7 @@ impl Planner for Laplacian {
     type Execution = Convolving;
 
     fn check(&self) -> Result<()> {
-        if self.normalized_kernel && self.scale.is_set() {
-            return Err(Error::argument("`scale` and `normalized_kernel` cannot be used together"));
-        }
-        Ok(())
+        not_both(["scale", "normalized_kernel"], self.normalized_kernel && self.scale.is_set())
     }
 
     fn plan(&self, sample: &Sample<'_>) -> Result<Plan<Convolution>> {

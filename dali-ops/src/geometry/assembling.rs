@@ -5,7 +5,7 @@ use dali_core::{
     DType, Element, Error, GpuBatch, Layout, Queue, Result, Sample, TensorMut, with_element,
 };
 use dali_kernels::Cpu;
-use dali_kernels::geometry::window::Assembly;
+use dali_kernels::geometry::window::{self, Assembly};
 
 /// Assembles the output from the first input.
 pub struct Assembling;
@@ -22,12 +22,7 @@ impl Execution for Assembling {
 
     fn launch(queue: &mut Queue, batch: GpuBatch<'_, Assembly>) -> Result<()> {
         let (plans, input): (Vec<_>, _) = (batch.details.iter().collect(), &batch.inputs[0]);
-        dali_kernels::geometry::window::launch(
-            queue,
-            &plans,
-            &|index, _| &input[index],
-            &batch.outputs[0],
-        )
+        window::launch(queue, &plans, &|index, _| &input[index], &batch.outputs[0])
     }
 }
 

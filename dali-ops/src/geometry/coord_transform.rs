@@ -1,14 +1,14 @@
 // The arguments have DALI's names.
 #![allow(non_snake_case)]
 
-use dali_core::__internal::{Execution, Facts, Planner};
+use dali_core::__internal::{Execution, Planner};
 use dali_core::{
     Arg, DType, Error, GpuBatch, Node, Plan, Queue, Result, Sample, Tensor, TensorMut, declare,
 };
 use dali_kernels::Isa;
 use dali_kernels::geometry::warp::PointMap;
 
-use super::exclusive;
+use crate::arguments::exclusive;
 
 declare! {
     /// Computes `M * v + T` for each vector `v` along the last axis.
@@ -40,8 +40,6 @@ pub struct MappingPoints;
 
 impl Execution for MappingPoints {
     type Details = PointMap;
-
-    const FACTS: Facts = Facts::NONE;
 
     fn execute(map: PointMap, sample: &Sample<'_>, outputs: &mut [TensorMut]) -> Result<()> {
         map.run(Isa::selected()?, sample.input(0).try_into()?, (&mut outputs[0]).into());

@@ -3,7 +3,7 @@ use dali_core::{
     Arg, DType, Error, GpuBatch, GpuOperator, Layout, Node, Operator, Plan, Queue, Result, Rule,
     Sample, Tensor, TensorMut, declare,
 };
-use dali_kernels::geometry::normalize::{Channel, CropAxis, Normalization};
+use dali_kernels::geometry::normalize::{self, Channel, CropAxis, Normalization};
 use dali_kernels::{Cpu, View};
 use smallvec::SmallVec;
 
@@ -127,12 +127,7 @@ impl Operator for CropMirrorNormalize {
 
 impl GpuOperator for CropMirrorNormalize {
     fn launch(&self, queue: &mut Queue, batch: GpuBatch<'_, Normalization>) -> Result<()> {
-        dali_kernels::geometry::normalize::launch(
-            queue,
-            &batch.details,
-            &batch.inputs[0],
-            &batch.outputs[0],
-        )
+        normalize::launch(queue, &batch.details, &batch.inputs[0], &batch.outputs[0])
     }
 }
 

@@ -2,7 +2,7 @@
 
 use dali_core::__internal::{Deferred, Execution, Facts};
 use dali_core::{DType, GpuBatch, Layout, Plan, Queue, Result, Sample, Tensor, TensorMut};
-use dali_kernels::geometry::window::{Assembly, Region};
+use dali_kernels::geometry::window::{self, Assembly, Region};
 use dali_kernels::{Cpu, View};
 use smallvec::SmallVec;
 
@@ -100,12 +100,7 @@ impl Execution for Cut {
         let whole = |(cut, from): (Self, &Tensor)| cut.assembly(from.shape());
         let plans: Vec<_> = batch.details.into_iter().zip(input).map(whole).collect();
         let plans: Vec<_> = plans.iter().collect();
-        dali_kernels::geometry::window::launch(
-            queue,
-            &plans,
-            &|index, _| &input[index],
-            &batch.outputs[0],
-        )
+        window::launch(queue, &plans, &|index, _| &input[index], &batch.outputs[0])
     }
 
     fn reads_on_host(input: usize) -> bool {

@@ -82,10 +82,8 @@ impl Planner for Erase {
                 let unit = |own: Option<bool>| {
                     if self.normalized.or(own) == Some(true) { shape[axis] as f32 } else { 1.0 }
                 };
-                let (anchor, len) = (
-                    anchors[place] * unit(self.normalized_anchor),
-                    lens[place] * unit(self.normalized_shape),
-                );
+                let anchor = anchors[place] * unit(self.normalized_anchor);
+                let len = lens[place] * unit(self.normalized_shape);
                 let start = if self.centered_anchor { anchor - len / 2.0 } else { anchor };
                 let [start, end] = [start, start + len].map(|end| (end as usize).min(shape[axis]));
                 region[axis] = start..end;

@@ -54,14 +54,6 @@ fn require<T>(argument: &Arg<T>) -> Result<()> {
     }
 }
 
-pub(crate) fn exclusive<A, B>(first: &Arg<A>, second: &Arg<B>) -> Result<()> {
-    if first.is_set() && second.is_set() {
-        let (first, second) = (first.name(), second.name());
-        return Err(Error::argument(format!("`{first}` and `{second}` cannot be used together")));
-    }
-    Ok(())
-}
-
 /// The axes of a 2-D image, and the place of its height. The width is next.
 pub(crate) fn image_axes(input: &Tensor) -> Result<(SpatialAxes<'_>, usize)> {
     let axes = SpatialAxes::of_image(input)?;

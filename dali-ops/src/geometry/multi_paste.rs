@@ -7,7 +7,8 @@ use dali_kernels::geometry::window::{Assembly, Region};
 use dali_kernels::{Cpu, View};
 
 use super::assembling::{Canvas, converted_type};
-use super::{exclusive, image_axes};
+use super::image_axes;
+use crate::arguments::exclusive;
 
 declare! {
     /// Pastes regions of several images on one canvas of zeros, each over those before it.

@@ -3,6 +3,7 @@ use dali_core::{Arg, Error, Node, Plan, Result, Rule, Sample, declare};
 use dali_kernels::geometry::window::Assembly;
 
 use super::assembling::{Assembling, Canvas, listed_axes};
+use crate::arguments::not_both;
 
 declare! {
     /// Pads the ends of axes, by default to the largest extents in the batch.
@@ -34,10 +35,7 @@ impl Planner for Pad {
     type Execution = Assembling;
 
     fn check(&self) -> Result<()> {
-        if self.axes.is_set() && self.axis_names.is_some() {
-            return Err(Error::argument("`axes` and `axis_names` cannot be used together"));
-        }
-        Ok(())
+        not_both(["axes", "axis_names"], self.axes.is_set() && self.axis_names.is_some())
     }
 
     fn facts(&self) -> Facts {

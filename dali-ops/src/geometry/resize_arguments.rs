@@ -174,12 +174,7 @@ impl Sizing<'_> {
                 _ => (start, end),
             }
         };
-        Ok(axes
-            .spread("roi_start", &starts)?
-            .into_iter()
-            .zip(ends)
-            .zip(axes.extents())
-            .map(bounds)
-            .collect())
+        let starts = axes.spread("roi_start", &starts)?;
+        Ok(starts.into_iter().zip(ends).zip(axes.extents()).map(bounds).collect())
     }
 }

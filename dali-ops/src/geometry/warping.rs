@@ -3,7 +3,7 @@
 use dali_core::__internal::{Execution, Facts};
 use dali_core::{Arg, DType, Error, GpuBatch, Plan, Queue, Result, Sample, TensorMut};
 use dali_kernels::Cpu;
-use dali_kernels::geometry::warp::{Border, Interpolation, Mapping, Warp};
+use dali_kernels::geometry::warp::{self, Border, Interpolation, Mapping, Warp};
 
 use super::affine::{Affine, widened};
 use super::axes::{PerAxis, SpatialAxes, as_three};
@@ -54,12 +54,7 @@ impl Execution for Interpolating {
     }
 
     fn launch(queue: &mut Queue, batch: GpuBatch<'_, Warp>) -> Result<()> {
-        dali_kernels::geometry::warp::launch(
-            queue,
-            &batch.details,
-            &batch.inputs[0],
-            &batch.outputs[0],
-        )
+        warp::launch(queue, &batch.details, &batch.inputs[0], &batch.outputs[0])
     }
 
     fn reads_on_host(input: usize) -> bool {

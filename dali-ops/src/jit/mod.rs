@@ -149,14 +149,8 @@ impl<I, O: JitOutputs> Jit<I, O> {
             })
         })?;
         let gradients = self.run(&entry.compiled, &flat)?;
-        Ok((0..count)
-            .map(|input| {
-                chosen
-                    .iter()
-                    .position(|&known| known == input)
-                    .map(|place| gradients[place].clone())
-            })
-            .collect())
+        let place = |input| chosen.iter().position(|&known| known == input);
+        Ok((0..count).map(|input| Some(gradients[place(input)?].clone())).collect())
     }
 
     /// The graph for these inputs, with what is fused.
@@ -206,14 +200,8 @@ impl<I, O: JitOutputs> Jit<I, O> {
     fn signature(&self, flat: &Flat) -> String {
         let mut text = format!("{}{:?}", flat.structure, Limits::for_eager_calls());
         for batch in &flat.batches {
-            _ = write!(
-                text,
-                "|{} {} {} {:?}",
-                batch.dtype(),
-                batch.rank(),
-                batch.layout(),
-                batch.device()
-            );
+            let (dtype, rank, layout) = (batch.dtype(), batch.rank(), batch.layout());
+            _ = write!(text, "|{dtype} {rank} {layout} {:?}", batch.device());
             _ = match batch.uniform_shape() {
                 _ if !self.full_shape => Ok(()),
                 Some(shape) => write!(text, "{}{shape:?}", batch.len()),

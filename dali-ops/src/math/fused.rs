@@ -173,8 +173,6 @@ impl Formula {
 impl Execution for FusedExpression {
     type Details = Self;
 
-    const FACTS: Facts = Facts::NONE;
-
     fn execute(built: Self, sample: &Sample<'_>, outputs: &mut [TensorMut]) -> Result<()> {
         built.run(sample, &mut outputs[0])
     }

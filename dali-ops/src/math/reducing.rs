@@ -8,6 +8,7 @@ use dali_kernels::math::reduce::{self, Combine, Reduction};
 use smallvec::SmallVec;
 
 use super::fused::{ARITHMETIC, FusedExpression};
+use crate::arguments::not_both;
 use crate::tensors::{layout_of_kept, resolve_axis};
 
 /// What is computed along the axes.
@@ -35,11 +36,7 @@ pub(crate) type Mask = SmallVec<[bool; 5]>;
 
 impl Along {
     pub fn check(&self) -> Result<()> {
-        if self.axes.is_some() && self.names.is_some() {
-            Err(Error::argument("`axes` and `axis_names` cannot be used together"))
-        } else {
-            Ok(())
-        }
+        not_both(["axes", "axis_names"], self.axes.is_some() && self.names.is_some())
     }
 
     /// For each axis of `input`, whether it is one of them. With neither list, all are.

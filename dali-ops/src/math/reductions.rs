@@ -25,15 +25,8 @@ macro_rules! reduction {
             fn describe(&self) -> (Kind, Along, Option<DType>) {
                 let describe: fn(&Self) -> (Kind, Option<DType>) = $describe;
                 let (kind, dtype) = describe(self);
-                (
-                    kind,
-                    Along {
-                        axes: self.axes.clone(),
-                        names: self.axis_names.clone(),
-                        keep_dims: self.keep_dims,
-                    },
-                    dtype,
-                )
+                let (axes, names) = (self.axes.clone(), self.axis_names.clone());
+                (kind, Along { axes, names, keep_dims: self.keep_dims }, dtype)
             }
         }
 

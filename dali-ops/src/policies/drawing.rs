@@ -3,7 +3,7 @@
 use dali_core::__internal::{Execution, Facts};
 use dali_core::{DType, Error, GpuBatch, Plan, Queue, Random, Result, Sample, Tensor, TensorMut};
 use dali_kernels::Cpu;
-use dali_kernels::color::{PixelMap, Stage};
+use dali_kernels::color::{PixelMap, Stage, launch_augmentations};
 use dali_kernels::geometry::warp::{Border, Mapping, Warp};
 
 use super::primitives::{Primitive, Ranges, on_bytes};
@@ -42,12 +42,7 @@ impl Execution for Augmenting {
     }
 
     fn launch(queue: &mut Queue, batch: GpuBatch<'_, Vec<Stage>>) -> Result<()> {
-        dali_kernels::color::launch_augmentations(
-            queue,
-            &batch.details,
-            &batch.inputs[0],
-            &batch.outputs[0],
-        )
+        launch_augmentations(queue, &batch.details, &batch.inputs[0], &batch.outputs[0])
     }
 }
 

@@ -5,6 +5,7 @@ use dali_core::{
 };
 
 use super::{fill, plan_draws};
+use crate::arguments::exclusive;
 
 declare! {
     /// Draws numbers uniformly from a range, or from a list of values.
@@ -60,9 +61,7 @@ impl Operator for Uniform {
     type Details = Domain;
 
     fn check(&self) -> Result<()> {
-        if self.range.is_set() && self.values.is_set() {
-            return Err(Error::argument("`range` and `values` cannot be used together"));
-        }
+        exclusive(&self.range, &self.values)?;
         self.values.constant().cloned().map(Domain::values).transpose()?;
         self.range.constant().map_or(Ok(()), |bounds| Domain::range(bounds).map(drop))
     }

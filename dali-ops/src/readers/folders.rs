@@ -34,12 +34,8 @@ pub(crate) fn glob_set(
         |error: globset::Error| Error::argument(format!("`{argument}` has a bad pattern: {error}"));
     let mut set = GlobSetBuilder::new();
     for pattern in patterns {
-        set.add(
-            GlobBuilder::new(pattern)
-                .case_insensitive(!case_sensitive)
-                .build()
-                .map_err(bad_pattern)?,
-        );
+        let glob = GlobBuilder::new(pattern).case_insensitive(!case_sensitive).build();
+        set.add(glob.map_err(bad_pattern)?);
     }
     set.build().map_err(bad_pattern)
 }
@@ -75,12 +71,8 @@ pub(crate) fn find_files(
         report(name.as_ref(), if filters.files.is_match(name) { loose } else { Found::Filtered })
     });
     if is_flat {
-        classes = root
-            .canonicalize()
-            .ok()
-            .and_then(|root| root.file_name().map(OsStr::to_owned))
-            .into_iter()
-            .collect();
+        let whole = root.canonicalize().unwrap_or_default();
+        classes = whole.file_name().map(OsStr::to_owned).into_iter().collect();
     }
     Ok(classes.iter().map(|name| name.to_string_lossy().into_owned()).collect())
 }

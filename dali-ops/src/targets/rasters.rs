@@ -134,10 +134,8 @@ impl Raster {
                 warp.run(&cpu, (&windowed::whole(input, sample)?).try_into()?, output.into())
             }
             Self::Instances(warp, places) => {
-                let (single, dtype) = (
-                    Warp { input: Grid { volumes: 1, ..warp.input }, ..warp.clone() },
-                    input.dtype(),
-                );
+                let single = Warp { input: Grid { volumes: 1, ..warp.input }, ..warp.clone() };
+                let dtype = input.dtype();
                 let [from, to] =
                     [warp.input, warp.output()].map(|grid| grid.volume_len() * dtype.size());
                 for (place, written) in places.iter().zip(output.bytes_mut().chunks_mut(to)) {

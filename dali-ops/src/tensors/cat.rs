@@ -4,6 +4,7 @@ use smallvec::SmallVec;
 
 use super::joining::{Joining, check_shapes, common_layout};
 use super::resolve_axis;
+use crate::arguments::not_both;
 
 declare! {
     /// Joins its inputs along an axis that they have. They need one type, and one shape on the
@@ -28,10 +29,7 @@ impl Planner for Cat {
     type Execution = Joining;
 
     fn check(&self) -> Result<()> {
-        if self.axis.is_some() && self.axis_name.is_some() {
-            return Err(Error::argument("`axis` and `axis_name` cannot be used together"));
-        }
-        Ok(())
+        not_both(["axis", "axis_name"], self.axis.is_some() && self.axis_name.is_some())
     }
 
     fn plan(&self, sample: &Sample<'_>) -> Result<Plan<usize>> {

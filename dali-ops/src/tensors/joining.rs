@@ -1,6 +1,6 @@
 //! What `cat` and `stack` share.
 
-use dali_core::__internal::{Execution, Facts};
+use dali_core::__internal::Execution;
 use dali_core::{Error, GpuBatch, Layout, Queue, Result, Sample, Tensor, TensorMut};
 use dali_kernels::Isa;
 use smallvec::SmallVec;
@@ -47,8 +47,6 @@ pub struct Joining;
 
 impl Execution for Joining {
     type Details = usize;
-
-    const FACTS: Facts = Facts::NONE;
 
     fn execute(rounds: usize, sample: &Sample<'_>, outputs: &mut [TensorMut]) -> Result<()> {
         let inputs: SmallVec<[&[u8]; 4]> =

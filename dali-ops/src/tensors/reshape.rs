@@ -137,11 +137,9 @@ impl NewShape<'_> {
     }
 
     fn extents(&self, sample: &Sample<'_>) -> Result<Option<Vec<i64>>> {
-        let (input, relative, sources) = (
-            sample.input(0).shape(),
-            self.relative.optional(sample)?,
-            self.sources.optional(sample)?,
-        );
+        let input = sample.input(0).shape();
+        let relative = self.relative.optional(sample)?;
+        let sources = self.sources.optional(sample)?;
         if let Some(given) = sample.inputs().get(1) {
             if self.shape.is_set()
                 || relative.is_some()

@@ -3,8 +3,8 @@ use dali_core::{Arg, Error, Node, Plan, Result, Sample, declare};
 use dali_kernels::geometry::window::Assembly;
 
 use super::{layout_of_kept, resolve_axis};
+use crate::arguments::exclusive;
 use crate::geometry::assembling::Assembling;
-use crate::geometry::exclusive;
 
 declare! {
     /// Indexes one axis as Python does: `[at]` or `[start:stop:step]`.

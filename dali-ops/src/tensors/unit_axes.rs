@@ -98,10 +98,9 @@ impl Planner for ExpandDims {
                 "`axes` must be different places among {rank} axes, but is {axes:?}"
             )));
         }
-        let (mut shape, mut layout) = (
-            input.shape().to_vec(),
-            if names.is_empty() && !axes.is_empty() { Layout::NONE } else { input.layout() },
-        );
+        let mut shape = input.shape().to_vec();
+        let mut layout =
+            if names.is_empty() && !axes.is_empty() { Layout::NONE } else { input.layout() };
         for (axis, given) in places {
             shape.insert(axis as usize, 1);
             layout = names

@@ -190,7 +190,8 @@ fn files_are_paired_by_name_and_not_by_their_order() {
     assert_eq!(pairs(reader.clone()).unwrap(), expected);
     let mut shuffled = pairs(reader.random_shuffle(true)).unwrap();
     assert_ne!(shuffled, expected);
-    (shuffled.sort(), expected.sort());
+    shuffled.sort();
+    expected.sort();
     assert_eq!(shuffled, expected);
 
     let root = folder(&["7.jpg", "7.png"]);

@@ -95,12 +95,8 @@ impl Job {
                 None => make_dense(batch, &self.runtime.pool),
             }
         };
-        let batches = self
-            .runtime
-            .program
-            .outputs
-            .iter()
-            .map(|output| collect(output).map_err(|error| error.at_site(&output.site)));
+        let outputs = self.runtime.program.outputs.iter();
+        let batches = outputs.map(|it| collect(it).map_err(|error| error.at_site(&it.site)));
         Ok(Finished { batches: batches.collect::<Result<_>>()?, queue: lock(&self.queue).take() })
     }
 

@@ -67,12 +67,8 @@ impl Job {
         let wants_block = |it: &Destination| {
             (it.delivered || it.uploaded) && !it.was_ragged.load(Ordering::Relaxed)
         };
-        let dense: Vec<_> = runtime
-            .program
-            .destinations
-            .iter()
-            .map(|it| wants_block(it).then(|| DenseOutput::new(rows.len())))
-            .collect();
+        let block = |it| wants_block(it).then(|| DenseOutput::new(rows.len()));
+        let dense: Vec<_> = runtime.program.destinations.iter().map(block).collect();
         Self {
             queue: Mutex::new(None),
             whole_inputs: dense.iter().map(|_| OnceLock::new()).collect(),
@@ -266,13 +262,8 @@ impl Job {
         let pinned = self.runtime.gpu.as_ref().filter(|_| uploaded).map(|gpu| &gpu.pinned);
         let allocator =
             Allocator { pool, pinned, limits, dense: &self.dense[step.writes.clone()], index };
-        let mut sample = Sample::new(
-            &read,
-            step.input_count,
-            self.runtime.is_seeded.then_some(step.key),
-            row.position,
-            allocator,
-        );
+        let key = self.runtime.is_seeded.then_some(step.key);
+        let mut sample = Sample::new(&read, step.input_count, key, row.position, allocator);
         sample.whole_input = step.reads.first().and_then(|&value| self.whole_inputs[value].get());
         match &step.action {
             SampleAction::Read(place) => {

@@ -76,13 +76,8 @@ impl Sources {
         {
             Some(callback) => {
                 let rewinds = self.settings.rewinds_collections;
-                self.callbacks.push(CallbackSource::new(
-                    slot,
-                    callback,
-                    key,
-                    rewinds,
-                    &self.memory,
-                )?)
+                let source = CallbackSource::new(slot, callback, key, rewinds, &self.memory)?;
+                self.callbacks.push(source)
             }
             None => self.fed.push(slot),
         }

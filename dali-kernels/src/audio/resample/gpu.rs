@@ -4,9 +4,9 @@ use dali_core::{Batch, Kernel, Queue, Result};
 
 use super::bank::{Bank, Design};
 use super::{PARTS, Resampling, rescaling};
-use crate::gpu::{c_type, descriptor, kernel};
+use crate::gpu::{c_type, descriptors, kernel};
 
-descriptor! {
+descriptors! {
     struct Sound {
         from: u64,
         to: u64,

@@ -3,12 +3,12 @@ use dali_core::{Batch, DType, Queue, Result};
 use super::steps::queue_channel_lookups;
 use super::{Job, jobs};
 use crate::color::{Curve, Levels};
-use crate::gpu::{descriptor, kernel};
+use crate::gpu::{descriptors, kernel};
 
 /// The pixels whose values in one channel a block counts.
 const PART_PIXELS: usize = 16 << 10;
 
-descriptor!(
+descriptors! {
     struct Sample {
         from: u64,
         counts: u64,
@@ -19,7 +19,7 @@ descriptor!(
         curve: u32,
         factor: f32,
     }
-);
+}
 
 /// Queues [`Levels::run`] for a batch on the GPU.
 pub fn launch_levels(

@@ -2,9 +2,9 @@ use dali_core::{Batch, Queue, Result};
 
 use crate::Isa;
 use crate::color::{Paint, Patch};
-use crate::gpu::{blocks, c_type, c_word, descriptor, kernel, real_for};
+use crate::gpu::{blocks, c_type, c_word, descriptors, kernel, real_for};
 
-descriptor!(
+descriptors! {
     struct BlendSample {
         first: u64,
         second: u64,
@@ -12,9 +12,6 @@ descriptor!(
         len: u64,
         share: f64,
     }
-);
-
-descriptor!(
     struct PatchSample {
         from: u64,
         to: u64,
@@ -27,7 +24,7 @@ descriptor!(
         count: u64,
         seed: u64,
     }
-);
+}
 
 /// Queues [`blend`](crate::color::blend) for two batches on the GPU.
 pub fn launch_blend(queue: &mut Queue, share: f32, inputs: &[Batch], output: &Batch) -> Result<()> {

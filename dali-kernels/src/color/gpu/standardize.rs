@@ -2,7 +2,7 @@ use bytemuck::Zeroable;
 use dali_core::{Batch, DType, Kernel, Queue, Result};
 
 use crate::color::Standardization;
-use crate::gpu::{blocks, c_type, descriptor, kernel, real_for};
+use crate::gpu::{blocks, c_type, descriptors, kernel, real_for};
 
 /// A count, a mean and a sum of squares.
 const MOMENTS_BYTES: u64 = 24;
@@ -11,7 +11,7 @@ const STATISTICS_BYTES: u64 = 16;
 /// The offset of values that are not given.
 const MEASURED: u64 = u64::MAX;
 
-descriptor!(
+descriptors! {
     struct Sample {
         from: u64,
         to: u64,
@@ -21,9 +21,6 @@ descriptor!(
         statistics: u64,
         shift: f64,
     }
-);
-
-descriptor!(
     struct Group {
         moments: u64,
         slices: u64,
@@ -35,7 +32,7 @@ descriptor!(
         epsilon: f64,
         scale: f64,
     }
-);
+}
 
 /// Queues [`Standardization::measure`] and [`Standardization::run`] for a batch on the GPU. With
 /// `together`, all samples share their statistics.

@@ -3,13 +3,13 @@ use dali_core::{Batch, DType, Kernel, Queue, Result};
 
 use super::{Job, jobs};
 use crate::color::{PixelMap, Step};
-use crate::gpu::{Pass, blocks, c_type, c_word, descriptor, kernel, real_for};
+use crate::gpu::{Pass, blocks, c_type, c_word, descriptors, kernel, real_for};
 use crate::{Isa, View, ViewMut};
 
 /// The pixels that a thread multiplies at a time.
 const MATRIX_RUN: usize = 4;
 
-descriptor!(
+descriptors! {
     struct ToneSample {
         from: u64,
         to: u64,
@@ -18,9 +18,6 @@ descriptor!(
         offset: f64,
         threshold: f64,
     }
-);
-
-descriptor!(
     struct MatrixSample {
         from: u64,
         to: u64,
@@ -29,9 +26,6 @@ descriptor!(
         fixed_rows: [[i32; 4]; 3],
         shift: u64,
     }
-);
-
-descriptor!(
     struct LookupSample {
         from: u64,
         to: u64,
@@ -40,7 +34,7 @@ descriptor!(
         last: u64,
         extents: [u64; 3],
     }
-);
+}
 
 /// Queues [`Step::run`] for a batch on the GPU.
 pub fn launch_steps(

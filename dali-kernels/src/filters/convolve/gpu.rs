@@ -4,7 +4,7 @@ use dali_core::{Batch, DType, Queue, Result};
 
 use super::Convolution;
 use crate::gpu::{
-    Elements, Pass, SHARED_BYTES, WARPS, blocks, descriptor, kernel, real_for, real_table,
+    Elements, Pass, SHARED_BYTES, WARPS, blocks, descriptors, kernel, real_for, real_table,
 };
 
 const TILE_ROWS: usize = 32;
@@ -12,7 +12,7 @@ const TILE_LEN: usize = 128;
 /// The axes in the order of their passes.
 const ORDER: [usize; 3] = [0, 2, 1];
 
-descriptor!(
+descriptors! {
     struct Tiled {
         from: u64,
         to: u64,
@@ -24,8 +24,6 @@ descriptor!(
         margin: u64,
         tiles: [u64; 2],
     }
-);
-descriptor!(
     struct AlongAxis {
         from: u64,
         to: u64,
@@ -35,7 +33,7 @@ descriptor!(
         radius: u64,
         extents: [u64; 3],
     }
-);
+}
 
 /// Queues [`Convolution::run`] for a batch on the GPU.
 pub fn launch(

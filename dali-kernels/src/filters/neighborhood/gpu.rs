@@ -5,9 +5,9 @@ use dali_core::{Batch, DType, Queue, Result};
 use super::median::order_flips;
 use super::{Correlation, Neighborhood};
 use crate::color::gpu::{Job, jobs};
-use crate::gpu::{Pass, blocks, c_word, descriptor, kernel, real_for};
+use crate::gpu::{Pass, blocks, c_word, descriptors, kernel, real_for};
 
-descriptor!(
+descriptors! {
     struct Sample {
         from: u64,
         to: u64,
@@ -24,7 +24,7 @@ descriptor!(
         weights_step: u64,
         fill_step: u64,
     }
-);
+}
 
 fn describe<P>(around: &Neighborhood, job: &Job<'_, P>) -> (Sample, usize) {
     let (output, signed) =

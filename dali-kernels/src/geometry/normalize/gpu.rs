@@ -4,9 +4,9 @@ use bytemuck::Zeroable;
 use dali_core::{Batch, Queue, Result};
 
 use super::{Channel, CropAxis, Normalization};
-use crate::gpu::{blocks, c_type, descriptor, kernel, real_for};
+use crate::gpu::{blocks, c_type, descriptors, kernel, real_for};
 
-descriptor!(
+descriptors! {
     struct Sample {
         from: u64,
         to: u64,
@@ -18,7 +18,7 @@ descriptor!(
         inside_start: [u64; 5],
         inside_len: [u64; 5],
     }
-);
+}
 
 /// Queues [`Normalization::run`] for a batch on the GPU.
 pub fn launch(

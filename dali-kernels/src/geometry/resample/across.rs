@@ -189,10 +189,8 @@ impl<'a, A: Real> Across<'a, A> {
             for (group, result) in result.chunks_exact_mut(N * column_len).enumerate() {
                 let mut totals = [[Vector::<A, S>::splat(simd, A::from_f64(-0.0)); DEPTH]; N];
                 for (pixel, &weight) in pixels.chunks_exact(pixel_len).zip(weights) {
-                    let (pixel, weight) = (
-                        &pixel[group * N * column_len..][..N * column_len],
-                        Vector::<A, S>::splat(simd, weight),
-                    );
+                    let pixel = &pixel[group * N * column_len..][..N * column_len];
+                    let weight = Vector::<A, S>::splat(simd, weight);
                     for (place, total) in totals.as_flattened_mut().iter_mut().enumerate() {
                         *total = Vector::<A, S>::from_slice(simd, &pixel[place * lanes..][..lanes])
                             .mul_add_precise(weight, *total);

@@ -197,10 +197,8 @@ impl<'a, A: Real> PlaneResampler<'a, A> {
     fn fill_block(&mut self, plane: Source<'_, A>, stride: usize, block: usize) {
         let (place, len) = (block % self.held.len(), self.blocks.len() / self.held.len());
         self.held[place] = block;
-        let (rows, output) = (
-            block * self.block_rows..self.along_y.used.len(),
-            &mut self.blocks[place * len..][..len],
-        );
+        let rows = block * self.block_rows..self.along_y.used.len();
+        let output = &mut self.blocks[place * len..][..len];
         let (across, len) = (&mut self.across, self.input_len);
         // Most of a narrow window's rows would be fetched in vain.
         let fetched = if 2 * len > stride {

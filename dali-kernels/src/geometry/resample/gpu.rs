@@ -5,29 +5,27 @@ use rayon::prelude::*;
 
 use super::Resampling;
 use super::weights::Weights;
-use crate::gpu::{Elements, Pass, WARPS, blocks, c_word, descriptor, kernel, real_for, real_table};
+use crate::gpu::{
+    Elements, Pass, WARPS, blocks, c_word, descriptors, kernel, real_for, real_table,
+};
 
 /// The shared memory of each warp.
 const STAGED_BYTES: usize = 4096;
 /// The most output elements in a strip, so that enlarging a narrow image still makes many blocks.
 const STRIP_LEN: usize = 1024;
 
-descriptor!(
+descriptors! {
     struct Span {
         first: u64,
         len: u32,
         weights: u32,
     }
-);
-descriptor!(
     struct Strip {
         first_pixel: u64,
         pixels: u64,
         first_element: u64,
         len: u64,
     }
-);
-descriptor!(
     struct InStrips {
         from: u64,
         to: u64,
@@ -42,8 +40,6 @@ descriptor!(
         strips: u64,
         strip_count: u64,
     }
-);
-descriptor!(
     struct AlongAxis {
         from: u64,
         to: u64,
@@ -52,8 +48,6 @@ descriptor!(
         input_extent: u64,
         extents: [u64; 3],
     }
-);
-descriptor!(
     struct Picked {
         from: u64,
         to: u64,
@@ -62,7 +56,7 @@ descriptor!(
         extents: [u64; 5],
         offsets: [u64; 3],
     }
-);
+}
 
 /// Queues [`Resampling::run`] for a batch on the GPU.
 pub fn launch(

@@ -3,10 +3,10 @@
 use dali_core::{Batch, DType, Queue, Result};
 
 use super::{Interpolation, Mapping, Warp};
-use crate::gpu::{blocks, c_type, c_word, descriptor, kernel, real_for};
+use crate::gpu::{blocks, c_type, c_word, descriptors, kernel, real_for};
 use crate::{Grid, Isa};
 
-descriptor!(
+descriptors! {
     struct Sample {
         from: u64,
         to: u64,
@@ -19,7 +19,7 @@ descriptor!(
         border: u32,
         is_perspective: u32,
     }
-);
+}
 
 /// A warp between two addresses on the GPU.
 #[derive(Clone, Copy)]

@@ -3,7 +3,7 @@
 
 use dali_core::{Batch, Element, Queue, Result};
 
-use crate::gpu::{blocks, c_type, descriptor, kernel, real_for, real_table};
+use crate::gpu::{blocks, c_type, descriptors, kernel, real_for, real_table};
 use crate::simd::{Real, dispatch};
 use crate::tensors::cast::{narrow, widen};
 use crate::{Isa, View, ViewMut};
@@ -11,7 +11,7 @@ use crate::{Isa, View, ViewMut};
 /// About this many elements are converted at a time.
 const CHUNK: usize = 1024;
 
-descriptor!(
+descriptors! {
     struct Sample {
         from: u64,
         to: u64,
@@ -20,7 +20,7 @@ descriptor!(
         rows: u64,
         columns: u64,
     }
-);
+}
 
 /// Multiplies each vector by a matrix, and adds an offset.
 #[derive(Clone, Debug)]

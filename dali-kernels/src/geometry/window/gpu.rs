@@ -6,13 +6,13 @@ use dali_core::{Batch, DType, Queue, Result, Tensor};
 use super::copy::for_each_start;
 use super::{Assembly, Block};
 use crate::Isa;
-use crate::gpu::{blocks, c_type, c_word, descriptor, kernel, real_for};
+use crate::gpu::{blocks, c_type, c_word, descriptors, kernel, real_for};
 use crate::tensors::cast::to_bytes;
 
 /// The axes in a descriptor. A block that has more gets a descriptor for each outer index.
 const AXES: usize = 4;
 
-descriptor!(
+descriptors! {
     struct Strided {
         from: u64,
         to: u64,
@@ -21,7 +21,7 @@ descriptor!(
         from_strides: [i64; AXES],
         to_strides: [i64; AXES],
     }
-);
+}
 
 /// Queues [`Assembly::run`] for a batch on the GPU: one launch for each layer. `source` gives an
 /// input by the sample and its number in the assembly.

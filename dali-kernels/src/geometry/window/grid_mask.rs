@@ -3,14 +3,14 @@
 
 use dali_core::{Batch, Queue, Result};
 
-use crate::gpu::{blocks, c_word, descriptor, kernel};
+use crate::gpu::{blocks, c_word, descriptors, kernel};
 use crate::simd::dispatch;
 use crate::{Grid, Isa, View, ViewMut};
 
 /// The pixels whose mask is found at a time.
 const RUN: usize = 256;
 
-descriptor!(
+descriptors! {
     struct Sample {
         from: u64,
         to: u64,
@@ -20,7 +20,7 @@ descriptor!(
         tile: f32,
         side: f32,
     }
-);
+}
 
 /// The mask of one sample.
 #[derive(Clone, Copy, Debug)]

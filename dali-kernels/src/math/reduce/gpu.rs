@@ -3,7 +3,7 @@
 use dali_core::{Batch, Kernel, Queue, Result};
 
 use super::Reduction;
-use crate::gpu::{ELEMENTS, c_type, descriptor, new_kernel};
+use crate::gpu::{ELEMENTS, c_type, descriptors, new_kernel};
 use crate::math::expression::gpu::{Blame, FUNCTIONS, specialise};
 
 const SOURCES: &[&str] = &[ELEMENTS, FUNCTIONS, include_str!("reduce.cu")];
@@ -12,7 +12,7 @@ const THREADS: usize = 1 << 16;
 const FEWEST_VALUES: usize = 32;
 const MOST_PARTS: usize = 2048;
 
-descriptor! {
+descriptors! {
     struct Sample {
         table: u64,
         parts: u64,

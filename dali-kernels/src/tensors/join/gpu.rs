@@ -2,16 +2,14 @@
 
 use dali_core::{Batch, Queue, Result, Tensor};
 
-use crate::gpu::{blocks, c_word, descriptor, kernel};
+use crate::gpu::{blocks, c_word, descriptors, kernel};
 
-descriptor!(
+descriptors! {
     struct Part {
         from: u64,
         start: u64,
         end: u64,
     }
-);
-descriptor!(
     struct Sample {
         to: u64,
         len: u64,
@@ -19,7 +17,7 @@ descriptor!(
         parts: u64,
         part_count: u64,
     }
-);
+}
 
 /// Queues [`join`](super::join) for a batch on the GPU, with each sample's number of `rounds`.
 pub fn launch(queue: &mut Queue, rounds: &[usize], inputs: &[Batch], output: &Batch) -> Result<()> {

@@ -3,9 +3,9 @@
 use dali_core::{Batch, Error, Queue, Result, Tensor};
 
 use super::{BadLabel, OneHot, stored};
-use crate::gpu::{blocks, c_type, c_word, descriptor, kernel};
+use crate::gpu::{blocks, c_type, c_word, descriptors, kernel};
 
-descriptor!(
+descriptors! {
     struct Sample {
         labels: u64,
         to: u64,
@@ -17,7 +17,7 @@ descriptor!(
         error_record: u64,
         error_tag: u64,
     }
-);
+}
 
 /// Queues [`OneHot::run`] for a batch on the GPU. When the work is done, `refuse` explains the first
 /// bad label, given the sample that has it.

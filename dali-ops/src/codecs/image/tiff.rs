@@ -65,10 +65,8 @@ pub(super) fn decode(
     // A tile may claim to be far larger than its image.
     let (chunk_width, chunk_height) = decoder.chunk_dimensions();
     check_pixels([header.size[0].min(chunk_height as usize), chunk_width as usize], limits)?;
-    let (layout, bits) = (
-        decoder.image_buffer_layout().map_err(explain)?,
-        decoder.colortype().map_err(explain)?.bit_depth(),
-    );
+    let layout = decoder.image_buffer_layout().map_err(explain)?;
+    let bits = decoder.colortype().map_err(explain)?.bit_depth();
     if layout.planes == 1 && bits >= 8 && layout.complete_len == target.len() {
         return decoder.read_image_bytes(target).map_err(explain);
     }

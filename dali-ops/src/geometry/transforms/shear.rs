@@ -2,8 +2,8 @@ use dali_core::__internal::Planner;
 use dali_core::{Arg, Error, Node, Plan, Result, Rule, Sample, declare};
 
 use super::{MOST_DIMS, WritingMatrix, order_argument, per_dim, plan_chain};
+use crate::arguments::exclusive;
 use crate::geometry::affine::Affine;
-use crate::geometry::exclusive;
 
 declare! {
     /// Makes the matrix of a shear, for `warp_affine` or `coord_transform`.

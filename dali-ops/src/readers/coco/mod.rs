@@ -7,8 +7,9 @@ use std::path::{Path, PathBuf};
 use dali_core::{
     Dataset, Error, Node, Reader, Result, Rule, Sampling, declare, sampling_arguments,
 };
-
 use dataset::Annotated;
+
+use crate::arguments::not_both;
 
 declare! {
     /// Reads images with annotations in COCO's format, in the order of their ids.
@@ -68,11 +69,7 @@ impl CocoReader {
 
 impl Reader for CocoReader {
     fn check(&self) -> Result<()> {
-        if self.polygon_masks && self.pixelwise_masks {
-            return Err(Error::argument(
-                "`polygon_masks` and `pixelwise_masks` cannot be used together",
-            ));
-        }
+        not_both(["polygon_masks", "pixelwise_masks"], self.polygon_masks && self.pixelwise_masks)?;
         self.paths().map(drop)
     }
 
