@@ -10,7 +10,7 @@ fn a_caught_panic_is_an_error_with_its_place_and_others_are_still_printed() {
         let failing = map_samples("failing", |_| -> dali_core::Result<dali_core::Tensor> {
             panic!("the caught one")
         });
-        println!("{}", failing.run(&Batch::from_scalars([1; 4]).unwrap()).unwrap_err());
+        println!("{}", failing.run(Batch::from_scalars([1; 4]).unwrap()).unwrap_err());
         panic!("the loose one");
     }
     let output = Command::new(std::env::current_exe().unwrap())

@@ -80,7 +80,7 @@ fn every_sample_comes_exactly_once_whatever_the_ranks_seeds_and_restarts() {
             story += &format!("; {steps} steps of {batch_size} on {ranks}, saved by {saver}");
             for _ in 0..steps {
                 let stepped = job.step(&mut seen);
-                assert!(policy == LastBatch::Partial || stepped % ranks == 0, "{story}");
+                assert!(policy == LastBatch::Partial || stepped.is_multiple_of(ranks), "{story}");
                 if stepped == ranks {
                     continue;
                 }
