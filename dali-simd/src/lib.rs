@@ -3,6 +3,9 @@
 //! This crate serves the other crates of dali-rs alone, and its interface may change in any release.
 #![expect(missing_docs)]
 
+mod blocks;
+
+pub use blocks::{BLOCK, Blocks};
 pub use fearless_simd;
 use fearless_simd::Level;
 

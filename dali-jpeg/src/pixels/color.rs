@@ -94,9 +94,9 @@ fn ycbcr_to_rgb<S: Blocks>(simd: S, [y, cb, cr]: [S::u8s; 3]) -> [S::u8s; 3] {
     let even = convert(simd, y[0], cb[0] - 128, cr[0] - 128);
     let odd = convert(simd, y[1], cb[1] - 128, cr[1] - 128);
     [
-        simd.pack_bytes(even[0], odd[0]).to_bytes(),
-        simd.pack_bytes(even[1], odd[1]).to_bytes(),
-        simd.pack_bytes(even[2], odd[2]).to_bytes(),
+        simd.pack_halves(even[0], odd[0]).to_bytes(),
+        simd.pack_halves(even[1], odd[1]).to_bytes(),
+        simd.pack_halves(even[2], odd[2]).to_bytes(),
     ]
 }
 

@@ -198,6 +198,6 @@ fn transpose_pairs<S: Blocks>(simd: S, [a, b, c, d]: [S::i16s; 4]) -> [S::i16s; 
 /// Turns four columns into rows of four bytes: the upper four rows, then the lower.
 #[inline(always)]
 fn join_columns<S: Blocks>(simd: S, [a, b, c, d]: [S::i16s; 4]) -> [S::i16s; 2] {
-    let [left, right] = simd.zip::<8>(simd.pack_bytes(a, c), simd.pack_bytes(b, d));
+    let [left, right] = simd.zip::<8>(simd.pack_halves(a, c), simd.pack_halves(b, d));
     simd.zip::<16>(left, right)
 }

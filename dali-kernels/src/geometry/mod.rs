@@ -1,5 +1,6 @@
 //! Kernels that move pixels and points.
 
+mod gather;
 pub mod normalize;
 pub mod resample;
 pub mod warp;

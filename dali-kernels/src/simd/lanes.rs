@@ -7,7 +7,7 @@ use super::MAX_LANES;
 use super::square::{Rows, Square, transposed};
 
 /// An instruction set.
-pub(crate) trait Lanes: Simd {
+pub(crate) trait Lanes: dali_simd::Blocks {
     /// The parts of a vector that a byte shuffle cannot cross: 1 or 2.
     const WINDOWS: usize = 1;
 

@@ -10,13 +10,13 @@ mod real;
 mod square;
 mod traffic;
 
-pub(crate) use dali_simd::{Baseline, dispatch, dispatch_fused};
+pub(crate) use dali_simd::{BLOCK, Baseline, dispatch, dispatch_fused};
 pub use isa::Isa;
 pub(crate) use lanes::Lanes;
 pub(crate) use picks::{PICK_SLACK, Picks};
 pub(crate) use real::{Real, Vector};
 pub(crate) use square::{Rows, Square, store_square};
-pub(crate) use traffic::{Ahead, Stores, prefetch};
+pub(crate) use traffic::{Ahead, Stores, prefetch, prefetch_all};
 
 /// The most lanes in a vector of reals. Scratch rows are padded to a multiple of it.
 pub(crate) const MAX_LANES: usize = 16;

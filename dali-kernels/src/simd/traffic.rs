@@ -4,8 +4,8 @@
 use bytemuck::Pod;
 use fearless_simd::prelude::*;
 
-use super::Lanes;
-use crate::ViewMut;
+use super::{Lanes, dispatch};
+use crate::{Isa, ViewMut};
 
 const LINE: usize = 64;
 
@@ -22,6 +22,11 @@ impl Stores {
     pub fn for_rows(output: &ViewMut<'_>, row_len: usize) -> Self {
         let ends = output.bytes.as_ptr().addr() | (row_len * output.dtype.size());
         Self { stream: output.outlives_cache && ends.is_multiple_of(LINE) }
+    }
+
+    /// Copies rows of a kernel's output from the cache.
+    pub fn copy_out(self, isa: Isa, input: &[u8], output: &mut [u8]) {
+        dispatch!(isa, simd => self.copy(simd, input, output));
     }
 
     /// Each thread must call this after its last `put`, before anything reads the output.
@@ -90,6 +95,14 @@ impl<'a> Ahead<'a> {
             prefetch(line.as_ptr());
         }
     }
+}
+
+/// Asks for all of `bytes`.
+#[inline(always)]
+pub(crate) fn prefetch_all(bytes: &[u8]) {
+    (0..bytes.len() + LINE - 1)
+        .step_by(LINE)
+        .for_each(|at| prefetch(bytes.as_ptr().wrapping_add(at)));
 }
 
 /// Asks for the line at `address`, which need not be valid.

@@ -92,7 +92,7 @@ impl FusedExpression {
         self.explain(self.expression.run(&Cpu::new(sample.limits())?, output.into())?)
     }
 
-    fn launch_all(queue: &mut Queue, all: Vec<Self>, output: &Batch) -> Result<()> {
+    pub fn launch_all(queue: &mut Queue, all: Vec<Self>, output: &Batch) -> Result<()> {
         let blame = all[0].blame();
         let all: Vec<_> = all.into_iter().map(|built| built.expression).collect();
         expression::launch(queue, &all, output, blame)

@@ -1,7 +1,11 @@
-use dali_core::__internal::{Facts, Planner};
-use dali_core::{Error, Layout, Node, Plan, Result, Sample, declare};
+use dali_core::__internal::{Execution, Facts, Planner};
+use dali_core::{
+    Error, GpuBatch, Layout, Node, Plan, Queue, Result, Sample, Tensor, TensorMut, declare,
+};
+use dali_kernels::geometry::window::Assembly;
 use dali_kernels::math::expression::Axes;
 
+use crate::geometry::assembling::Assembling;
 use crate::math::fused::FusedExpression;
 
 declare! {
@@ -36,7 +40,7 @@ impl Transpose {
 }
 
 impl Planner for Transpose {
-    type Execution = FusedExpression;
+    type Execution = Transposing;
 
     fn check(&self) -> Result<()> {
         let perm = self.perm.as_deref().unwrap_or_default();
@@ -50,11 +54,7 @@ impl Planner for Transpose {
         Layout::new(&self.output_layout).map(drop)
     }
 
-    fn facts(&self) -> Facts {
-        Facts::KEEPS_TYPE
-    }
-
-    fn plan(&self, sample: &Sample<'_>) -> Result<Plan<FusedExpression>> {
+    fn plan(&self, sample: &Sample<'_>) -> Result<Plan<Transposing>> {
         let (input, rank) = (sample.input(0), sample.input(0).rank());
         let order: Axes = self.perm.as_ref().map_or_else(
             || (0..rank).rev().collect(),
@@ -79,11 +79,44 @@ impl Planner for Transpose {
             }
         };
         let shape: Axes = order.iter().map(|&axis| input.shape()[axis]).collect();
-        let mut built = FusedExpression::new(&shape);
-        built.expression.read_strided(
-            input,
-            order.iter().map(|&axis| input.shape()[axis + 1..].iter().product()).collect(),
-        );
-        Ok(Plan::new(built).output(input.dtype(), &shape, layout))
+        let strides =
+            order.iter().map(|&axis| input.shape()[axis + 1..].iter().product()).collect();
+        Ok(Plan::new(Transposing { strides }).output(input.dtype(), &shape, layout))
+    }
+}
+
+/// The input's stride along each axis of the output.
+pub struct Transposing {
+    strides: Axes,
+}
+
+impl Transposing {
+    fn expression(self, input: &Tensor, shape: &[usize]) -> FusedExpression {
+        let mut built = FusedExpression::new(shape);
+        built.expression.read_strided(input, self.strides);
+        built
+    }
+}
+
+impl Execution for Transposing {
+    type Details = Self;
+
+    const FACTS: Facts = Facts::KEEPS_TYPE;
+
+    fn execute(it: Self, sample: &Sample<'_>, outputs: &mut [TensorMut]) -> Result<()> {
+        let (input, shape) = (sample.input(0), outputs[0].shape());
+        // A strided copy takes long over short rows, such as those that interleave channels.
+        if shape.last().is_none_or(|&last| last < 8) && it.strides.last() != Some(&1) {
+            return it.expression(input, shape).run(sample, &mut outputs[0]);
+        }
+        let mut copy = Assembly::new(shape);
+        copy.strided(0, 0, &it.strides.iter().map(|&it| it as isize).collect::<Vec<_>>());
+        Assembling::execute(copy, sample, outputs)
+    }
+
+    fn launch(queue: &mut Queue, batch: GpuBatch<'_, Self>) -> Result<()> {
+        let samples = batch.details.into_iter().zip(&batch.inputs[0]).zip(&batch.outputs[0]);
+        let all = samples.map(|((it, from), to)| it.expression(from, to.shape())).collect();
+        FusedExpression::launch_all(queue, all, &batch.outputs[0])
     }
 }

@@ -2,6 +2,7 @@
 
 mod bordered;
 mod cpu;
+mod fixed;
 mod gpu;
 mod integer;
 mod unrolled;
@@ -25,8 +26,12 @@ pub struct Convolution {
 }
 
 impl Convolution {
-    /// Convolves `input` into `output`. Nothing is rounded between passes.
+    /// Convolves `input` into `output`. Between passes, a blur of bytes keeps 6 bits after the
+    /// point, and others all.
     pub fn run(&self, cpu: &Cpu, input: View<'_>, output: ViewMut<'_>) -> Result<()> {
+        if let Some(blur) = fixed::FixedBlur::of(self, input.dtype, output.dtype) {
+            return rows::run_in::<f32>(&blur, cpu, input, output);
+        }
         if let Some(blur) = unrolled::Unrolled::of(self, cpu.isa, input.dtype, output.dtype) {
             return rows::run_in::<f32>(&blur, cpu, input, output);
         }

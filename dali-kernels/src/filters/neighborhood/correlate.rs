@@ -57,9 +57,12 @@ impl Correlation {
         for (frame, (weights, fill)) in own.enumerate() {
             let (from, to) =
                 (input.part(frame * from_len, from_len), output.part(frame * to_len, to_len));
-            match f32::holds(input.dtype) {
-                true => Self::run_in::<f32>(&one, cpu, from, weights, fill, to)?,
-                false => Self::run_in::<f64>(&one, cpu, from, weights, fill, to)?,
+            match one.box_weight(weights, from.dtype, to.dtype) {
+                Some(weight) => one.box_sum(cpu, from, weight, fill, to)?,
+                None if f32::holds(input.dtype) => {
+                    Self::run_in::<f32>(&one, cpu, from, weights, fill, to)?
+                }
+                None => Self::run_in::<f64>(&one, cpu, from, weights, fill, to)?,
             }
         }
         if self.sharpening.is_some() {
@@ -81,7 +84,11 @@ impl Correlation {
         let mut sums = Scratch::<A>::new(&[row_len], &cpu.limits)?;
         let tap =
             |(offset, &weight): (usize, &f32)| Tap { offset, weight: A::from_f64(weight.into()) };
-        let taps: Vec<Tap<A>> = around.offsets().zip(weights).map(tap).collect();
+        // A weight of 0 still passes on a NaN, which only floats have.
+        let counts = |&(offset, &weight): &(usize, &f32)| {
+            weight != 0.0 || input.dtype.is_float() || offset == 0
+        };
+        let taps: Vec<Tap<A>> = around.offsets().zip(weights).filter(counts).map(tap).collect();
         around.in_bands(cpu, input, fill, &mut |band| {
             widen(cpu.isa, band.elements.part(0, reals.len()), &mut reals);
             for (place, row) in band.rows.enumerate() {

@@ -1,5 +1,6 @@
 //! Filters whose window is not separable: correlation with any weights, and the median.
 
+mod box_sum;
 mod correlate;
 pub(crate) mod gpu;
 mod median;

@@ -5,6 +5,7 @@ use std::ops::Range;
 use dali_core::Result;
 
 use super::across::{Across, block_rows};
+use super::fixed::FixedResampler;
 use super::weights::Weights;
 use crate::rows::{Filter, Sink, Source, Tap, copy_row, final_sum, planes, weighted_sum};
 use crate::scratch::{Scratch, odd_stride};
@@ -16,6 +17,8 @@ pub(super) struct Weighted {
     pub weights: [Weights; 3],
     /// The order decides the last bits, so it must not depend on the machine or on a window.
     pub width_first: bool,
+    /// Whether bytes go to bytes in fixed point. The same holds of this.
+    pub is_fixed: bool,
 }
 
 impl Weighted {
@@ -39,6 +42,19 @@ impl<A: Real> Filter<A> for Weighted {
     ) -> Result<()> {
         let (input, output) = (self.input, self.output());
         let [along_z, along_y, along_x] = &self.weights;
+        let corner = along_y.used.start * input.row_len() + along_x.used.start * input.channels;
+        if self.is_fixed
+            && let (Source::Bytes(from), Sink::Bytes(to)) = (source, &mut sink)
+        {
+            let mut resampler = FixedResampler::new(cpu, &self.weights, input.channels)?;
+            return planes(output, rows).try_for_each(|plane| {
+                let from = &from[plane.volume * input.volume_len() + corner..];
+                resampler.run(from, input.row_len(), plane.ys.clone(), &mut |ys, band| {
+                    let start = (plane.first + ys.start - plane.ys.start) * output.row_len();
+                    stores.copy_out(cpu.isa, band, &mut to[start..][..band.len()]);
+                })
+            });
+        }
         let blends_planes = along_z.longest > 1;
         let reads_bytes = matches!(source, Source::Bytes(_)) && !blends_planes;
         let mut resampler = PlaneResampler::new(cpu, self, reads_bytes, stores)?;
@@ -46,7 +62,6 @@ impl<A: Real> Filter<A> for Weighted {
         let mut blend =
             Scratch::<A>::new(&[if blends_planes { used_rows } else { 0 }, used_len], &cpu.limits)?;
 
-        let corner = along_y.used.start * input.row_len() + along_x.used.start * input.channels;
         for plane in planes(output, rows) {
             let volume = source.skip(plane.volume * input.volume_len() + corner);
             let sink = sink.part(plane.first * output.row_len(), plane.ys.len() * output.row_len());
@@ -74,7 +89,7 @@ impl<A: Real> Filter<A> for Weighted {
 }
 
 /// Resamples planes, given from the first row and column that are used.
-pub(super) struct PlaneResampler<'a, A> {
+struct PlaneResampler<'a, A> {
     isa: Isa,
     along_y: &'a Weights,
     width_first: bool,

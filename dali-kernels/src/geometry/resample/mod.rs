@@ -2,6 +2,7 @@
 
 mod across;
 mod cpu;
+mod fixed;
 mod gpu;
 mod nearest;
 mod part;
@@ -90,7 +91,8 @@ impl Resampling {
         self.axes.iter().all(|axis| axis.window == Window::Nearest)
     }
 
-    /// Resamples `input` into `output`. Nothing is rounded between passes.
+    /// Resamples `input` into `output`. Between passes, bytes keep 7 bits after the point, and
+    /// other types all.
     pub fn run(&self, cpu: &Cpu, input: View<'_>, output: ViewMut<'_>) -> Result<()> {
         if output.bytes.is_empty() {
             return Ok(());
@@ -100,7 +102,21 @@ impl Resampling {
         }
         let (weights, width_first) =
             (self.weights(&cpu.limits)?, self.goes_width_first(input.dtype));
-        rows::run(&cpu::Weighted { input: self.input, weights, width_first }, cpu, input, output)
+        let is_fixed = self.suits_fixed_point();
+        rows::run(
+            &cpu::Weighted { input: self.input, weights, width_first, is_fixed },
+            cpu,
+            input,
+            output,
+        )
+    }
+
+    /// Whether it is exact enough in fixed point, if it goes from bytes to bytes.
+    fn suits_fixed_point(&self) -> bool {
+        let is_short = |axis: &AxisMap| 2.0 * axis.reach() < fixed::MOST_TAPS as f64;
+        cfg!(target_endian = "little")
+            && self.input.size[0] == 1
+            && self.axes[1..].iter().all(is_short)
     }
 
     /// The pass along rows is the dearer one, so it gets the fewer rows, unless it can read bytes.

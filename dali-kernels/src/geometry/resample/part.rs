@@ -5,15 +5,12 @@ use std::ops::Range;
 use dali_core::{DType, Limits, Result};
 
 use super::Resampling;
-use super::cpu::{PlaneResampler, Weighted};
+use super::cpu::Weighted;
+use super::fixed::FixedResampler;
 use super::weights::Weights;
-use crate::rows::{self, BAND_ELEMENTS, Sink, Source};
+use crate::rows::{self, BAND_ELEMENTS};
 use crate::scratch::Scratch;
-use crate::simd::Stores;
 use crate::{Cpu, Grid, View, ViewMut};
-
-/// Rows that are handed on at once, while they are in the first-level cache.
-const BAND_ROWS: usize = 16;
 
 /// The resampling of a window of one plane of bytes. It gives the bits that the whole has there.
 pub struct Part {
@@ -31,7 +28,9 @@ impl Part {
         let mut weights = [along(0, 0..1)?, along(1, rows)?, along(2, columns)?];
         let [_, rows, columns] = weights.each_mut().map(Weights::rebase);
         let input = Grid { size: [1, rows.len(), columns.len()], ..whole.input };
-        let filter = Weighted { input, weights, width_first: whole.goes_width_first(DType::U8) };
+        let (width_first, is_fixed) =
+            (whole.goes_width_first(DType::U8), whole.suits_fixed_point());
+        let filter = Weighted { input, weights, width_first, is_fixed };
         Ok(Self { filter, needed: [rows, columns] })
     }
 
@@ -61,26 +60,15 @@ impl Part {
         take: &mut dyn FnMut(Range<usize>, &[u8]),
     ) -> Result<()> {
         let output = self.filter.output();
-        let (height, row_len) = (output.size[1], output.row_len());
-        if input.len().max(output.len()) > BAND_ELEMENTS {
-            let mut whole = Scratch::<u8>::new(&output.shape(), &cpu.limits)?;
-            self.run(cpu, input, width, ViewMut::new(DType::U8, &mut whole))?;
-            take(0..height, &whole);
-            return Ok(());
+        let rows = 0..output.size[1];
+        let read = self.needed[0].len() * self.needed[1].len() * output.channels;
+        if self.filter.is_fixed && read.max(output.len()) <= BAND_ELEMENTS {
+            let mut resampler = FixedResampler::new(cpu, &self.filter.weights, output.channels)?;
+            return resampler.run(input, width * output.channels, rows, take);
         }
-        let mut band = Scratch::<u8>::new(&[BAND_ROWS, row_len], &cpu.limits)?;
-        let mut resampler = PlaneResampler::<f32>::new(cpu, &self.filter, true, Stores::CACHED)?;
-        for first in (0..height).step_by(BAND_ROWS) {
-            let rows = first..height.min(first + BAND_ROWS);
-            let band = &mut band[..rows.len() * row_len];
-            resampler.run(
-                Source::Bytes(input),
-                width * output.channels,
-                rows.clone(),
-                Sink::Bytes(band),
-            );
-            take(rows, band);
-        }
+        let mut whole = Scratch::<u8>::new(&output.shape(), &cpu.limits)?;
+        self.run(cpu, input, width, ViewMut::new(DType::U8, &mut whole))?;
+        take(rows, &whole);
         Ok(())
     }
 }

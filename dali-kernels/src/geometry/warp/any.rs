@@ -2,11 +2,11 @@
 
 use dali_core::{DType, Element, Result};
 
-use super::{Border, FARTHEST, Interpolation, Warp, row_start};
+use super::{Border, FARTHEST, Interpolation, Mapping, Warp, row_start};
 use crate::scratch::Scratch;
 use crate::simd::{Real, dispatch};
 use crate::tensors::cast::{narrow, widen};
-use crate::{Cpu, View, ViewMut};
+use crate::{Cpu, Isa, View, ViewMut};
 
 /// The offset of a tap in the constant border. Any sum with it is past the input.
 const OUTSIDE: usize = usize::MAX / 4;
@@ -44,7 +44,7 @@ fn real_fill<A: Real>(warp: &Warp, cpu: &Cpu, dtype: DType, fill: &[u8]) -> Vec<
     reals
 }
 
-fn as_reals<A: Real>(
+fn as_reals<A: Real + Tap<A>>(
     warp: &Warp,
     cpu: &Cpu,
     input: View<'_>,
@@ -77,7 +77,45 @@ fn pick(warp: &Warp, cpu: &Cpu, input: View<'_>, fill: &[u8], output: ViewMut<'_
     });
 }
 
-fn interpolate<I: Copy + Sync + Into<A>, A: Real>(
+/// An element of the input, which is summed as an `A`.
+trait Tap<A: Real>: Copy + Sync + Into<A> {
+    fn sample<const N: usize>(
+        line: &Line,
+        isa: Isa,
+        left: usize,
+        input: &[Self],
+        fill: &[A],
+        reals: &mut [A],
+    );
+}
+
+impl<I: Copy + Sync + Into<f32>> Tap<f32> for I {
+    fn sample<const N: usize>(
+        line: &Line,
+        isa: Isa,
+        left: usize,
+        input: &[I],
+        fill: &[f32],
+        reals: &mut [f32],
+    ) {
+        line.sample_in_quads::<I, N>(isa, left, input, fill, reals);
+    }
+}
+
+impl Tap<f64> for f64 {
+    fn sample<const N: usize>(
+        line: &Line,
+        isa: Isa,
+        left: usize,
+        input: &[f64],
+        fill: &[f64],
+        reals: &mut [f64],
+    ) {
+        line.sample::<f64, f64, N>(isa, left, input, fill, reals);
+    }
+}
+
+fn interpolate<I: Tap<A>, A: Real>(
     warp: &Warp,
     cpu: &Cpu,
     input: &[I],
@@ -92,11 +130,17 @@ fn interpolate<I: Copy + Sync + Into<A>, A: Real>(
             let line = Line::new(warp, first_row + row, channels);
             for (chunk, bytes) in bytes.chunks_mut(pixels * pixel_bytes).enumerate() {
                 let (left, reals) = (chunk * pixels, &mut reals[..bytes.len() / dtype.size()]);
-                dispatch!(cpu.isa, _simd => match warp.interpolation {
-                    Interpolation::Nearest => line.sample::<I, A, 1>(left, input, fill, reals),
-                    Interpolation::Linear => line.sample::<I, A, 2>(left, input, fill, reals),
-                    Interpolation::Cubic => line.sample::<I, A, 4>(left, input, fill, reals),
-                });
+                match warp.interpolation {
+                    Interpolation::Nearest => {
+                        line.sample::<I, A, 1>(cpu.isa, left, input, fill, reals)
+                    }
+                    Interpolation::Linear => {
+                        I::sample::<2>(&line, cpu.isa, left, input, fill, reals)
+                    }
+                    Interpolation::Cubic => {
+                        I::sample::<4>(&line, cpu.isa, left, input, fill, reals)
+                    }
+                }
                 narrow(cpu.isa, reals, ViewMut::new(dtype, bytes));
             }
         }
@@ -104,13 +148,14 @@ fn interpolate<I: Copy + Sync + Into<A>, A: Real>(
 }
 
 /// The path of one output row through the input. Arrays go `x`, `y`, `z`.
-struct Line {
-    start: [f32; 3],
-    step: [f32; 3],
-    extents: [i32; 3],
-    strides: [usize; 3],
-    border: Border,
-    is_perspective: bool,
+pub(super) struct Line {
+    pub start: [f32; 3],
+    pub step: [f32; 3],
+    pub extents: [i32; 3],
+    pub strides: [usize; 3],
+    pub border: Border,
+    pub is_perspective: bool,
+    pub is_volume: bool,
 }
 
 impl Line {
@@ -124,6 +169,7 @@ impl Line {
             strides: [pixel, width * pixel, height * width * pixel],
             border: warp.border,
             is_perspective: warp.is_perspective(),
+            is_volume: matches!(warp.mapping, Mapping::Volume(_)),
         }
     }
 
@@ -154,8 +200,20 @@ impl Line {
         Taps { offsets, fraction: coordinate - floor }
     }
 
+    /// Fills `reals` with the pixels from `left` on.
+    pub fn sample<I: Copy + Into<A>, A: Real, const N: usize>(
+        &self,
+        isa: Isa,
+        left: usize,
+        input: &[I],
+        fill: &[A],
+        reals: &mut [A],
+    ) {
+        dispatch!(isa, _simd => self.sample_each::<I, A, N>(left, input, fill, reals));
+    }
+
     #[inline(always)]
-    fn sample<I: Copy + Into<A>, A: Real, const N: usize>(
+    fn sample_each<I: Copy + Into<A>, A: Real, const N: usize>(
         &self,
         left: usize,
         input: &[I],

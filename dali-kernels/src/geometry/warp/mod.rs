@@ -8,10 +8,12 @@ mod bytes;
 mod gpu;
 mod planar;
 mod points;
+mod quads;
 
 use dali_core::{DType, Error, ErrorKind, Result};
 use rayon::prelude::*;
 
+use super::window::Assembly;
 use crate::rows::BAND_ELEMENTS;
 use crate::tensors::cast::to_bytes;
 use crate::{Cpu, Grid, Isa, View, ViewMut};
@@ -115,6 +117,9 @@ impl Warp {
             return Ok(());
         }
         assert_eq!([input.len(), output.len()], [self.input.len(), self.output().len()]);
+        if let Some(turn) = self.as_turn().filter(|_| input.dtype == output.dtype) {
+            return turn.run(cpu, &[input], output);
+        }
         let fill = self.fill_pixel(cpu.isa, self.fill_type(input.dtype, output.dtype));
         let (from_len, to_len) = (self.input.volume_len(), self.output().volume_len());
         for volume in 0..self.input.volumes {
@@ -126,6 +131,31 @@ impl Warp {
             }
         }
         Ok(())
+    }
+
+    /// The copy that it comes to if it turns by quarters, mirrors or shifts, and stays inside the input.
+    fn as_turn(&self) -> Option<Assembly> {
+        let Mapping::Affine(_) = self.mapping else { return None };
+        let (input, matrix, [_, height, width]) = (self.input, self.index_matrix(), self.size);
+        let (mut first, mut strides) = (0, [input.volume_len() as isize, 0, 0, 0, 1]);
+        for (axis, [by_x, by_y, _, start]) in [(2, matrix[0]), (1, matrix[1])] {
+            // Nearest has half a pixel to spare for a sine that is not quite 0.
+            let is_nearest = self.interpolation == Interpolation::Nearest;
+            let (slack, fraction) = if is_nearest { (1e-9, 0.5) } else { (0.0, 0.0) };
+            let steps = [by_x, by_y].map(f32::round);
+            let is_whole = (by_x - steps[0]).abs() + (by_y - steps[1]).abs() <= slack;
+            let moves = [steps[0] * (width - 1) as f32, steps[1] * (height - 1) as f32];
+            let ends = [start, start + moves[0] + moves[1]];
+            let is_inside = ends.iter().all(|end| (0.0..input.size[axis] as f32).contains(end));
+            let is_unit = steps[0].abs() + steps[1].abs() == 1.0;
+            (is_whole && is_unit && is_inside && start.fract() == fraction).then_some(())?;
+            first += start as usize * input.stride(axis);
+            strides[3] += steps[0] as isize * input.stride(axis) as isize;
+            strides[2] += steps[1] as isize * input.stride(axis) as isize;
+        }
+        let mut turn = Assembly::new(&self.output().shape());
+        turn.strided(0, first, &strides);
+        Some(turn)
     }
 
     fn fill_type(&self, from: DType, to: DType) -> DType {

@@ -8,6 +8,7 @@ use fearless_simd::prelude::*;
 use super::bordered::{Bordered, Reach, SLACK};
 use super::bytes::{self, Pairs};
 use super::{Border, Interpolation, Mapping, Warp, row_start};
+use crate::geometry::gather::gather_pixels;
 use crate::simd::dispatch;
 use crate::{Cpu, View, ViewMut};
 
@@ -103,7 +104,7 @@ impl Job<'_> {
                     self.locate::<S, false>(simd, [left, first_row + row], len, &mut places);
                 }
                 if self.warp.interpolation == Interpolation::Nearest {
-                    pick(&image.bytes, &places.offsets[..len], self.pixel, output);
+                    gather_pixels(&image.bytes, &places.offsets[..len], self.pixel, output);
                     continue;
                 }
                 match self.pixel {
@@ -151,25 +152,5 @@ impl Job<'_> {
             offset.store_slice(&mut places.offsets[vector * lanes..][..lanes]);
             x += lanes as f32;
         }
-    }
-}
-
-fn pick(image: &[u8], offsets: &[i32], pixel: usize, output: &mut [u8]) {
-    #[inline(always)]
-    fn copy(image: &[u8], offsets: &[i32], pixel: usize, output: &mut [u8]) {
-        for (to, &offset) in output.chunks_exact_mut(pixel).zip(offsets) {
-            let start = offset as u32 as usize;
-            to.copy_from_slice(&image[start..start + pixel]);
-        }
-    }
-    // A constant size makes each copy a few moves.
-    match pixel {
-        1 => copy(image, offsets, 1, output),
-        2 => copy(image, offsets, 2, output),
-        3 => copy(image, offsets, 3, output),
-        4 => copy(image, offsets, 4, output),
-        8 => copy(image, offsets, 8, output),
-        12 => copy(image, offsets, 12, output),
-        _ => copy(image, offsets, pixel, output),
     }
 }

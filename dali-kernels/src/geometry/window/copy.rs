@@ -3,6 +3,7 @@
 use fearless_simd::prelude::*;
 use fearless_simd::u8x16;
 
+use super::turns::Sheet;
 use super::{Axis, Block};
 use crate::Isa;
 use crate::simd::dispatch;
@@ -24,6 +25,9 @@ impl Block {
             from: along.from * size as isize,
             to: along.to as usize * size,
         };
+        if self.turn(isa, size, row, outer, input, output) {
+            return;
+        }
         let shuffle = row.shuffle();
         for_each_start(outer, self.from, self.to, &mut |from, to| {
             let (from, output) = (from * size, &mut output[to * size..]);
@@ -37,6 +41,42 @@ impl Block {
                 None => row.unit_by_unit(0, input, from, output),
             }
         });
+    }
+
+    /// Does the copy if it mirrors or transposes small pixels, and says whether it did.
+    fn turn(
+        &self,
+        isa: Isa,
+        size: usize,
+        row: Row,
+        outer: &[Axis],
+        input: &[u8],
+        output: &mut [u8],
+    ) -> bool {
+        let (rows, sheets) = outer.split_last().unwrap_or((&Axis { len: 1, from: 0, to: 0 }, &[]));
+        let (down, output_stride) = (rows.from * size as isize, rows.to as usize * size);
+        let sheet =
+            Sheet { rows: rows.len, columns: row.len, down, across: row.from, output_stride };
+        let is_mirror = row.from == -(row.unit as isize);
+        let is_transpose = down.unsigned_abs() == row.unit && row.from.unsigned_abs() >= WINDOW;
+        if row.to != row.unit || row.unit > 4 || !(is_mirror || is_transpose) {
+            return false;
+        }
+        for_each_start(sheets, self.from, self.to, &mut |from, to| {
+            let (from, output) = (from * size, &mut output[to * size..]);
+            macro_rules! by_unit {
+                ($method:ident) => {
+                    dispatch!(isa, simd => match row.unit {
+                        1 => sheet.$method::<_, 1>(simd, input, from, output),
+                        2 => sheet.$method::<_, 2>(simd, input, from, output),
+                        3 => sheet.$method::<_, 3>(simd, input, from, output),
+                        _ => sheet.$method::<_, 4>(simd, input, from, output),
+                    })
+                };
+            }
+            if is_mirror { by_unit!(mirror) } else { by_unit!(transpose) }
+        });
+        true
     }
 }
 
@@ -68,6 +108,7 @@ fn repeat(unit: &[u8], output: &mut [u8]) {
 }
 
 /// Sizes and strides are in bytes.
+#[derive(Clone, Copy)]
 struct Row {
     len: usize,
     unit: usize,

@@ -5,6 +5,7 @@
 mod copy;
 mod gpu;
 mod grid_mask;
+mod turns;
 
 use std::ops::Range;
 
@@ -140,6 +141,11 @@ impl Assembly {
             strides[axis] = strides[axis].wrapping_mul(step);
         }
         self.add(Some(source), from, &strides, &self.whole());
+    }
+
+    /// Copies the input `source` from its element `first` on, with a stride for each axis of the output.
+    pub fn strided(&mut self, source: usize, first: usize, strides: &[isize]) {
+        self.add(Some(source), first, strides, &self.whole());
     }
 
     /// Fills a region.
