@@ -4,6 +4,7 @@
 mod arguments;
 mod arithmetic;
 mod builder;
+mod cache;
 mod checkpoint;
 mod compiler;
 mod cuda;
@@ -57,6 +58,7 @@ pub use random::Random;
 /// What the other crates of dali-rs need. Not part of the API.
 #[doc(hidden)]
 pub mod __internal {
+    pub use crate::cache::{Cache, Entry, Key, Note, Unread};
     pub use crate::cuda::{kernels_in_use, time_copy, time_launches};
     pub use crate::data::{owned, past_half_ties};
     pub use crate::executor::CompiledGraph;
@@ -68,6 +70,7 @@ pub mod __internal {
         OutputType, Planner, Select, Viewing, Work, composite, map_batches_to, map_samples_to,
     };
     pub use crate::panics::catch_panic;
+    pub use crate::threads::{in_parallel, with_pool_at_hand};
     pub use crate::warning::{collect_warnings, warn};
 }
 

@@ -140,6 +140,12 @@ pub struct Statistics {
     pub samples: u64,
     /// The bad samples skipped.
     pub skipped: u64,
+    /// The images that the decoders' caches had, prefetched ones included.
+    pub cache_hits: u64,
+    /// The images that decoders with a cache had to decode.
+    pub cache_misses: u64,
+    /// The bytes in those caches.
+    pub cache_bytes: u64,
     /// The time since the pipeline was built.
     pub elapsed: Duration,
     /// The time that the consumer has waited for batches.
@@ -212,6 +218,15 @@ impl fmt::Display for Statistics {
             self.mean_ready(),
             self.prefetch
         )?;
+        let (hits, asked) = (self.cache_hits, self.cache_hits + self.cache_misses);
+        if asked > 0 {
+            let (rate, megabytes) =
+                (100.0 * hits as f64 / asked as f64, self.cache_bytes as f64 / f64::from(1 << 20));
+            writeln!(
+                f,
+                "cache: hit rate {rate:.1}%, {hits} of {asked} images; {megabytes:.1} MB stored"
+            )?;
+        }
         writeln!(f, "bottleneck: {}", self.bottleneck())
     }
 }

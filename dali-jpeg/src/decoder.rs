@@ -4,7 +4,7 @@ use std::fmt;
 
 use fearless_simd::Level;
 
-use crate::entropy::{Cursor, EntropyStage};
+use crate::entropy::{Bookmarks, EntropyStage};
 use crate::error::{Error, Result};
 use crate::header::Image;
 use crate::pixels::PixelStage;
@@ -39,12 +39,25 @@ impl Decoder {
         request: &Request,
         output: &mut [u8],
     ) -> Result<()> {
+        self.decode_again(image, request, &mut bytemuck::Zeroable::zeroed(), output)
+    }
+
+    /// As [`decode`](Self::decode), with the same outcome. It skips the rows above the window as far
+    /// as `bookmarks` allow, which must be those of this very file, and adds the places that it passes.
+    pub fn decode_again(
+        &mut self,
+        image: &Image<'_>,
+        request: &Request,
+        bookmarks: &mut Bookmarks,
+        output: &mut [u8],
+    ) -> Result<()> {
         let region = Region::new(image, request)?;
         if region.row_bytes().checked_mul(region.window[0].len()) != Some(output.len()) {
             return Err(Error::BadRequest("the output does not have the size of the window"));
         }
         let mut pixels = PixelStage::new(self.isa, image, &region, &mut self.samples, output);
-        self.entropy.decode(image, &region, Cursor::default(), &mut |row| pixels.push_row(row))?;
+        let start = bookmarks.before(image, region.mcus[0].start);
+        self.entropy.decode(image, &region, (start, bookmarks), &mut |row| pixels.push_row(row))?;
         Ok(())
     }
 }

@@ -44,6 +44,7 @@ pub mod segments;
 mod simd;
 
 pub use decoder::Decoder;
+pub use entropy::Bookmarks;
 pub use error::Error;
 pub use fearless_simd::Level;
 pub use header::Image;

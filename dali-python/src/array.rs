@@ -5,7 +5,7 @@ use std::ffi::{CStr, c_int};
 use std::path::PathBuf;
 
 use dali_ops::{Batch, DType, Device, Tensor, with_element};
-use pyo3::buffer::PyBuffer;
+use pyo3::buffer::PyUntypedBuffer;
 use pyo3::exceptions::{PyBufferError, PyValueError};
 use pyo3::ffi;
 use pyo3::prelude::*;
@@ -46,9 +46,42 @@ unsafe impl<T: Sync> Sync for Borrowed<T> {}
 
 impl<T> AsRef<[T]> for Borrowed<T> {
     fn as_ref(&self) -> &[T] {
-        // SAFETY: `from_bytes` has checked the alignment, and whoever shares data promises not to change it.
+        // SAFETY: `tensor_of` has checked the alignment, and whoever shares data promises not to change it.
         unsafe { std::slice::from_raw_parts(self.start, self.len) }
     }
+}
+
+/// The tensor of `buffer`, which is that of `bytes`.
+fn tensor_of(
+    bytes: &Bound<'_, PyAny>,
+    buffer: &PyUntypedBuffer,
+    (dtype, shape): (DType, &[usize]),
+    share: bool,
+) -> PyResult<Tensor> {
+    let (start, len) = (buffer.buf_ptr().cast_const().cast::<u8>(), buffer.len_bytes());
+    if !buffer.is_c_contiguous() {
+        return Err(PyValueError::new_err("the bytes must be contiguous"));
+    }
+    // SAFETY: the buffer is held, and so is the GIL.
+    let view = if len == 0 { &[] } else { unsafe { std::slice::from_raw_parts(start, len) } };
+    let is_valid = start.addr().is_multiple_of(dtype.size())
+        && (dtype != DType::Bool || view.iter().all(|&byte| byte < 2));
+    let tensor = if share && is_valid && len > 0 {
+        with_element!(dtype, T => Tensor::share_as(shape, Borrowed { start: start.cast::<T>(), len: len / dtype.size(), _owner: bytes.clone().unbind() }, !buffer.readonly()))
+    } else {
+        Tensor::from_bytes(dtype, shape, view)
+    };
+    tensor.or_raise()
+}
+
+/// As [`Array::from_plain`].
+pub fn plain_tensor(array: &Bound<'_, PyAny>, share: bool) -> PyResult<Option<Tensor>> {
+    let Some(buffer) = PyUntypedBuffer::get(array).ok().filter(PyUntypedBuffer::is_c_contiguous)
+    else {
+        return Ok(None);
+    };
+    let dtype = DType::ALL.iter().find(|&&dtype| format(dtype) == buffer.format());
+    dtype.map(|&dtype| tensor_of(array, &buffer, (dtype, buffer.shape()), share)).transpose()
 }
 
 #[pymethods]
@@ -67,21 +100,16 @@ impl Array {
         layout: &str,
         share: bool,
     ) -> PyResult<Self> {
-        let (buffer, dtype) = (PyBuffer::<u8>::get(bytes)?, dtype.parse::<DType>().or_raise()?);
-        let (start, len) = (buffer.buf_ptr().cast_const().cast::<u8>(), buffer.len_bytes());
-        if !buffer.is_c_contiguous() {
-            return Err(PyValueError::new_err("the bytes must be contiguous"));
-        }
-        // SAFETY: the buffer is held, and so is the GIL.
-        let view = if len == 0 { &[] } else { unsafe { std::slice::from_raw_parts(start, len) } };
-        let is_valid = start.addr().is_multiple_of(dtype.size())
-            && (dtype != DType::Bool || view.iter().all(|&byte| byte < 2));
-        let tensor = if share && is_valid && len > 0 {
-            with_element!(dtype, T => Tensor::share_as(&shape, Borrowed { start: start.cast::<T>(), len: len / dtype.size(), _owner: bytes.clone().unbind() }, !buffer.readonly()))
-        } else {
-            Tensor::from_bytes(dtype, &shape, view)
-        };
-        Ok(tensor.and_then(|tensor| tensor.with_layout(layout)).or_raise()?.into())
+        let (buffer, dtype) = (PyUntypedBuffer::get(bytes)?, dtype.parse::<DType>().or_raise()?);
+        let tensor = tensor_of(bytes, &buffer, (dtype, &shape), share)?;
+        Ok(tensor.with_layout(layout).or_raise()?.into())
+    }
+
+    /// From a NumPy array, if it is dense and holds numbers that need no conversion.
+    #[staticmethod]
+    fn from_plain(array: &Bound<'_, PyAny>, layout: &str, share: bool) -> PyResult<Option<Self>> {
+        let tensor = plain_tensor(array, share)?.map(|tensor| tensor.with_layout(layout));
+        Ok(tensor.transpose().or_raise()?.map(Into::into))
     }
 
     #[staticmethod]
@@ -117,6 +145,10 @@ impl Array {
 
     fn text(&self) -> Option<&str> {
         self.tensor.as_text()
+    }
+
+    fn is_on_gpu(&self) -> bool {
+        self.tensor.device().is_some()
     }
 
     fn is_read_only(&self) -> bool {
@@ -248,6 +280,10 @@ impl Samples {
 
     fn copied(&self, py: Python<'_>) -> PyResult<Self> {
         py.detach(|| self.0.copy()).map(Self).or_raise()
+    }
+
+    fn is_on_gpu(&self) -> bool {
+        self.0.device().is_some()
     }
 
     fn is_uniform(&self) -> bool {

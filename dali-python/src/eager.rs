@@ -16,10 +16,16 @@ use crate::lock;
 /// The threads of eager calls, and the process that has them. Only a holder of the GIL locks it.
 static THREADS: Mutex<Option<(u32, Arc<ThreadPool>)>> = Mutex::new(None);
 
-/// Runs `work` without the GIL. A forked process has none of its parent's threads, so it starts its own.
+/// Runs `work` without the GIL.
 pub fn on_threads<T: Send>(py: Python<'_>, work: impl FnOnce() -> Result<T> + Send) -> PyResult<T> {
+    let pool = threads(py)?;
+    py.detach(|| pool.install(work)).or_raise()
+}
+
+/// A forked process has none of its parent's threads, so it starts its own.
+pub fn threads(_: Python<'_>) -> PyResult<Arc<ThreadPool>> {
     let (mut threads, process) = (lock(&THREADS), std::process::id());
-    let pool = match &*threads {
+    Ok(match &*threads {
         Some((owner, pool)) if *owner == process => pool.clone(),
         Some((_, pool)) if Arc::strong_count(pool) > 1 => {
             return Err(Error::user("this process was forked in the middle of an eager call; start processes with `spawn`")).or_raise();
@@ -29,13 +35,11 @@ pub fn on_threads<T: Send>(py: Python<'_>, work: impl FnOnce() -> Result<T> + Se
             std::mem::forget(threads.replace((process, pool.clone())));
             pool
         }
-    };
-    drop(threads);
-    py.detach(|| pool.install(work)).or_raise()
+    })
 }
 
 #[pyclass(frozen)]
-pub struct Generator(Mutex<dali_ops::Generator>);
+pub struct Generator(pub Mutex<dali_ops::Generator>);
 
 #[pymethods]
 impl Generator {

@@ -2,6 +2,7 @@
 
 mod allocator;
 mod array;
+mod call;
 mod callbacks;
 mod dlpack;
 mod eager;
@@ -25,6 +26,8 @@ fn lock<T>(mutex: &Mutex<T>) -> MutexGuard<'_, T> {
 mod _native {
     #[pymodule_export]
     use crate::array::{Array, Samples};
+    #[pymodule_export]
+    use crate::call::Call;
     #[pymodule_export]
     use crate::eager::{Compiled, Generator, run_eagerly};
     #[pymodule_export]

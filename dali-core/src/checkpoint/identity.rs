@@ -8,7 +8,7 @@ use crate::fingerprint::{fingerprint, shortened};
 use crate::graph::{Place, Port, Wiring, needed_nodes};
 use crate::operator::{Body, OpenReader};
 use crate::panics::catch_panic;
-use crate::{Error, ErrorKind, Result};
+use crate::{ArgumentSchema, Error, ErrorKind, Result};
 
 const DIFFERENCES_SHOWN: usize = 6;
 
@@ -56,9 +56,12 @@ impl Identity {
             });
             let reader = matches!(node.op.body, Body::Reader(_)).then(|| readers.next()).flatten();
             // A data set may move, so its samples stand for the paths that lead to them.
-            let constants = node
-                .op
-                .constants_where(|argument| reader.is_none() || !argument.kind.starts_with("path"));
+            let is_path = |it: &ArgumentSchema| reader.is_some() && it.kind.starts_with("path");
+            // A cache changes no result.
+            let is_of_cache = |it: &ArgumentSchema| {
+                node.op.body.facts().has_cache && it.name.starts_with("cache_")
+            };
+            let constants = node.op.constants_where(|it| !is_path(it) && !is_of_cache(it));
             constants
                 .unwrap_or_default()
                 .iter()

@@ -4,7 +4,7 @@ mod explain;
 mod passes;
 mod program;
 
-pub(crate) use passes::Placed;
+pub(crate) use passes::{CacheArguments, Placed};
 pub(crate) use program::{
     BatchAction, Destination, Output, Program, SampleAction, Source, Stage, Step, ValueId,
 };
@@ -27,5 +27,6 @@ pub(crate) fn compile((nodes, outputs): &Wiring, options: &Options) -> Result<Pr
     let placed = Placed::new(nodes, outputs, &options.limits)?;
     let keys = passes::stream_keys(&placed, options);
     let fusions = placed.fusions(options.optimize);
-    Ok(Program::schedule(placed, &keys, &fusions, Profiler::new(options.profile)))
+    let unread = if options.optimize { placed.unread_ports() } else { Vec::new() };
+    Ok(Program::schedule(placed, &keys, (&fusions, &unread), Profiler::new(options.profile)))
 }

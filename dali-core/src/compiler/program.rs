@@ -5,6 +5,7 @@ use std::ops::Range;
 use std::sync::Arc;
 use std::sync::atomic::AtomicBool;
 
+use super::CacheArguments;
 use crate::error::Site;
 use crate::graph::{NodeDef, Place};
 use crate::operator::{BatchKernel, DeferringNode, Route, SampleKernel};
@@ -28,6 +29,8 @@ pub(crate) struct Step<A> {
     pub frees: Vec<ValueId>,
     /// Given if it may leave its work to a later step.
     pub deferring: Option<Arc<DeferringNode>>,
+    /// Its place among the program's caches.
+    pub cache: Option<usize>,
 }
 
 pub(crate) enum SampleAction {
@@ -74,6 +77,8 @@ impl Stage {
 pub(crate) struct Destination {
     pub delivered: bool,
     pub uploaded: bool,
+    /// Whether it is a file that may stay unread.
+    pub unread: bool,
     /// Whether the last batch was ragged, so that a dense block for the next would likely be waste.
     pub was_ragged: AtomicBool,
 }
@@ -100,6 +105,7 @@ pub(crate) struct Program {
     pub sources: Vec<Source>,
     /// The external sources that no output needs. Feeding them is allowed, and does nothing.
     pub unused_names: Vec<String>,
+    pub caches: Vec<(Site, CacheArguments)>,
     /// The first node on the GPU.
     pub first_on_gpu: Option<Site>,
     pub profiler: Arc<Profiler>,

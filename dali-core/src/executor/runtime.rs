@@ -4,8 +4,10 @@ use std::sync::Arc;
 
 use super::settings::Settings;
 use super::sources::Sources;
-use crate::compiler::{BatchAction, Options, Program, compile};
+use crate::cache::Cache;
+use crate::compiler::{BatchAction, CacheArguments, Options, Program, compile};
 use crate::cuda::{Resources, check_compiler};
+use crate::error::Site;
 use crate::fetch::Memory;
 use crate::graph::Wiring;
 use crate::memory::Pool;
@@ -20,6 +22,7 @@ pub(super) struct Runtime {
     /// `None` if no node is on the GPU.
     pub gpu: Option<Resources>,
     pub readers: Vec<OpenReader>,
+    pub caches: Vec<Arc<Cache>>,
     /// Whether operators may draw random numbers.
     pub is_seeded: bool,
 }
@@ -45,7 +48,16 @@ impl Runtime {
         let table = [settings.batch_size, program.destinations.len(), size_of::<Option<Tensor>>()];
         let fits = limits.sample_bytes(DType::U8, &table);
         fits.map_err(|error| error.prefixed("`batch_size` is too large for a graph of this size"))?;
+        let open = |(site, it): &(Site, CacheArguments)| {
+            Cache::open(it.megabytes, it.folder.as_deref())
+                .map(Arc::new)
+                .map_err(|error| error.at_site(site))
+        };
+        let caches = match &settings.inherited {
+            Some(inherited) => inherited.caches.clone(),
+            None => program.caches.iter().map(open).collect::<Result<_>>()?,
+        };
         let readers = sources.readers.open.clone();
-        Ok((Self { program, settings, pool, gpu, readers, is_seeded: true }, sources))
+        Ok((Self { program, settings, pool, gpu, readers, caches, is_seeded: true }, sources))
     }
 }

@@ -5,6 +5,7 @@ use std::sync::Arc;
 
 use serde::{Deserialize, Serialize};
 
+use crate::cache::Cache;
 use crate::checkpoint::LARGEST_COUNT;
 use crate::cuda::Resources;
 use crate::graph::Callback;
@@ -66,6 +67,7 @@ pub(crate) struct Settings {
 pub(crate) struct Inherited {
     pub datasets: Vec<Arc<dyn Dataset>>,
     pub callbacks: Vec<Callback>,
+    pub caches: Vec<Arc<Cache>>,
     pub feeds: Vec<VecDeque<Batch>>,
     /// Where it stood, if the new one is to go on from there.
     pub place: Option<Checkpoint>,

@@ -6,6 +6,7 @@ use rayon::prelude::*;
 
 use crate::data::Header;
 use crate::memory::{Block, Pool, RegionMut, copy_past_caches};
+use crate::threads::in_parallel;
 use crate::{Batch, Limits, MemoryPool, Result, Tensor, TensorMut};
 
 /// Below this many bytes, sharing a copy between threads costs more than it saves.
@@ -58,7 +59,7 @@ impl<'a> Allocator<'a> {
         header.layout.check_rank(header.shape.len())?;
         let len = self.limits.sample_bytes(header.dtype, &header.shape)?;
         let dense = self.dense.get(output).and_then(Option::as_ref);
-        let slot = dense.and_then(|dense| dense.slot(self, len));
+        let slot = dense.filter(|dense| dense.samples > 1).and_then(|dense| dense.slot(self, len));
         let mut tensor = TensorMut::new(header, slot.map_or_else(|| self.region(len), Ok)?);
         tensor.outlives_cache =
             dense.is_some_and(|dense| len.saturating_mul(dense.samples) >= UNCACHED_BYTES);
@@ -88,5 +89,5 @@ pub(crate) fn make_dense(batch: Batch, pool: &Arc<Pool>) -> Result<Batch> {
         }
     };
     let samples = batch.par_iter().enumerate().with_min_len(PARALLEL_COPY_BYTES / len);
-    Batch::new(samples.map(copy).collect::<Result<Vec<_>>>()?)
+    Batch::new(in_parallel(|| samples.map(copy).collect::<Result<Vec<_>>>())?)
 }

@@ -40,6 +40,9 @@ pub struct Facts {
     pub frames: FrameArguments,
     /// Whether, placed on the GPU, it runs on the CPU and its outputs are uploaded.
     pub uploads: bool,
+    /// Whether it has a [`Sample::cache`], which its arguments `cache_size` and `cache_dir` set up. Its
+    /// first input may then be [unread](crate::cache::Unread).
+    pub has_cache: bool,
     /// What it does in place of any work, if it only routes samples.
     pub route: Option<Route>,
     /// The kind of work that it can leave to the operator that reads its output.
@@ -58,6 +61,7 @@ impl Facts {
         needs_whole_input: false,
         frames: FrameArguments::Unfolded,
         uploads: false,
+        has_cache: false,
         route: None,
         offers: None,
         accepts: None,

@@ -4,6 +4,7 @@
 use std::sync::Arc;
 
 use rayon::prelude::*;
+use smallvec::SmallVec;
 
 use super::frames::Frames;
 use super::sample_kernel::Declared;
@@ -15,6 +16,7 @@ use crate::cuda::Queue;
 use crate::error::Site;
 use crate::panics::catch_panic;
 use crate::random::{Position, StreamKey};
+use crate::threads::in_parallel;
 use crate::{Batch, Error, Origin, Result, Tensor};
 
 /// One operator's work on one batch.
@@ -40,7 +42,7 @@ impl BatchCall<'_> {
         work: impl FnOnce(&Sample<'_>) -> T,
     ) -> T {
         let index = allocator.index;
-        let read: Vec<&Tensor> =
+        let read: SmallVec<[&Tensor; 8]> =
             self.inputs.iter().chain(self.arguments).map(|batch| &batch[index]).collect();
         let sample =
             Sample::new(&read, self.inputs.len(), self.key, self.positions[index], allocator);
@@ -198,10 +200,14 @@ pub(crate) fn for_each_sample(
     allocator: Allocator<'_>,
     work: &(dyn Fn(Allocator<'_>) -> Result<Tensors> + Sync),
 ) -> Result<Vec<Batch>> {
-    let dense: Vec<_> = (0..outputs).map(|_| Some(DenseOutput::new(size))).collect();
+    let dense: SmallVec<[_; 2]> = (0..outputs).map(|_| Some(DenseOutput::new(size))).collect();
     let run = |index| work(Allocator { dense: &dense, index, ..allocator });
     let mut columns = vec![Vec::with_capacity(size); outputs];
-    for tensors in (0..size).into_par_iter().map(run).collect::<Vec<_>>() {
+    let results: SmallVec<[_; 1]> = match size {
+        1 => [run(0)].into(),
+        _ => in_parallel(|| (0..size).into_par_iter().map(run).collect::<Vec<_>>()).into(),
+    };
+    for tensors in results {
         columns.iter_mut().zip(tensors?).for_each(|(column, tensor)| column.push(tensor));
     }
     let gather = |column| match Batch::new(column)? {

@@ -5,6 +5,7 @@ use std::sync::Arc;
 use smallvec::{SmallVec, smallvec};
 
 use super::{Allocator, Deferred, DeferringNode, WholeInput, Work};
+use crate::cache::Cache;
 use crate::data::{Data, Header};
 use crate::error::Site;
 use crate::panics::catch_panic;
@@ -111,6 +112,9 @@ pub struct Sample<'a> {
     pub(crate) position: Position,
     pub(crate) allocator: Allocator<'a>,
     pub(crate) whole_input: Option<&'a WholeInput>,
+    pub(crate) cache: Option<&'a Arc<Cache>>,
+    /// Given to a reader that may leave files unread.
+    pub(crate) deferring: Option<&'a Arc<DeferringNode>>,
 }
 
 impl<'a> Sample<'a> {
@@ -131,6 +135,8 @@ impl<'a> Sample<'a> {
             position,
             allocator,
             whole_input: None,
+            cache: None,
+            deferring: None,
         }
     }
 
@@ -163,6 +169,12 @@ impl<'a> Sample<'a> {
     #[doc(hidden)]
     pub fn whole_input(&self) -> &'a WholeInput {
         self.whole_input.expect("the operator needs its whole input")
+    }
+
+    /// The operator's cache, if its facts say that it has one and it runs in a pipeline.
+    #[doc(hidden)]
+    pub fn cache(&self) -> Option<&'a Arc<Cache>> {
+        self.cache
     }
 
     /// The start of this sample's random stream. Each call starts it again.

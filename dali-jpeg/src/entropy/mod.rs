@@ -6,6 +6,7 @@
 //! soon do. A leg is trusted from an MCU that starts at the very bit where the leg before it ended,
 //! so a bad guess costs time and never changes the result.
 
+mod bookmarks;
 mod code;
 mod entry;
 mod replay;
@@ -17,6 +18,7 @@ mod tables;
 mod trail;
 mod walk;
 
+pub use bookmarks::Bookmarks;
 pub(crate) use code::Code;
 pub(crate) use scan::Cursor;
 
@@ -56,13 +58,12 @@ impl EntropyStage {
 
     /// Gives each of the region's rows of MCUs to `on_row`, which must leave it all zeros.
     ///
-    /// `start` is the default, or what an earlier call on the same file returned after stopping
-    /// before this region.
+    /// `start` is the default, or a place of the same file before this region.
     pub fn decode(
         &mut self,
         image: &Image<'_>,
         region: &Region,
-        start: Cursor,
+        (start, bookmarks): (Cursor, &mut Bookmarks),
         on_row: &mut dyn FnMut(&mut [i16]),
     ) -> Result<Cursor> {
         self.stream.load(self.isa, image)?;
@@ -72,7 +73,8 @@ impl EntropyStage {
         row[..row_len].fill(0);
         let walker = Walker { image, tables: &self.tables, bytes: self.stream.bytes() };
         let stream = &self.stream;
-        let mut scan = Scan { isa: self.isa, walker, stream, region, cursor: start, row, on_row };
+        let mut scan =
+            Scan { isa: self.isa, walker, stream, region, cursor: start, bookmarks, row, on_row };
         scan.run(&mut self.trails, &mut self.bridge)?;
         Ok(scan.cursor)
     }
@@ -95,9 +97,14 @@ mod tests {
         let request = Request::new(Color::Gray).window(rows, 0..image.size()[1]);
         let (region, mut all) = (Region::new(&image, &request)?, Vec::new());
         let mut stage = EntropyStage::new(Isa::best_within(Level::new()));
-        let end = stage.decode(&image, &region, start, &mut |row| {
-            all.extend(row.iter_mut().map(std::mem::take));
-        })?;
+        let end = stage.decode(
+            &image,
+            &region,
+            (start, &mut bytemuck::Zeroable::zeroed()),
+            &mut |row| {
+                all.extend(row.iter_mut().map(std::mem::take));
+            },
+        )?;
         Ok((all, end))
     }
 

@@ -1,5 +1,6 @@
 //! Chooses the legs to walk, and joins their trails into the one true sequence of MCUs.
 
+use super::Bookmarks;
 use super::replay::{Destination, replay};
 use super::stream::Stream;
 use super::trail::{MAX_STEPS, Trail};
@@ -22,11 +23,11 @@ const MIN_LEG: usize = 2 * OVERLAP;
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
 pub(crate) struct Cursor {
     /// The MCU, in the order of the file.
-    mcu: usize,
+    pub(super) mcu: usize,
     /// Its first bit, not counting stuffed bytes and markers.
-    bit: usize,
+    pub(super) bit: usize,
     /// The last DC coefficient of each component.
-    predictors: [i16; 3],
+    pub(super) predictors: [i16; 3],
 }
 
 /// One pass over the coded data.
@@ -36,6 +37,7 @@ pub(super) struct Scan<'a> {
     pub stream: &'a Stream,
     pub region: &'a Region,
     pub cursor: Cursor,
+    pub bookmarks: &'a mut Bookmarks,
     pub row: &'a mut [i16],
     pub on_row: &'a mut dyn FnMut(&mut [i16]),
 }
@@ -159,6 +161,14 @@ impl Scan<'_> {
         let mut mcu = first;
         while mcu < end {
             let (row, column) = (self.cursor.mcu / width, self.cursor.mcu % width);
+            if column == 0 {
+                self.bookmarks.pass(
+                    image,
+                    row,
+                    || trail.position(tables, mcu),
+                    self.cursor.predictors,
+                );
+            }
             let is_inside = rows.contains(&row) && columns.contains(&column);
             let boundary = [columns.start, columns.end].into_iter().find(|&edge| edge > column);
             let count = (boundary.unwrap_or(width) - column).min(end - mcu);

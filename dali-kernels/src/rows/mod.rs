@@ -7,6 +7,7 @@ mod weighted_sum;
 
 use std::ops::Range;
 
+use dali_core::__internal::in_parallel;
 use dali_core::{DType, Result};
 
 use crate::scratch::Scratch;
@@ -101,7 +102,9 @@ fn in_bands<A: Real>(
     stores: Stores,
     work: usize,
 ) -> Result<()> {
-    if work <= BAND_ELEMENTS || rows.len() < 2 * MIN_BAND_ROWS || rayon::current_num_threads() == 1
+    if work <= BAND_ELEMENTS
+        || rows.len() < 2 * MIN_BAND_ROWS
+        || in_parallel(rayon::current_num_threads) == 1
     {
         let written = filter.write_rows(cpu, source, rows, sink, stores);
         stores.finish();
@@ -109,10 +112,12 @@ fn in_bands<A: Real>(
     }
     let middle = rows.start + rows.len() / 2;
     let (upper, lower) = sink.split_at((middle - rows.start) * filter.output().row_len());
-    let (upper, lower) = rayon::join(
-        || in_bands(filter, cpu, source, rows.start..middle, upper, stores, work / 2),
-        || in_bands(filter, cpu, source, middle..rows.end, lower, stores, work / 2),
-    );
+    let (upper, lower) = in_parallel(|| {
+        rayon::join(
+            || in_bands(filter, cpu, source, rows.start..middle, upper, stores, work / 2),
+            || in_bands(filter, cpu, source, middle..rows.end, lower, stores, work / 2),
+        )
+    });
     upper.and(lower)
 }
 

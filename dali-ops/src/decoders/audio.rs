@@ -50,8 +50,12 @@ impl Operator for DecodeAudio {
     // Not every header tells the length, so planning decodes.
     fn plan(&self, sample: &Sample<'_>) -> Result<Plan<Self::Details>> {
         let wanted = f64::from(self.sample_rate.get(sample)?);
-        let Sound { samples, size, rate } =
-            Sound::decode(encoded_bytes(sample)?, self.dtype, self.downmix, sample.limits())?;
+        let Sound { samples, size, rate } = Sound::decode(
+            encoded_bytes(sample.input(0))?,
+            self.dtype,
+            self.downmix,
+            sample.limits(),
+        )?;
         let rates = [rate.into(), if wanted > 0.0 { wanted } else { rate.into() }];
         let resampling = between_rates(size, rates, self.quality);
         let shape = &[resampling.out_len, size[1]][..if self.downmix { 1 } else { 2 }];

@@ -2,8 +2,9 @@ use dali_core::__internal::{Facts, Planner};
 use dali_core::{Node, Plan, Result, Sample, declare};
 
 use super::decoder_arguments;
+use super::image_file::{ImageFile, ImageWindow};
+
 pub use crate::codecs::image::ColorSpace;
-use crate::codecs::image::Decoding;
 
 declare! {
     /// Decodes JPEG, PNG, WebP, TIFF, BMP, GIF and PNM files to images with layout `HWC`.
@@ -23,13 +24,15 @@ declare! {
 }
 
 impl Planner for DecodeImage {
-    type Execution = Decoding;
+    type Execution = ImageWindow;
 
     fn facts(&self) -> Facts {
-        super::facts(self.output_type)
+        self.options().facts()
     }
 
-    fn plan(&self, sample: &Sample<'_>) -> Result<Plan<Decoding>> {
-        self.planned(self.decoding(sample)?)
+    fn plan(&self, sample: &Sample<'_>) -> Result<Plan<ImageWindow>> {
+        let file = ImageFile::open(sample, self.options())?;
+        let whole = file.size().map(|extent| 0..extent);
+        file.plan(whole)
     }
 }

@@ -2,7 +2,7 @@ use dali_core::__internal::{Facts, Planner};
 use dali_core::{Node, Plan, Result, Sample, declare};
 
 use super::decoder_arguments;
-use crate::codecs::image::Decoding;
+use super::image_file::{ImageFile, ImageWindow};
 use crate::geometry::crop_window::crop_arguments;
 
 declare! {
@@ -23,23 +23,20 @@ declare! {
 }
 
 impl Planner for DecodeImageCrop {
-    type Execution = Decoding;
+    type Execution = ImageWindow;
 
     fn check(&self) -> Result<()> {
         self.crop_window().check()
     }
 
     fn facts(&self) -> Facts {
-        super::facts(self.output_type)
+        self.options().facts()
     }
 
-    fn plan(&self, sample: &Sample<'_>) -> Result<Plan<Decoding>> {
-        let decoding = self.decoding(sample)?;
-        let [height, width] = decoding.upright_size().map(Some);
+    fn plan(&self, sample: &Sample<'_>) -> Result<Plan<ImageWindow>> {
+        let file = ImageFile::open(sample, self.options())?;
+        let [height, width] = file.size().map(Some);
         let [_, window @ ..] = self.crop_window().resolve(sample, [None, height, width], None)?;
-        self.planned(
-            decoding
-                .cropped(window.map(|axis| axis.start as usize..axis.start as usize + axis.len)),
-        )
+        file.plan(window.map(|axis| axis.start as usize..axis.start as usize + axis.len))
     }
 }

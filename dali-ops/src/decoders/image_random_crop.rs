@@ -2,7 +2,7 @@ use dali_core::__internal::{Facts, Planner};
 use dali_core::{Node, Plan, Result, Sample, declare};
 
 use super::decoder_arguments;
-use crate::codecs::image::Decoding;
+use super::image_file::{ImageFile, ImageWindow};
 use crate::geometry::random_crop::random_crop_arguments;
 
 declare! {
@@ -23,19 +23,19 @@ declare! {
 }
 
 impl Planner for DecodeImageRandomCrop {
-    type Execution = Decoding;
+    type Execution = ImageWindow;
 
     fn check(&self) -> Result<()> {
         self.random_crop().map(drop)
     }
 
     fn facts(&self) -> Facts {
-        super::facts(self.output_type)
+        self.options().facts()
     }
 
-    fn plan(&self, sample: &Sample<'_>) -> Result<Plan<Decoding>> {
-        let decoding = self.decoding(sample)?;
-        let window = self.random_crop()?.draw(&mut sample.random()?, decoding.upright_size());
-        self.planned(decoding.cropped(window))
+    fn plan(&self, sample: &Sample<'_>) -> Result<Plan<ImageWindow>> {
+        let file = ImageFile::open(sample, self.options())?;
+        let window = self.random_crop()?.draw(&mut sample.random()?, file.size());
+        file.plan(window)
     }
 }

@@ -2,7 +2,7 @@ use dali_core::__internal::{Facts, Planner};
 use dali_core::{Error, Layout, Node, Plan, Result, Sample, declare};
 
 use super::decoder_arguments;
-use crate::codecs::image::Decoding;
+use super::image_file::{ImageFile, ImageWindow};
 use crate::geometry::slice_window::slice_arguments;
 
 declare! {
@@ -23,19 +23,19 @@ declare! {
 }
 
 impl Planner for DecodeImageSlice {
-    type Execution = Decoding;
+    type Execution = ImageWindow;
 
     fn check(&self) -> Result<()> {
         self.slice_window().check()
     }
 
     fn facts(&self) -> Facts {
-        super::facts(self.output_type)
+        self.options().facts()
     }
 
-    fn plan(&self, sample: &Sample<'_>) -> Result<Plan<Decoding>> {
-        let decoding = self.decoding(sample)?;
-        let size = decoding.upright_size();
+    fn plan(&self, sample: &Sample<'_>) -> Result<Plan<ImageWindow>> {
+        let file = ImageFile::open(sample, self.options())?;
+        let size = file.size();
         let window = self.slice_window().resolve(sample, &size, Layout::new("HW")?)?;
         let inside = |axis: usize| {
             let (start, end, extent) = (window[axis].start, window[axis].end, size[axis]);
@@ -47,6 +47,6 @@ impl Planner for DecodeImageSlice {
                 "the slice {start}..{end} is outside the image's {name} of {extent}"
             )))
         };
-        self.planned(decoding.cropped([inside(0)?, inside(1)?]))
+        file.plan([inside(0)?, inside(1)?])
     }
 }

@@ -3,6 +3,7 @@
 mod audio;
 mod image;
 mod image_crop;
+pub(crate) mod image_file;
 mod image_random_crop;
 mod image_slice;
 mod peek_image_shape;
@@ -16,12 +17,7 @@ operators! {
     image::{ColorSpace}, #[cfg(feature = "video")] video::{VideoPadding}
 }
 
-use dali_core::__internal::{Execution, Facts, OutputType, Work};
-use dali_core::{DType, Error, Result, Sample, TensorMut};
-
-use crate::ColorSpace;
-use crate::codecs::image::Decoding;
-use crate::geometry::windowed;
+use dali_core::{DType, Error, Result, Tensor};
 
 /// Adds the arguments of every image decoder to a declaration.
 macro_rules! decoder_arguments {
@@ -35,47 +31,24 @@ macro_rules! decoder_arguments {
             /// Lets a baseline JPEG be decoded at 1/2, 1/4 or 1/8 of its size, as long as the output's
             /// height and width stay at least this. It is faster, and gives other pixels.
             reduce_to: Option<i64> => dali_core::Rule::POSITIVE,
+            /// The megabytes of decoded images that a pipeline keeps for later epochs. It changes no
+            /// result. With `cache_dir`, 0 means as many as the disk holds.
+            cache_size: f32 = 0.0 => dali_core::Rule::NON_NEGATIVE,
+            /// A folder for that cache, which processes share and later runs reuse.
+            cache_dir: Option<std::path::PathBuf>,
         });
 
         impl $type {
-            /// The plan for `decoding`, which has its window.
-            fn planned(&self, decoding: crate::codecs::image::Decoding) -> dali_core::Result<dali_core::Plan<crate::codecs::image::Decoding>> {
-                self.reduce_to.into_iter().fold(decoding, |decoding, least| decoding.reduced(least as usize)).into_plan()
-            }
-
-            /// The decoding of the sample's whole image.
-            fn decoding(&self, sample: &dali_core::Sample<'_>) -> dali_core::Result<crate::codecs::image::Decoding> {
-                let bytes = crate::decoders::encoded_bytes(sample)?;
-                crate::codecs::image::Decoding::new(bytes, self.output_type, self.adjust_orientation, sample.limits())
+            fn options(&self) -> super::image_file::Options {
+                let (color, adjust_orientation) = (self.output_type, self.adjust_orientation);
+                super::image_file::Options { color, adjust_orientation, reduce_to: self.reduce_to }
             }
         }
     };
 }
 use decoder_arguments;
 
-/// The facts of a decoder with this `output_type`.
-fn facts(space: ColorSpace) -> Facts {
-    let is_bytes = space != ColorSpace::AnyData;
-    let output_type = if is_bytes { OutputType::Fixed(DType::U8) } else { OutputType::Unknown };
-    Facts { output_type, ..Decoding::FACTS }
-}
-
-impl Execution for Decoding {
-    type Details = Self;
-
-    const FACTS: Facts = Facts { offers: Some(windowed::WINDOW), ..Facts::UPLOADS };
-
-    fn execute(decoding: Self, sample: &Sample<'_>, outputs: &mut [TensorMut]) -> Result<()> {
-        decoding.run(encoded_bytes(sample)?, sample, outputs[0].bytes_mut())
-    }
-
-    fn defer(decoding: &Self, sample: &Sample<'_>, _: DType) -> Option<Work> {
-        windowed::defer_decoding(decoding, sample.input(0))
-    }
-}
-
-pub(crate) fn encoded_bytes<'a>(sample: &Sample<'a>) -> Result<&'a [u8]> {
-    let input = sample.input(0);
+pub(crate) fn encoded_bytes(input: &Tensor) -> Result<&[u8]> {
     if input.dtype() != DType::U8 || input.rank() != 1 {
         let (dtype, shape) = (input.dtype(), input.shape());
         return Err(Error::input(format!(

@@ -32,8 +32,11 @@ impl Operator for PeekImageShape {
     type Details = [usize; 3];
 
     fn plan(&self, sample: &Sample<'_>) -> Result<Plan<[usize; 3]>> {
-        let decoding =
-            Decoding::peek(encoded_bytes(sample)?, self.image_type, self.adjust_orientation)?;
+        let decoding = Decoding::peek(
+            encoded_bytes(sample.input(0))?,
+            self.image_type,
+            self.adjust_orientation,
+        )?;
         Ok(Plan::new(decoding.shape()).output(self.dtype, &[3], Layout::NONE))
     }
 

@@ -104,7 +104,7 @@ impl Operator for DecodeVideo {
     }
 
     fn plan(&self, sample: &Sample<'_>) -> Result<Plan<Self::Details>> {
-        encoded_bytes(sample)?;
+        encoded_bytes(sample.input(0))?;
         let (index, _) = Index::scan(Source::Memory(sample.input(0)))?;
         let frames = self.choose(index.frame_count(), sample)?;
         let shape = index.shape(frames.len(), &self.pixels()?, sample.limits())?;

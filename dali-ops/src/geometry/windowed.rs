@@ -7,7 +7,7 @@ use dali_core::{DType, Error, GpuBatch, Queue, Result, Sample, Tensor, TensorMut
 use dali_kernels::geometry::resample::{Part, Resampling};
 use dali_kernels::{Cpu, ViewMut};
 
-use crate::codecs::image::Decoding;
+use crate::decoders::image_file::ImageWindow;
 
 pub(crate) const WINDOW: Fusion =
     Fusion { remark: "only the window that is read is made", is_on_gpu_too: false };
@@ -20,14 +20,12 @@ type Bands<'a> = &'a mut dyn FnMut(Range<usize>, &[u8]) -> Result<()>;
 
 /// An image of bytes with layout `HWC`, and the input that it is made from.
 enum Pending {
-    Decoded(Decoding, Tensor),
+    Decoded(ImageWindow),
     Resized(Resampling, Tensor),
 }
 
-pub(crate) fn defer_decoding(decoding: &Decoding, file: &Tensor) -> Option<Work> {
-    let has_pixels = !decoding.shape().contains(&0);
-    (decoding.dtype() == DType::U8 && has_pixels)
-        .then(|| Box::new(Pending::Decoded(decoding.clone(), file.clone())) as _)
+pub(crate) fn defer_decoding(image: ImageWindow) -> Work {
+    Box::new(Pending::Decoded(image))
 }
 
 /// Resamples an input that may be deferred.
@@ -92,9 +90,7 @@ fn make(image: &Tensor, window: Window, sample: &Sample<'_>) -> Result<Tensor> {
         let mut made =
             sample.scratch(DType::U8, &[window[0].len(), window[1].len(), image.shape()[2]])?;
         match pending {
-            Pending::Decoded(decoding, file) => {
-                decoding.clone().cropped(window).run(file.bytes()?, sample, made.bytes_mut())?
-            }
+            Pending::Decoded(image) => image.write(window, sample, made.bytes_mut())?,
             Pending::Resized(..) if made.shape().contains(&0) => {}
             Pending::Resized(resampling, input) => {
                 let (mut part, cpu) =
@@ -116,6 +112,11 @@ fn with_window(
     read: impl FnOnce(&[u8], usize) -> Result<()>,
 ) -> Result<()> {
     if Deferred::of(image).is_some() {
+        if let (_, Pending::Decoded(decoded)) = pending(image)
+            && let Some((bytes, width)) = decoded.in_place(&window)
+        {
+            return read(bytes, width);
+        }
         let width = window[1].len();
         return read(make(image, window, sample)?.bytes()?, width);
     }

@@ -4,7 +4,8 @@ use std::fs::File;
 use std::io::{self, Read};
 use std::path::{Path, PathBuf};
 
-use dali_core::{DType, Dataset, Error, ErrorKind, Layout, Result, Sample, Tensor};
+use dali_core::__internal::{Key, Unread};
+use dali_core::{DType, Dataset, Error, ErrorKind, Result, Sample, Tensor};
 use unicode_normalization::UnicodeNormalization;
 
 use super::anchor::Anchor;
@@ -87,26 +88,24 @@ impl Files {
     }
 
     pub fn read_file(&self, index: usize, sample: &Sample<'_>) -> Result<Tensor> {
-        let (root, relative) = (&self.root, self.relative_path(index));
-        let fail = |error: io::Error| match error.kind() {
-            io::ErrorKind::NotFound => Error::new(
-                ErrorKind::Io,
-                format!("the file {} is missing", root.join(relative).display()),
-            ),
-            _ => Error::io("read", &root.join(relative), error),
+        let (relative, shown) =
+            (self.relative_path(index), self.root.join(self.relative_path(index)));
+        let fail = move |error: io::Error| match error.kind() {
+            io::ErrorKind::NotFound => {
+                Error::new(ErrorKind::Io, format!("the file {} is missing", shown.display()))
+            }
+            _ => Error::io("read", &shown, error),
         };
         // Opening a named pipe would wait for a writer, so look first.
-        let (path, metadata) = locate(&self.anchor.resolve(root), relative).map_err(fail)?;
+        let (path, metadata) = locate(&self.anchor.resolve(&self.root), relative).map_err(&fail)?;
         if !metadata.is_file() {
             return Err(fail(io::Error::other("it is not a regular file")));
         }
-        let mut bytes = sample.allocate(
-            DType::U8,
-            &[metadata.len().try_into().unwrap_or(usize::MAX)],
-            Layout::NONE,
-        )?;
-        File::open(path).and_then(|mut file| file.read_exact(bytes.bytes_mut())).map_err(fail)?;
-        Ok(bytes.freeze())
+        let (len, same_path) = (metadata.len(), path.clone());
+        let read = move |bytes: &mut [u8]| {
+            File::open(&path).and_then(|mut file| file.read_exact(bytes)).map_err(&fail)
+        };
+        Unread::output(sample, len, || Key::stamp(&same_path, &metadata, 0..len), read)
     }
 
     fn relative_path(&self, index: usize) -> &Path {

@@ -26,13 +26,17 @@ def literal(value: Any) -> NDArray[Any]:
 
 def to_array(value: Any, layout: str = "", share: bool = False) -> _native.Array:
     """One tensor. With `share`, it uses the memory of `value`, which must then be dense and not change."""
+    if type(value) is np.ndarray and (plain := _native.Array.from_plain(value, layout, share)):
+        return plain
     if isinstance(value, str):
         return _native.Array.from_text(value)
     if isinstance(value, _native.Array):
         if (text := value.text()) is not None:
             return _native.Array.from_text(text)
-        if value.describe()[3] is not None and not layout and share:
+        if value.is_on_gpu() and not layout and share:
             return value
+        if not value.is_on_gpu() and (plain := _native.Array.from_plain(value, layout or value.describe()[2], share)):
+            return plain
     if hasattr(value, "__dlpack_device__") and value.__dlpack_device__()[0] == DLPACK_CUDA:
         # The producer makes this stream wait for its work, and the engine waits for the stream.
         return _native.Array.from_device_capsule(value.__dlpack__(stream=LEGACY_DEFAULT_STREAM), layout, share)

@@ -8,7 +8,7 @@ from decimal import Decimal
 from enum import Enum
 from fractions import Fraction
 from math import isfinite
-from types import ModuleType
+from types import ModuleType, SimpleNamespace
 from typing import Any
 
 import numpy as np
@@ -17,7 +17,7 @@ from dali_rs import _graph, _native, _paths
 from dali_rs._arrays import to_array
 from dali_rs._graph import DataNode
 from dali_rs._ragged import mark_by_operator
-from dali_rs.tensors import Tensor, TensorList
+from dali_rs.tensors import Tensor, TensorList, TensorListCPU
 
 SCHEMAS: dict[str, Any] = {
     schema["name"]: schema for schema in json.loads(_native.schemas()) if not schema["name"].startswith("conditional.")
@@ -70,6 +70,23 @@ def plain_arguments(operator: str, arguments: dict[str, Any]) -> dict[str, Any]:
         except TypeError as error:
             raise TypeError(f"{operator}: `{key}`: {error}") from None
     return converted
+
+
+def _constant(value: Any) -> Any:
+    # Anything else may be a value for each sample, or an iterator that can be read only once.
+    if not isinstance(value, Enum | np.ndarray | np.generic | np.dtype | type):
+        raise TypeError
+    return plain(value)
+
+
+#: What a `_native.Call` needs.
+PACKAGE = SimpleNamespace(
+    batch_type=TensorListCPU, new_object=object.__new__, array_type=np.ndarray, as_array=np.asarray, plain=_constant
+)
+
+
+def is_random(name: str) -> bool:
+    return "seed" in _ARGUMENTS[name]
 
 
 def _split(name: str, arguments: dict[str, Any]) -> tuple[dict[str, Any], dict[str, Any]]:
@@ -146,7 +163,14 @@ def docstring(name: str) -> str:
 
 
 def function(name: str) -> Callable[..., Any]:
+    def general(*inputs: Any, **arguments: Any) -> Any:
+        return invoke(name, inputs, arguments)
+
+    quick = _native.Call(name, PACKAGE, general, None, False, None)
+
     def call(*inputs: Any, **arguments: Any) -> Any:
+        if inputs and type(inputs[0]) is TensorListCPU:
+            return quick(*inputs, **arguments)
         return invoke(name, inputs, arguments)
 
     call.__name__ = call.__qualname__ = name.rpartition(".")[2]

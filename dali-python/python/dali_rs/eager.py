@@ -1,12 +1,16 @@
-"""Operators that run at once: `eager.resize(batch, size=8)`. A list of arrays serves as a batch."""
+"""Operators that run at once: `eager.resize(batch, size=8)`.
+
+A list of arrays serves as a batch. A NumPy array is one sample, and gives an array.
+"""
 
 import functools
 import operator
-from collections.abc import Callable
 from typing import Any
 
+import numpy as np
+
 from dali_rs import _native, _seeding
-from dali_rs._operators import SCHEMAS, invoke
+from dali_rs._operators import PACKAGE, SCHEMAS, invoke, is_random
 from dali_rs.tensors import TensorList
 
 _STATE_VERSION = 1
@@ -38,33 +42,47 @@ class _State:
 
 
 class _Namespace:
-    def __init__(self, state: _State | None, prefix: str = "") -> None:
-        self._state, self._prefix = state, prefix
+    def __init__(self, state: _State | None, prefix: str = "", arrays: bool = False) -> None:
+        self._state, self._prefix, self._arrays = state, prefix, arrays or state is None
 
     def __reduce__(self) -> tuple[Any, ...]:
-        return _Namespace, (self._state, self._prefix)
+        return _Namespace, (self._state, self._prefix, self._arrays)
 
     def __getattr__(self, attribute: str) -> Any:
-        name = self._prefix + attribute
+        return vars(self).setdefault(attribute, self._member(attribute))
+
+    def _member(self, attribute: str) -> Any:
+        name, state = self._prefix + attribute, self._state
         if name in SCHEMAS:
-            return functools.partial(self._run, name)
+            # A twin, since this one will hold the call, and the collector cannot see into that.
+            twin = _Namespace(state, self._prefix, self._arrays)
+            general, generator = functools.partial(twin._run, name), state.generator if state and is_random(name) else None
+            return _native.Call(name, PACKAGE, general, generator, self._arrays, (getattr, (twin, attribute)))
         if any(known.startswith(f"{name}.") for known in SCHEMAS):
-            return _Namespace(self._state, f"{name}.")
+            return _Namespace(state, f"{name}.", self._arrays)
         raise AttributeError(f"the operator {name} is not supported")
 
     def _run(self, name: str, /, *inputs: Any, **arguments: Any) -> Any:
         batches = [TensorList(value) if isinstance(value, list) else value for value in inputs]
-        if self._state is None and not any(isinstance(value, TensorList) for value in batches):
-            raise TypeError(f"{name}: pass a batch, or call it on `eager.rng_state(seed)` with a `batch_size`")
+        has_batch = any(isinstance(value, TensorList) for value in batches)
+        if self._arrays and not has_batch and inputs and isinstance(inputs[0], np.ndarray):
+            found = self._run(name, [inputs[0]], *inputs[1:], **arguments)
+            return [batch.at(0) for batch in found] if isinstance(found, list) else found.at(0)
+        if self._state is None and not has_batch:
+            raise TypeError(
+                f"{name}: pass a batch or an array, or call it on `eager.rng_state(seed)` with a `batch_size`"
+            )
         return invoke(name, batches, arguments, self._state.generator() if self._state else None)
 
 
-def rng_state(seed: int = 0) -> Any:
+def rng_state(seed: int = 0, *, arrays: bool = False) -> Any:
     """The operators, with the state that random ones need: `rng_state(7).random.uniform(batch_size=4)`.
 
-    It pickles. In each worker process of a loader, and in each epoch, it draws other numbers.
+    It pickles. In each worker process of a loader, and in each epoch, it draws other numbers. With `arrays`, a
+    NumPy array in gives one out, and not a batch of one sample.
     """
-    return _Namespace(_State(seed))
+    return _Namespace(_State(seed), "", arrays)
 
 
-__getattr__: Callable[[str], Any] = _Namespace(None).__getattr__
+def __getattr__(attribute: str) -> Any:
+    return globals().setdefault(attribute, _Namespace(None)._member(attribute))

@@ -20,7 +20,7 @@ class Tensor(_native.Array):
 
     def __new__(cls, data: Any, layout: str = "", *, copy: bool = True) -> Self:
         array = data if type(data) is _native.Array else to_array(data, layout, share=not copy)
-        return super().__new__(TensorCPU if array.describe()[3] is None else TensorGPU, array)  # type: ignore
+        return super().__new__(TensorGPU if array.is_on_gpu() else TensorCPU, array)  # type: ignore
 
     def __init__(self, data: Any, layout: str = "", *, copy: bool = True) -> None:
         pass
@@ -99,7 +99,7 @@ class TensorList(Arithmetic):
 
     def __new__(cls, data: Any, layout: str = "", *, copy: bool = True) -> Self:
         batch = data if isinstance(data, _native.Batch) else to_batch(data, layout, share=not copy)
-        made = object.__new__(TensorListCPU if batch.at(0).describe()[3] is None else TensorListGPU)
+        made = object.__new__(TensorListGPU if batch.is_on_gpu() else TensorListCPU)
         made._batch = batch
         return made  # type: ignore[return-value]
 
@@ -107,7 +107,7 @@ class TensorList(Arithmetic):
         return len(self._batch)
 
     def __getitem__(self, index: int) -> Tensor:
-        return Tensor(self._batch.at(range(len(self))[index]))
+        return Tensor(self._batch.at(range(len(self._batch))[index]))
 
     def __iter__(self) -> Iterator[Tensor]:
         return (self[index] for index in range(len(self)))

@@ -3,11 +3,11 @@
 use std::collections::HashSet;
 use std::sync::Arc;
 
-use super::{Fused, Placed};
+use super::{CacheArguments, Fused, Placed};
 use crate::compiler::{
     BatchAction, Destination, Output, Program, SampleAction, Source, Stage, Step, ValueId,
 };
-use crate::graph::{NodeDef, Place};
+use crate::graph::{NodeDef, Place, Port};
 use crate::operator::{Body, DeferringNode};
 use crate::profile::Profiler;
 use crate::random::StreamKey;
@@ -23,10 +23,10 @@ impl Program {
     pub(in crate::compiler) fn schedule(
         placed: Placed,
         keys: &[StreamKey],
-        fusions: &[Option<Fused>],
+        (fusions, unread): (&[Option<Fused>], &[Port]),
         profiler: Profiler,
     ) -> Self {
-        let (stages, destinations, outputs, sources, unused_names, first_on_gpu) =
+        let (stages, destinations, outputs, sources, unused_names, caches, first_on_gpu) =
             Default::default();
         let (profiler, reordered) = (profiler.into(), HashSet::new());
         let mut program = Self {
@@ -35,6 +35,7 @@ impl Program {
             outputs,
             sources,
             unused_names,
+            caches,
             first_on_gpu,
             profiler,
             reordered,
@@ -42,7 +43,14 @@ impl Program {
         let (mut slots, mut reordered) =
             (vec![Slot::default(); placed.nodes.len()], vec![false; placed.nodes.len()]);
         for (index, node) in placed.live() {
-            slots[index] = program.add(node, keys[index], fusions[index], &slots);
+            let unread = unread.iter().filter(|port| port.node == index);
+            let defers = fusions[index]
+                .map(|it| it.meets_arguments)
+                .or(unread.clone().next().map(|_| false));
+            slots[index] = program.add(node, keys[index], defers, &slots);
+            unread.for_each(|port| {
+                program.destinations[slots[index].first_value + port.output].unread = true
+            });
             reordered[index] = matches!(node.op.body, Body::WholeBatch(_))
                 || node.inputs.iter().any(|port| reordered[port.node]);
             program.reordered.extend(reordered[index].then(|| node.site.clone()));
@@ -68,12 +76,13 @@ impl Program {
         program
     }
 
-    /// Puts a node into the earliest stage that has its inputs.
+    /// Puts a node into the earliest stage that has its inputs. If it `defers` work, that says whether
+    /// a reader of it has per-sample arguments.
     fn add(
         &mut self,
         node: &NodeDef,
         key: StreamKey,
-        fused: Option<Fused>,
+        defers: Option<bool>,
         slots: &[Slot],
     ) -> Slot {
         let writes = self.destinations.len()..self.destinations.len() + node.names.len();
@@ -89,12 +98,16 @@ impl Program {
         }
 
         let timer = self.profiler.add(node.site.to_string());
-        let deferring = fused.map(|fused| {
+        let deferring = defers.map(|may_be_unfolded| {
             Arc::new(DeferringNode {
                 site: node.site.clone(),
                 timer: Some((self.profiler.clone(), timer)),
-                may_be_unfolded: fused.meets_arguments,
+                may_be_unfolded,
             })
+        });
+        let cache = CacheArguments::of(node).map(|arguments| {
+            self.caches.push((node.site.clone(), arguments));
+            self.caches.len() - 1
         });
         let step = Step {
             action: (),
@@ -106,6 +119,7 @@ impl Program {
             writes: writes.clone(),
             frees: Vec::new(),
             deferring,
+            cache,
         };
         let (body, facts) = (&node.op.body, node.op.body.facts());
         if matches!(body, Body::Reader(_) | Body::External(_)) {
@@ -171,8 +185,9 @@ impl Program {
 
 impl<A> Step<A> {
     fn doing<B>(self, action: B) -> Step<B> {
-        let Self { site, timer, key, reads, input_count, writes, frees, deferring, .. } = self;
-        Step { action, site, timer, key, reads, input_count, writes, frees, deferring }
+        let Self { site, timer, key, reads, input_count, writes, frees, deferring, cache, .. } =
+            self;
+        Step { action, site, timer, key, reads, input_count, writes, frees, deferring, cache }
     }
 
     fn free_last_uses(&mut self, needed_later: &mut [bool]) {

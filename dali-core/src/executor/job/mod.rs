@@ -17,6 +17,7 @@ use smallvec::SmallVec;
 use super::runtime::Runtime;
 use super::sources::Row;
 use super::window::{Busy, Load};
+use crate::cache::Unread;
 use crate::compiler::{Destination, SampleAction, Step, ValueId};
 use crate::cuda::Queue;
 use crate::operator::{Allocator, DenseOutput, Tensors, WholeInput};
@@ -270,9 +271,31 @@ impl Job {
                 let reader = &self.runtime.readers[*place];
                 let fetched = row.fetched.iter().find(|(reader, _)| reader == place);
                 let record = (row.records[*place], row.padding);
-                reader.read(&step.site, record, fetched.map(|(_, fetched)| fetched), &sample)
+                sample.deferring = step.deferring.as_ref();
+                let mut outputs = reader.read(
+                    &step.site,
+                    record,
+                    fetched.map(|(_, fetched)| fetched),
+                    &sample,
+                )?;
+                let destinations = &self.runtime.program.destinations[step.writes.clone()];
+                for (output, _) in outputs
+                    .iter_mut()
+                    .zip(destinations)
+                    .filter(|(_, it)| step.deferring.is_some() && !it.unread)
+                {
+                    let blame = |error: Error| {
+                        error
+                            .at_site(&step.site)
+                            .at_sample(index)
+                            .at_path(output.origin.path.as_ref())
+                    };
+                    *output = Unread::load(output, &sample).map_err(blame)?;
+                }
+                Ok(outputs)
             }
             SampleAction::Compute(kernel) => {
+                sample.cache = step.cache.map(|place| &self.runtime.caches[place]);
                 let own_origin =
                     Origin { path: None, index: row.position.index, padding: row.padding };
                 let origin = sample.inherited_origin().unwrap_or(&own_origin);

@@ -119,6 +119,7 @@ impl<P: Ports> Pipeline<P> {
         settings.inherited = Some(Inherited {
             datasets: self.readers.open.iter().map(|reader| reader.dataset.clone()).collect(),
             callbacks: self.callbacks.iter().map(|(callback, _)| callback.clone()).collect(),
+            caches: self.runtime.caches.clone(),
             feeds: lock(&self.shared.state).feeds.clone(),
             place,
         });

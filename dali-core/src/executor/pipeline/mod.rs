@@ -73,6 +73,7 @@ impl<P: Ports> Pipeline<P> {
             }
         };
         self.pass_first();
+        self.runtime.caches.iter().for_each(|cache| cache.report());
 
         let (progress, counts) = (&mut self.progress, &mut self.counts);
         let (place, samples) =
@@ -212,7 +213,9 @@ impl<P: Ports> Pipeline<P> {
 
     /// Counts, the state of the queue and, if the pipeline is profiled, each operator's time.
     pub fn statistics(&self) -> Statistics {
-        self.runtime.program.profiler.complete(&self.counts)
+        let mut statistics = self.runtime.program.profiler.complete(&self.counts);
+        self.runtime.caches.iter().for_each(|cache| cache.add_to(&mut statistics));
+        statistics
     }
 
     /// Writes the first 250,000 steps of a [profiled](crate::PipelineBuilder::profile) pipeline as a

@@ -1,11 +1,12 @@
 //! Reuse of host buffers.
 
 use std::collections::BTreeMap;
-use std::sync::{Arc, LazyLock, Mutex, MutexGuard, PoisonError};
+use std::sync::atomic::{AtomicU64, Ordering};
+use std::sync::{Arc, LazyLock, Mutex, MutexGuard};
 
 use super::storage::Storage;
-use crate::Result;
 use crate::memory::RegionMut;
+use crate::{Result, lock};
 
 /// Eager calls share this pool. Nothing drops it, so it may keep only so much.
 pub(crate) static SHARED_POOL: LazyLock<Arc<Pool>> = LazyLock::new(|| Pool::new(256 << 20, false));
@@ -16,18 +17,32 @@ const SMALLEST_POOLED: usize = 4096;
 const IDLE_BATCHES: u64 = 64;
 pub(crate) const POISON: u8 = 0xA5;
 
+/// A worker keeps this many idle buffers for itself, each of at most this size. Larger ones are mostly
+/// whole batches, which any worker may want next.
+const OWN_BUFFERS: usize = 8;
+const LARGEST_OWN: usize = 2 << 20;
+const OWN_LISTS: usize = 256;
+
 /// Idle buffers by size class. The last one in is the first one out, while it is still in cache.
+///
+/// No lock is held while memory goes back to the system.
 pub(crate) struct Pool {
     shelves: Mutex<Shelves>,
+    own_lists: Box<[OwnList]>,
+    batch: AtomicU64,
     max_idle_bytes: usize,
     poison: bool,
 }
+
+/// One worker's idle buffers, the oldest first. It is on cache lines of its own.
+#[derive(Default)]
+#[repr(align(128))]
+struct OwnList(Mutex<Vec<Idle>>);
 
 #[derive(Default)]
 struct Shelves {
     by_capacity: BTreeMap<usize, Vec<Idle>>,
     idle_bytes: usize,
-    batch: u64,
 }
 
 struct Idle {
@@ -38,7 +53,9 @@ struct Idle {
 impl Pool {
     /// With `poison`, every buffer is filled with junk before it is handed out.
     pub fn new(max_idle_bytes: usize, poison: bool) -> Arc<Self> {
-        Arc::new(Self { shelves: Mutex::default(), max_idle_bytes, poison })
+        let (shelves, batch) = Default::default();
+        let own_lists = (0..OWN_LISTS).map(|_| OwnList::default()).collect();
+        Arc::new(Self { shelves, own_lists, batch, max_idle_bytes, poison })
     }
 
     /// `len` bytes of unspecified content.
@@ -63,39 +80,65 @@ impl Pool {
 
     /// Counts a batch, and frees the buffers that have been idle too long.
     pub fn age(&self) {
-        let Shelves { by_capacity, idle_bytes, batch } = &mut *self.lock();
-        *batch += 1;
-        for (capacity, shelf) in by_capacity {
-            let stale = shelf.partition_point(|idle| idle.since + IDLE_BATCHES < *batch);
-            shelf.drain(..stale);
-            *idle_bytes -= stale * capacity;
+        let batch = self.batch.fetch_add(1, Ordering::Relaxed) + 1;
+        let stale = |idle: &[Idle]| idle.partition_point(|idle| idle.since + IDLE_BATCHES < batch);
+        // A few lists each time keep this quick.
+        let each = OWN_LISTS / IDLE_BATCHES as usize;
+        let mut freed = Vec::new();
+        for list in &self.own_lists[(batch % IDLE_BATCHES) as usize * each..][..each] {
+            let list = &mut *lock(&list.0);
+            freed.extend(list.drain(..stale(list)));
         }
+        let mut shelves = self.lock();
+        let Shelves { by_capacity, idle_bytes } = &mut *shelves;
+        by_capacity.retain(|capacity, shelf| {
+            *idle_bytes -= stale(shelf) * capacity;
+            freed.extend(shelf.drain(..stale(shelf)));
+            !shelf.is_empty()
+        });
+        drop(shelves);
     }
 
     pub(crate) fn recycle(&self, storage: Storage) {
-        let mut shelves = self.lock();
-        if storage.capacity() <= self.max_idle_bytes - shelves.idle_bytes {
-            shelves.idle_bytes += storage.capacity();
-            let since = shelves.batch;
-            shelves
-                .by_capacity
-                .entry(storage.capacity())
-                .or_default()
-                .push(Idle { storage, since });
+        let since = self.batch.load(Ordering::Relaxed);
+        let mut idle = Idle { storage, since };
+        if let Some(mut own) = self.own_list(idle.storage.capacity()) {
+            own.push(idle);
+            if own.len() <= OWN_BUFFERS {
+                return;
+            }
+            idle = Idle { since, ..own.remove(0) };
+        }
+        let (mut shelves, capacity) = (self.lock(), idle.storage.capacity());
+        if capacity <= self.max_idle_bytes - shelves.idle_bytes {
+            shelves.idle_bytes += capacity;
+            shelves.by_capacity.entry(capacity).or_default().push(idle);
         }
     }
 
     /// A somewhat larger buffer will do, so that rare sizes do not each keep their own.
     fn reuse(&self, capacity: usize) -> Option<Storage> {
-        let mut shelves = self.lock();
         let sizes = capacity..=capacity.saturating_mul(2);
+        if let Some(mut own) = self.own_list(capacity)
+            && let Some(place) =
+                own.iter().rposition(|idle| sizes.contains(&idle.storage.capacity()))
+        {
+            return Some(own.remove(place).storage);
+        }
+        let mut shelves = self.lock();
         let idle = shelves.by_capacity.range_mut(sizes).find_map(|(_, shelf)| shelf.pop())?;
         shelves.idle_bytes -= idle.storage.capacity();
         Some(idle.storage)
     }
 
+    /// This thread's list, if it is a worker and keeps buffers of this size.
+    fn own_list(&self, capacity: usize) -> Option<MutexGuard<'_, Vec<Idle>>> {
+        let worker = rayon::current_thread_index().filter(|_| capacity <= LARGEST_OWN)?;
+        Some(lock(&self.own_lists[worker % OWN_LISTS].0))
+    }
+
     fn lock(&self) -> MutexGuard<'_, Shelves> {
-        self.shelves.lock().unwrap_or_else(PoisonError::into_inner)
+        lock(&self.shelves)
     }
 }
 
@@ -127,6 +170,22 @@ mod tests {
             assert_eq!(pool.allocate(len / 2).unwrap().bytes(), vec![7; len / 2]);
             assert_eq!(pool.lock().idle_bytes, len + len / 4);
         }
+    }
+
+    #[test]
+    fn a_worker_reuses_its_buffers_without_the_shared_lock_and_hands_on_the_surplus() {
+        let (pool, worker) = (
+            Pool::new(usize::MAX, false),
+            rayon::ThreadPoolBuilder::new().num_threads(1).build().unwrap(),
+        );
+        worker.install(|| drop([(); OWN_BUFFERS + 2].map(|()| pool.allocate(8192).unwrap())));
+        let shelves = pool.lock();
+        assert_eq!(shelves.idle_bytes, 2 * 8192);
+        worker.install(|| pool.allocate(8192).unwrap().bytes_mut().fill(7));
+        assert_eq!(worker.install(|| pool.allocate(8000).unwrap().bytes()[0]), 7);
+        drop(shelves);
+        (0..=2 * IDLE_BATCHES).for_each(|_| pool.age());
+        assert!(lock(&pool.own_lists[0].0).is_empty() && pool.lock().idle_bytes == 0);
     }
 
     #[test]

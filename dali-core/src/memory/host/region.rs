@@ -170,6 +170,18 @@ impl RegionMut {
         Ok(Self::new(Storage::zeroed(len)?, len, Weak::new()))
     }
 
+    /// The same, from memory that goes back to the system when it is dropped.
+    pub fn lasting(len: usize) -> Result<Self> {
+        Ok(Self::new(Storage::lasting(len)?, len, Weak::new()))
+    }
+
+    /// Takes the first `len` bytes away.
+    pub fn split_off_front(&mut self, len: usize) -> Self {
+        let front = Self(self.0.part(0, len));
+        (self.0.offset, self.0.len) = (self.0.offset + len, self.0.len - len);
+        front
+    }
+
     pub fn bytes_mut(&mut self) -> &mut [u8] {
         // SAFETY: the range is inside the buffer, initialised, and this value's alone.
         unsafe { std::slice::from_raw_parts_mut(self.0.buffer.at(self.0.offset), self.0.len) }

@@ -10,6 +10,7 @@ mod planar;
 mod points;
 mod quads;
 
+use dali_core::__internal::in_parallel;
 use dali_core::{DType, Error, ErrorKind, Result};
 use rayon::prelude::*;
 
@@ -201,7 +202,7 @@ impl Warp {
         let band_bytes = BAND_ROWS * self.output().row_len() * output.dtype.size();
         let write = |(band, bytes): (usize, &mut [u8])| write(band * BAND_ROWS, bytes);
         if output.len() > BAND_ELEMENTS {
-            output.bytes.par_chunks_mut(band_bytes).enumerate().for_each(write);
+            in_parallel(|| output.bytes.par_chunks_mut(band_bytes).enumerate().for_each(write));
         } else {
             output.bytes.chunks_mut(band_bytes).enumerate().for_each(write);
         }

@@ -2,6 +2,7 @@
 
 use std::ops::Range;
 
+use dali_core::__internal::in_parallel;
 use dali_core::{DType, Result};
 use smallvec::SmallVec;
 
@@ -61,13 +62,15 @@ impl Expression {
         stores: Stores,
     ) -> Result<Outcome> {
         let size = self.dtype().size();
-        if range.len() > SHARED_ELEMENTS && rayon::current_num_threads() > 1 {
+        if range.len() > SHARED_ELEMENTS && in_parallel(rayon::current_num_threads) > 1 {
             let middle = range.start + range.len() / 2 / BLOCK * BLOCK;
             let (first, second) = output.split_at_mut((middle - range.start) * size);
-            let (first, second) = rayon::join(
-                || self.write(cpu, range.start..middle, first, stores),
-                || self.write(cpu, middle..range.end, second, stores),
-            );
+            let (first, second) = in_parallel(|| {
+                rayon::join(
+                    || self.write(cpu, range.start..middle, first, stores),
+                    || self.write(cpu, middle..range.end, second, stores),
+                )
+            });
             return Ok(first?.and(second?));
         }
         let outcome = Evaluator::new(cpu, self)?.write(range, output, stores);

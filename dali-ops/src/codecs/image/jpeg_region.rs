@@ -3,14 +3,17 @@
 use std::cell::RefCell;
 use std::ops::Range;
 
+use dali_core::__internal::{Cache, Key};
 use dali_core::Result;
-use dali_jpeg::{Color, Decoder, Error, Image, Request, Scale};
+use dali_jpeg::{Bookmarks, Color, Decoder, Error, Image, Request, Scale};
 use dali_kernels::Isa;
 
 use super::Format::Jpeg;
 
 /// After a larger file, a thread gives its decoder's memory back.
 const LARGEST_KEPT_BYTES: usize = 16 << 20;
+/// In a smaller file, bookmarks save too little for their memory.
+const SMALLEST_BOOKMARKED: usize = 16 << 10;
 
 thread_local!(static DECODER: RefCell<Option<Decoder>> = const { RefCell::new(None) });
 
@@ -28,12 +31,21 @@ pub(super) fn decode(
     color: Color,
     scale: Scale,
     window: [Range<usize>; 2],
+    cache: Option<&Cache>,
     pixels: &mut [u8],
 ) -> Result<()> {
     let ([rows, columns], isa) = (window, Isa::selected()?);
-    let request = Request::new(color).scale(scale).window(rows, columns);
+    let (top, request) = (rows.start, Request::new(color).scale(scale).window(rows, columns));
     let mut decoder = DECODER.take().unwrap_or_else(|| Decoder::with_level(isa.level()));
-    let result = Image::parse(bytes).and_then(|image| decoder.decode(&image, &request, pixels));
+    let result = Image::parse(bytes).and_then(|image| {
+        let top = top as f64 / scale.apply(image.size())[0] as f64;
+        match cache.filter(|_| bytes.len() >= SMALLEST_BOOKMARKED && Bookmarks::help(&image, top)) {
+            Some(cache) => cache.with_hint(Key::of(bytes), |hint| {
+                decoder.decode_again(&image, &request, bytemuck::cast_mut(hint), pixels)
+            }),
+            None => decoder.decode(&image, &request, pixels),
+        }
+    });
     DECODER.set(Some(decoder).filter(|_| bytes.len() <= LARGEST_KEPT_BYTES));
     result.map_err(|error| match error {
         Error::Truncated => Jpeg.truncated(),

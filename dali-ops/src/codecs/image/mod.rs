@@ -15,13 +15,14 @@ mod webp;
 
 use std::ops::Range;
 
-use dali_core::{DType, Error, ErrorKind, Layout, Limits, Plan, Result, Sample};
+use dali_core::__internal::Cache;
+use dali_core::{DType, Error, ErrorKind, Limits, Result, Sample};
 use dali_jpeg::{Color, Scale};
-
-pub use color::ColorSpace;
 use format::Format;
 use orientation::Orientation;
 use pixels::{Model, Pixels};
+
+pub use color::ColorSpace;
 
 /// What a file says of its image.
 #[derive(Clone)]
@@ -90,16 +91,17 @@ impl Decoding {
         Self { window, ..self }
     }
 
-    /// At the smallest scale that leaves both sides of the window `least` pixels, where there are scales.
-    pub(crate) fn reduced(mut self, least: usize) -> Self {
-        let side = self.window[0].len().min(self.window[1].len());
-        let smallest =
-            jpeg_region::REDUCED.into_iter().find(|(_, divisor)| side / divisor >= least);
-        if let (Some(region), Some((scale, divisor))) = (&mut self.region, smallest) {
-            (*region, self.header.size) = (scale, scale.apply(self.header.size));
-            self.window = self.window.map(|axis| axis.start / divisor..axis.end.div_ceil(divisor));
+    /// Whether it can be [`reduced`](Self::reduced).
+    pub(crate) fn has_scales(&self) -> bool {
+        self.region.is_some()
+    }
+
+    /// All of the image, at 1/`divisor` of its size.
+    pub(crate) fn reduced(mut self, divisor: usize) -> Self {
+        if let Some((scale, _)) = jpeg_region::REDUCED.into_iter().find(|it| it.1 == divisor) {
+            (self.region, self.header.size) = (Some(scale), scale.apply(self.header.size));
         }
-        self
+        Self { window: self.upright_size().map(|extent| 0..extent), ..self }
     }
 
     pub(crate) fn dtype(&self) -> DType {
@@ -114,12 +116,14 @@ impl Decoding {
         ]
     }
 
-    pub(crate) fn into_plan(self) -> Result<Plan<Self>> {
-        let (dtype, shape) = (self.dtype(), self.shape());
-        Ok(Plan::new(self).output(dtype, &shape, Layout::new("HWC")?))
-    }
-
-    pub(crate) fn run(&self, bytes: &[u8], sample: &Sample<'_>, output: &mut [u8]) -> Result<()> {
+    /// A `cache` keeps what makes the next window of the file faster.
+    pub(crate) fn run(
+        &self,
+        bytes: &[u8],
+        cache: Option<&Cache>,
+        sample: &Sample<'_>,
+        output: &mut [u8],
+    ) -> Result<()> {
         let Header { size, orientation, ref pixels } = self.header;
         let mut decoded = size.map(|extent| 0..extent);
         let region = self.region.filter(|_| !output.is_empty());
@@ -130,9 +134,9 @@ impl Decoding {
         let [height, width] = decoded.clone().map(|axis| axis.len());
         let is_direct = orientation == Orientation::UPRIGHT && wanted == decoded;
         let decode = |color: Color, target: &mut [u8]| match region {
-            Some(scale) => self
-                .format
-                .guarded(|| jpeg_region::decode(bytes, color, scale, decoded.clone(), target)),
+            Some(scale) => self.format.guarded(|| {
+                jpeg_region::decode(bytes, color, scale, decoded.clone(), cache, target)
+            }),
             None => self.format.decode(bytes, &self.header, sample.limits(), target),
         };
         let own_color = if pixels.channels == 1 { Color::Gray } else { Color::Rgb };
@@ -166,7 +170,7 @@ impl Decoding {
     }
 }
 
-fn check_pixels([height, width]: [usize; 2], limits: &Limits) -> Result<()> {
+pub(crate) fn check_pixels([height, width]: [usize; 2], limits: &Limits) -> Result<()> {
     if (height as u64).saturating_mul(width as u64) <= limits.max_pixels {
         return Ok(());
     }

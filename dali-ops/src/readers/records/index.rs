@@ -4,6 +4,7 @@ use std::fs::File;
 use std::io::{self, Read, Seek, SeekFrom};
 use std::path::{Path, PathBuf};
 
+use dali_core::__internal::{Key, Unread};
 use dali_core::{DType, Dataset, Error, Layout, Result, Sample, Tensor, TensorMut};
 
 use super::damaged;
@@ -21,10 +22,11 @@ pub(super) struct Source<'a> {
     pub file: File,
     pub path: &'a Path,
     pub len: u64,
+    anchor: &'a Anchor,
 }
 
 impl<'a> Source<'a> {
-    pub fn open(anchor: &Anchor, path: &'a Path) -> Result<Self> {
+    pub fn open(anchor: &'a Anchor, path: &'a Path) -> Result<Self> {
         let real = anchor.resolve(path);
         // Opening a named pipe would wait for a writer, so look first.
         let open = || match real.metadata()? {
@@ -32,7 +34,7 @@ impl<'a> Source<'a> {
             _ => Err(io::Error::other("it is not a regular file")),
         };
         let (file, len) = open().map_err(|error| Error::io("read", path, error))?;
-        Ok(Self { file, path, len })
+        Ok(Self { file, path, len, anchor })
     }
 
     /// The span's length, if all of it is in the file.
@@ -59,6 +61,16 @@ impl<'a> Source<'a> {
         let mut bytes = sample.scratch(DType::U8, &[self.check(span)?])?;
         self.read_at(span.start, bytes.bytes_mut())?;
         Ok(bytes)
+    }
+
+    /// The span's bytes as an output, which a cache may save reading.
+    pub fn output(&self, span: Span, sample: &Sample<'_>) -> Result<Tensor> {
+        let (anchor, path) = (self.anchor.clone(), self.path.to_owned());
+        let part = span.start..span.start + self.check(span)? as u64;
+        let stamp =
+            || Key::stamp(&self.anchor.resolve(self.path), &self.file.metadata().ok()?, part);
+        let read = move |bytes: &mut [u8]| Source::open(&anchor, &path)?.read_at(span.start, bytes);
+        Unread::output(sample, span.len, stamp, read)
     }
 
     /// Fails if the file starts as those of gzip, zlib, bzip2, xz or Zstandard do.

@@ -1,7 +1,7 @@
 use std::io::{BufReader, Seek};
 use std::path::{Path, PathBuf};
 
-use dali_core::__internal::read_text;
+use dali_core::__internal::{Unread, read_text};
 use dali_core::{
     DType, Dataset, Error, Layout, Node, Reader, Result, Sample, Sampling, Tensor, choices,
     declare, sampling_arguments,
@@ -224,6 +224,9 @@ impl Format for WebDatasetReader {
                 return Err(Error::input(format!(
                     "its {extension} file has {len} bytes, which is no whole number of {dtype} values"
                 )));
+            }
+            if dtype == DType::U8 && len > 0 && Unread::is_allowed(sample) {
+                return source.output(span, sample);
             }
             let mut tensor = sample.allocate(dtype, &[len / dtype.size()], Layout::NONE)?;
             source.read_at(span.start, tensor.bytes_mut())?;
