@@ -4,10 +4,11 @@
 use dali_core::{DType, Element, Limits, Tensor, with_element};
 use dali_kernels::color::{Curve, Levels, Matrix, PixelMap, Step, Table, Tone, run_chain};
 use dali_kernels::filters::convolve::Convolution;
-use dali_kernels::filters::neighborhood::{Neighborhood, Outside};
+use dali_kernels::filters::neighborhood::{Correlation, Neighborhood, Outside};
 use dali_kernels::geometry::normalize::{Channel, CropAxis, Normalization};
 use dali_kernels::geometry::resample::{AxisMap, Resampling, Window};
 use dali_kernels::geometry::warp::{Border, Interpolation, Mapping, Warp};
+use dali_kernels::geometry::window::Assembly;
 use dali_kernels::{Cpu, Grid, Isa, ViewMut};
 use rand::rngs::Xoshiro256PlusPlus as Random;
 use rand::{RngExt, SeedableRng};
@@ -343,6 +344,36 @@ fn warping() {
         let data = data(&mut random, dtype, input.volumes * input.volume_len());
         assert_all_agree(seed, dtype, input.volumes * warp.output().volume_len(), |cpu, output| {
             warp.run(cpu, (&data).try_into().unwrap(), output).unwrap()
+        });
+    }
+}
+
+#[test]
+fn fixed_point_blurs_box_sums_and_turns() {
+    for (seed, mut random) in cases(60) {
+        let mut grid = grid(&mut random);
+        grid.size[0] = 1;
+        let input = data(&mut random, DType::U8, grid.volumes * grid.volume_len());
+        let (view, radius) = (|| (&input).try_into().unwrap(), seed as usize % 9);
+        let mean = vec![1.0 / (2 * radius + 1) as f64; 2 * radius + 1];
+        let blur = Convolution { grid, terms: vec![[vec![1.0], mean.clone(), mean]] };
+        assert_all_agree(seed, DType::U8, input.len(), |cpu, to| {
+            blur.run(cpu, view(), to).unwrap()
+        });
+
+        let around = Neighborhood::centred(grid, [1, 1 + radius, 3], Outside::Mirrored);
+        let weights = vec![0.04; 3 + 3 * radius];
+        assert_all_agree(seed, DType::U8, input.len(), |cpu, to| {
+            Correlation::new(around, 1).run(cpu, view(), &weights, None, to).unwrap()
+        });
+
+        let ([_, height, width], pixel) = (grid.size, grid.channels as isize);
+        let mut turn = Assembly::new(&[grid.volumes, width, height, grid.channels]);
+        let (first, down) =
+            pick(&mut random, &[(0, pixel), (grid.row_len() - grid.channels, -pixel)]);
+        turn.strided(0, first, &[grid.volume_len() as isize, down, grid.row_len() as isize, 1]);
+        assert_all_agree(seed, DType::U8, input.len(), |cpu, to| {
+            turn.run(cpu, &[view()], to).unwrap()
         });
     }
 }

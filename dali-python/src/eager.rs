@@ -1,5 +1,6 @@
 //! Eager calls and compiled functions.
 
+use std::sync::atomic::{AtomicU32, Ordering};
 use std::sync::{Arc, Mutex};
 
 use dali_core::__internal::owned;
@@ -13,7 +14,7 @@ use crate::errors::OrRaise;
 use crate::graph::{Graph, Input, Node, Operator};
 use crate::lock;
 
-/// The threads of eager calls, and the process that has them. Only a holder of the GIL locks it.
+/// The threads of eager calls, and the [`forks`] of the process that has them. Only a holder of the GIL locks it.
 static THREADS: Mutex<Option<(u32, Arc<ThreadPool>)>> = Mutex::new(None);
 
 /// Runs `work` without the GIL.
@@ -24,7 +25,7 @@ pub fn on_threads<T: Send>(py: Python<'_>, work: impl FnOnce() -> Result<T> + Se
 
 /// A forked process has none of its parent's threads, so it starts its own.
 pub fn threads(_: Python<'_>) -> PyResult<Arc<ThreadPool>> {
-    let (mut threads, process) = (lock(&THREADS), std::process::id());
+    let (mut threads, process) = (lock(&THREADS), forks());
     Ok(match &*threads {
         Some((owner, pool)) if *owner == process => pool.clone(),
         Some((_, pool)) if Arc::strong_count(pool) > 1 => {
@@ -150,4 +151,20 @@ impl Compiled {
     fn run<T: Send>(&self, py: Python<'_>, work: impl FnOnce() -> Result<T> + Send) -> PyResult<T> {
         on_threads(py, || work().map_err(|error| lock(&self.failure).take().unwrap_or(error)))
     }
+}
+
+/// The forks that led to this process. Asking for its ID would be a tenth of a small call.
+#[allow(unsafe_code)]
+fn forks() -> u32 {
+    static FORKS: AtomicU32 = AtomicU32::new(0);
+    #[cfg(unix)]
+    {
+        static WATCH: std::sync::Once = std::sync::Once::new();
+        extern "C" fn count() {
+            FORKS.fetch_add(1, Ordering::Relaxed);
+        }
+        // SAFETY: the handler only counts, and Python never unloads a module.
+        WATCH.call_once(|| _ = unsafe { libc::pthread_atfork(None, None, Some(count)) });
+    }
+    FORKS.load(Ordering::Relaxed)
 }

@@ -60,11 +60,11 @@ pub trait Blocks: Simd {
         Self::u8s::from_slice(self, &bytes[start..start + BLOCK])
     }
 
-    /// Stores the blocks in the same way. The stride wraps, and so may be negative.
+    /// Stores the blocks in the same way.
     #[inline(always)]
     fn store_blocks(self, vector: Self::u8s, bytes: &mut [u8], start: usize, stride: usize) {
         for block in 0..Self::u8s::LEN / BLOCK {
-            let at = start.wrapping_add(block.wrapping_mul(stride));
+            let at = start + block * stride;
             bytes[at..at + BLOCK].copy_from_slice(&vector.as_slice()[block * BLOCK..][..BLOCK]);
         }
     }

@@ -129,3 +129,41 @@ fn a_request_must_fit() {
         assert!(matches!(result, Err(Error::BadRequest(_))), "{request:?}");
     }
 }
+
+#[test]
+fn bookmarks_change_no_outcome_and_skip_what_is_above_the_window() {
+    let (mut decoder, mut skipped) = (Decoder::new(), 0);
+    for seed in 0..60 {
+        let mut random = Random(seed);
+        let encoding = Encoding::random(&mut random, 300);
+        let mut file = encoding.file(&mut random);
+        let (early, mut bookmarks) = (file.len() / 10 + 700, bytemuck::Zeroable::zeroed());
+        if seed % 3 == 0 {
+            let at = file.len() - 1 - random.below(file.len() / 3);
+            file[at] ^= 0x55;
+        }
+        let mut decode = |file: &[u8], window: [std::ops::Range<usize>; 2], bookmarks: &mut _| {
+            let mut pixels = vec![0; window[0].len() * window[1].len() * 3];
+            let request = Request::new(Color::Rgb).window(window[0].clone(), window[1].clone());
+            decoder
+                .decode_again(&Image::parse(file)?, &request, bookmarks, &mut pixels)
+                .map(|()| pixels)
+        };
+        for _ in 0..8 {
+            let window = random.window(encoding.size);
+            let expected = decode(&file, window.clone(), &mut bytemuck::Zeroable::zeroed());
+            assert!(decode(&file, window, &mut bookmarks) == expected, "seed {seed}");
+        }
+        let bottom = encoding.size.map(|extent| extent - 1..extent);
+        let expected = decode(&file, bottom.clone(), &mut bookmarks);
+        if expected.is_ok() && file.len() > 20_000 && encoding.restart_interval == 0 {
+            file[early..early + 200]
+                .iter_mut()
+                .filter(|byte| !matches!(byte, 0 | 0xFF))
+                .for_each(|byte| *byte = 0xFE);
+            assert!(decode(&file, bottom, &mut bookmarks) == expected, "seed {seed}");
+            skipped += 1;
+        }
+    }
+    assert!(skipped > 0);
+}

@@ -3,12 +3,16 @@
 use dali_core::{DType, Result};
 
 use super::table::{ByteTable, look_up_bytes};
+use crate::simd::dispatch;
 use crate::{Cpu, Grid, ViewMut};
 
 /// [`LUMA`](super::LUMA) in 16 bits.
 const LUMA_WEIGHTS: [u64; 3] = [19595, 38470, 7471];
 /// Neighbours are often equal, so they count in different histograms, and do not wait for each other.
 const SPREAD: usize = 12;
+
+/// The places whose extremes are kept apart: whole vectors, and whole pixels of the usual sizes.
+const EXTREMES: usize = 192;
 
 type Histogram = [u64; 256];
 
@@ -43,7 +47,12 @@ impl Levels {
         let (len, channels) = (self.grid.volume_len(), self.grid.channels);
         cpu.limits.sample_bytes(DType::U64, &[channels, 256])?;
         for (place, volume) in input.chunks(len).enumerate() {
-            let histograms = histograms(volume, channels);
+            let histograms = match self.curve {
+                Curve::Stretch if EXTREMES.is_multiple_of(channels) => {
+                    dispatch!(cpu.isa, _simd => extremes(volume, channels))
+                }
+                _ => histograms(volume, channels),
+            };
             let tables: Vec<ByteTable> = match self.curve {
                 Curve::Contrast(factor) => vec![contrast(&histograms, factor)],
                 curve => histograms.iter().map(|counts| spread(counts, curve)).collect(),
@@ -76,6 +85,21 @@ fn histograms(bytes: &[u8], channels: usize) -> Vec<Histogram> {
         histograms.iter_mut().zip(pixel).for_each(|(counts, &byte)| counts[usize::from(byte)] += 1);
     }
     histograms
+}
+
+/// Histograms that are right only in their lowest and highest levels.
+#[inline(always)]
+fn extremes(bytes: &[u8], channels: usize) -> Vec<Histogram> {
+    let (groups, rest) = bytes.as_chunks::<EXTREMES>();
+    let Some(&first) = groups.first() else { return histograms(rest, channels) };
+    let (mut lows, mut highs) = (first, first);
+    for group in groups {
+        for place in 0..EXTREMES {
+            (lows[place], highs[place]) =
+                (lows[place].min(group[place]), highs[place].max(group[place]));
+        }
+    }
+    histograms(&[&lows, &highs, rest].concat(), channels)
 }
 
 fn contrast(histograms: &[Histogram], factor: f32) -> ByteTable {

@@ -3,6 +3,7 @@
 //! A kernel is written once, generic over [`Lanes`], and compiled for each instruction set. All
 //! sets give the same bits: every multiply-add is fused, and no sum depends on the vector width.
 
+mod checked;
 mod isa;
 mod lanes;
 mod picks;
@@ -10,6 +11,7 @@ mod real;
 mod square;
 mod traffic;
 
+pub(crate) use checked::{Runs, Strided};
 pub(crate) use dali_simd::{BLOCK, Baseline, dispatch, dispatch_fused};
 pub use isa::Isa;
 pub(crate) use lanes::Lanes;

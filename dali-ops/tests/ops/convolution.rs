@@ -27,7 +27,7 @@ fn blur_matches_the_reference() {
         let exact = reference::map(&input, |array| {
             reference::gaussian_filter(&array, &axes, &sigmas, &radii)
         });
-        check_rounded(&blur.dtype(to).run(&input).unwrap(), exact, to, 1e-4)
+        check_rounded(&blur.dtype(to).run(&input).unwrap(), exact, to, filter_slack(to, 1e-4))
             .layout(layout)
             .assert();
     }

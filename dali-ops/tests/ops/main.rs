@@ -11,8 +11,10 @@ mod records;
 mod targets;
 mod video;
 
+mod cache;
 mod control;
 mod decoders;
+mod fixed_point;
 mod formats;
 mod fusion;
 mod generic;
@@ -115,6 +117,11 @@ fn check_rounded(actual: &Batch, exact: Vec<ArrayD<f64>>, dtype: DType, slack: f
         0.5 + slack
     });
     if dtype == DType::F16 { check.relative_error(1e-3) } else { check }
+}
+
+/// How far past rounding a blur or a resize may be: `usual`, but for the fixed point of bytes.
+fn filter_slack(to: DType, usual: f64) -> f64 {
+    if to == DType::U8 { 0.1 } else { usual }
 }
 
 /// Each sample's slices along its first axis, as one batch.

@@ -53,7 +53,7 @@ fn resize_matches_its_definition() {
             &resized,
             reference::map(&input, |array| (0..axes.len()).fold(array, along)),
             to,
-            2e-4,
+            filter_slack(to, 2e-4),
         )
         .layout(layout)
         .assert();

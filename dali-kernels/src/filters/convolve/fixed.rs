@@ -11,7 +11,7 @@ use fearless_simd::prelude::*;
 use super::bordered::BorderedRows;
 use super::{Convolution, reflect};
 use crate::rows::{Filter, Sink, Source, planes};
-use crate::simd::{BLOCK, Lanes, Stores, dispatch, prefetch};
+use crate::simd::{BLOCK, Lanes, Runs, Stores, dispatch, prefetch};
 use crate::{Cpu, Grid};
 
 /// Each pair of taps may round by 1/128 of a level in each pass. These many stay under a half.
@@ -48,15 +48,15 @@ impl FixedBlur {
         row: &mut [i16],
     ) {
         let (width, len, row) = (S::u8s::LEN, row.len(), bytemuck::cast_slice_mut(row));
-        let pairs = &pairs[..weights.len()];
+        let runs = Runs::new(plane, &pairs[..weights.len()], len);
         for vector in 0..len.div_ceil(width) {
             let x = (vector * width).min(len - width);
             prefetch(ahead.as_ptr().wrapping_add(x));
             let mut totals = [S::i16s::splat(simd, 0); 2];
-            for (&weight, &[upper, lower]) in weights.iter().zip(pairs) {
+            for (&weight, [upper, lower]) in weights.iter().zip(runs.at(x, width)) {
                 let weight: S::i16s = S::u32s::splat(simd, weight).bitcast();
-                let upper = S::u8s::from_slice(simd, &plane[upper + x..upper + x + width]);
-                let lower = S::u8s::from_slice(simd, &plane[lower + x..lower + x + width]);
+                let (upper, lower) =
+                    (S::u8s::from_slice(simd, upper), S::u8s::from_slice(simd, lower));
                 let both = simd.zip::<8>(upper.bitcast(), lower.bitcast());
                 for half in 0..2 {
                     totals[half] += simd
@@ -69,36 +69,29 @@ impl FixedBlur {
         }
     }
 
-    /// `row` starts with its left border.
+    /// `pairs` are offsets in the bytes of `row`.
     #[inline(always)]
     fn sum_across<S: Lanes>(
         simd: S,
         weights: &[u32],
-        step: usize,
         row: &[i16],
+        pairs: &[[usize; 2]],
         output: &mut [u8],
         stores: Stores,
     ) {
-        let (lanes, width, len) = (S::i16s::LEN, S::u8s::LEN, output.len());
-        let border = (weights.len() - 1) * step;
+        let (width, len) = (S::u8s::LEN, output.len());
+        let runs = Runs::new(bytemuck::cast_slice(row), &pairs[..weights.len()], 2 * len);
         for vector in 0..len.div_ceil(width) {
             let x = (vector * width).min(len - width);
-            let window = &row[x..][..2 * border + width];
             let mut totals = [S::i16s::splat(simd, 32); 2];
-            for (distance, &weight) in weights.iter().enumerate() {
+            for (&weight, [left, right]) in weights.iter().zip(runs.at(2 * x, 2 * width)) {
                 let weight: S::i16s = S::u32s::splat(simd, weight).bitcast();
-                let left = &window[border - distance * step..][..width];
-                let right = &window[border + distance * step..][..width];
                 for (half, total) in totals.iter_mut().enumerate() {
-                    let left = S::u16s::from_slice(
-                        simd,
-                        bytemuck::cast_slice(&left[half * lanes..][..lanes]),
-                    );
-                    let right = S::u16s::from_slice(
-                        simd,
-                        bytemuck::cast_slice(&right[half * lanes..][..lanes]),
-                    );
-                    *total += simd.scale((left + right).bitcast(), weight);
+                    let left: S::i16s =
+                        S::u8s::from_slice(simd, &left[half * width..][..width]).bitcast();
+                    let right: S::i16s =
+                        S::u8s::from_slice(simd, &right[half * width..][..width]).bitcast();
+                    *total += simd.scale(left + right, weight);
                 }
             }
             let [low, high]: [S::u16s; 2] =
@@ -111,7 +104,7 @@ impl FixedBlur {
 /// Calls `$work` with weights whose number is constant where it is small, which unrolls its loop.
 macro_rules! unrolled {
     ($weights:expr, $name:ident => $work:expr) => {
-        unrolled!(@each [2 3 4 5 6] $weights, $name => $work)
+        unrolled!(@each [2 3 4 5 6 7 8 9 10] $weights, $name => $work)
     };
     (@each [$($count:literal)*] $weights:expr, $name:ident => $work:expr) => {
         match &$weights[..] {
@@ -144,7 +137,8 @@ impl Filter<f32> for FixedBlur {
         let (grid, height, len) = (self.grid, self.grid.size[1], self.grid.row_len());
         let (reach, border) = (self.down.len() - 1, self.across.len() - 1);
         let mut sums = BorderedRows::<i16>::new(cpu, grid, 1, border)?;
-        let [left, origin] = [-(border as isize), 0].map(|x| sums.offset(0, x));
+        let side = |distance: isize| [-distance, distance].map(|x| 2 * sums.offset(0, x));
+        let (origin, sides) = (sums.offset(0, 0), Vec::from_iter((0..=border as isize).map(side)));
         let mut pairs = [[0; 2]; LARGEST_RADIUS + 1];
         for plane in planes(grid, rows) {
             let input = &input[plane.volume * grid.volume_len() + plane.z * grid.plane_len()..];
@@ -157,11 +151,8 @@ impl Filter<f32> for FixedBlur {
                 let row = &mut sums.elements[origin..][..len];
                 dispatch!(cpu.isa, simd => unrolled!(self.down, weights => Self::sum_down(simd, weights, input, &pairs, ahead, row)));
                 sums.mirror(0);
-                let (row, output) = (&sums.elements[left..], &mut output[place * len..][..len]);
-                dispatch!(cpu.isa, simd => match grid.channels {
-                    3 => unrolled!(self.across, weights => Self::sum_across(simd, weights, 3, row, output, stores)),
-                    channels => Self::sum_across(simd, &self.across, channels, row, output, stores),
-                });
+                let (row, output) = (&sums.elements[..], &mut output[place * len..][..len]);
+                dispatch!(cpu.isa, simd => unrolled!(self.across, weights => Self::sum_across(simd, weights, row, &sides, output, stores)));
             }
         }
         Ok(())

@@ -12,7 +12,7 @@ use fearless_simd::prelude::*;
 use super::weights::Weights;
 use crate::Cpu;
 use crate::scratch::Scratch;
-use crate::simd::{BLOCK, Lanes, dispatch, prefetch_all};
+use crate::simd::{BLOCK, Lanes, Strided, dispatch, prefetch_all};
 
 /// Each tap may round by up to 1/85 of a level in the two passes. These many stay under a half.
 pub(super) const MOST_TAPS: usize = 32;
@@ -66,6 +66,14 @@ macro_rules! with_count {
             }
             4 => {
                 let $name = 4;
+                $work
+            }
+            5 => {
+                let $name = 5;
+                $work
+            }
+            6 => {
+                let $name = 6;
                 $work
             }
             $name => $work,
@@ -164,6 +172,7 @@ impl FixedResampler {
     ) {
         let (lanes, width) = (S::i16s::LEN, S::u8s::LEN);
         let len = self.used[1].max(2 * width);
+        let input = Strided::new(input, 0, stride as isize, [self.used[0], len]);
         let firsts = &self.down.firsts[first..][..lanes];
         let weights = &self.down.weights[first * count..][..lanes * count];
         let sums = &mut self.sums[..4 * lanes * lanes];
@@ -171,17 +180,16 @@ impl FixedResampler {
             let x = (piece * 2 * width).min(len - 2 * width);
             let rows = firsts.iter().zip(weights.chunks_exact(count));
             for ((&top, weights), sums) in rows.zip(sums.chunks_exact_mut(4 * lanes)) {
-                let (mut totals, mut at) = ([S::i16s::splat(simd, 0); 4], top * stride + x);
-                for &weight in weights {
+                let mut totals = [S::i16s::splat(simd, 0); 4];
+                for (row, &weight) in (top..).zip(weights) {
                     let weight: S::i16s = S::u32s::splat(simd, weight).bitcast();
-                    let bytes = &input[at..at + 2 * width];
+                    let bytes = input.get(row, x, 2 * width);
                     for half in 0..2 {
                         let pairs = S::u8s::from_slice(simd, &bytes[half * width..][..width]);
                         let pairs: S::i16s = (pairs ^ 0x80).bitcast();
                         totals[2 * half] += simd.scale(pairs << 8, weight);
                         totals[2 * half + 1] += simd.scale(pairs & !0xFF, weight);
                     }
-                    at += stride;
                 }
                 for (part, total) in totals.iter().enumerate() {
                     total.store_slice(&mut sums[part * lanes..][..lanes]);
@@ -259,7 +267,7 @@ impl FixedResampler {
     #[inline(always)]
     fn transpose_back<S: Lanes>(&mut self, simd: S, left: usize) {
         let (lanes, stride) = (S::i16s::LEN, self.across.firsts.len() * self.channels);
-        let band = &mut self.band[..];
+        let mut band = Strided::new_mut(&mut self.band, 0, stride as isize, [lanes, stride]);
         for (piece, results) in self.results.chunks_exact(BLOCK * lanes).enumerate() {
             let mut square = [S::i16s::splat(simd, 0); 8];
             for pair in 0..4 {
@@ -276,7 +284,10 @@ impl FixedResampler {
             }
             let start = left * self.channels + piece * BLOCK;
             for (row, bytes) in simd.transpose_8(square).iter().enumerate() {
-                simd.store_blocks(bytes.bitcast(), band, start + row * stride, 8 * stride);
+                let bytes: S::u8s = bytes.bitcast();
+                for (block, bytes) in bytes.as_slice().chunks_exact(BLOCK).enumerate() {
+                    band.get_mut(8 * block + row, start, BLOCK).copy_from_slice(bytes);
+                }
             }
         }
     }

@@ -3,9 +3,10 @@
 use dali_core::Result;
 
 use super::Resampling;
-use crate::geometry::gather::gather_pixels;
+use crate::geometry::gather::Offsets;
 use crate::rows::planes;
 use crate::scratch::Scratch;
+use crate::simd::prefetch_all;
 use crate::{Cpu, View, ViewMut};
 
 pub(super) fn pick(
@@ -22,18 +23,27 @@ pub(super) fn pick(
         *column = (nearest(2, x) * pixel_bytes) as u64;
     }
 
-    let row_bytes = to.size[2] * pixel_bytes;
+    let (offsets, row_bytes) = (Offsets::new(&columns), to.size[2] * pixel_bytes);
+    let source_bytes = from.size[2] * pixel_bytes;
+    let is_dense = source_bytes < 8 * row_bytes;
     for plane in planes(to, 0..output.bytes.len() / row_bytes) {
         let plane_start = plane.volume * from.volume_len() + nearest(0, plane.z) * from.plane_len();
+        let start = |y: usize| (plane_start + nearest(1, y) * from.row_len()) * input.dtype.size();
+        let (mut before, mut own) = (usize::MAX, start(0));
         for (place, y) in (plane.first..).zip(plane.ys) {
-            let at = place * row_bytes;
-            if y > 0 && nearest(1, y) == nearest(1, y - 1) {
+            let (at, next) = (place * row_bytes, start(y + 1));
+            if own == before {
                 output.bytes.copy_within(at - row_bytes..at, at);
-                continue;
+            } else {
+                // The processor does not foresee rows that lie apart.
+                prefetch_all(&input.bytes[next..][..if is_dense { source_bytes } else { 0 }]);
+                offsets.gather(
+                    &input.bytes[own..],
+                    pixel_bytes,
+                    &mut output.bytes[at..][..row_bytes],
+                );
             }
-            let start = (plane_start + nearest(1, y) * from.row_len()) * input.dtype.size();
-            let row = &mut output.bytes[at..][..row_bytes];
-            gather_pixels(&input.bytes[start..], &columns, pixel_bytes, row);
+            (before, own) = (own, next);
         }
     }
     Ok(())

@@ -8,7 +8,7 @@ use fearless_simd::prelude::*;
 use super::bordered::{Bordered, Reach, SLACK};
 use super::bytes::{self, Pairs};
 use super::{Border, Interpolation, Mapping, Warp, row_start};
-use crate::geometry::gather::gather_pixels;
+use crate::geometry::gather::Offsets;
 use crate::simd::dispatch;
 use crate::{Cpu, View, ViewMut};
 
@@ -98,13 +98,19 @@ impl Job<'_> {
             let len = RUN.min(width - left);
             for (row, output) in band.chunks_mut(width * self.pixel).enumerate() {
                 let output = &mut output[left * self.pixel..][..len * self.pixel];
-                if self.warp.is_perspective() {
-                    self.locate::<S, true>(simd, [left, first_row + row], len, &mut places);
-                } else {
-                    self.locate::<S, false>(simd, [left, first_row + row], len, &mut places);
+                let (at, is_nearest) =
+                    ([left, first_row + row], self.warp.interpolation == Interpolation::Nearest);
+                match (self.warp.is_perspective(), is_nearest) {
+                    (true, _) => self.locate::<S, true, true>(simd, at, len, &mut places),
+                    (false, false) => self.locate::<S, false, true>(simd, at, len, &mut places),
+                    (false, true) => self.locate::<S, false, false>(simd, at, len, &mut places),
                 }
-                if self.warp.interpolation == Interpolation::Nearest {
-                    gather_pixels(&image.bytes, &places.offsets[..len], self.pixel, output);
+                if is_nearest {
+                    Offsets::<u32>::new(bytemuck::cast_slice(&places.offsets[..len])).gather(
+                        &image.bytes,
+                        self.pixel,
+                        output,
+                    );
                     continue;
                 }
                 match self.pixel {
@@ -119,7 +125,7 @@ impl Job<'_> {
     }
 
     #[inline(always)]
-    fn locate<S: Pairs, const PERSPECTIVE: bool>(
+    fn locate<S: Pairs, const PERSPECTIVE: bool, const FRACTIONS: bool>(
         &self,
         simd: S,
         [left, y]: [usize; 2],
@@ -146,7 +152,10 @@ impl Job<'_> {
                 let lowest = S::f32s::splat(simd, low[axis] as f32);
                 let point = point.simd_gt(lowest).select(point, lowest).min(highest[axis]);
                 let floor = point.floor();
-                (point - floor).store_slice(&mut places.fractions[axis][vector * lanes..][..lanes]);
+                if FRACTIONS {
+                    (point - floor)
+                        .store_slice(&mut places.fractions[axis][vector * lanes..][..lanes]);
+                }
                 offset += floor.to_int::<S::i32s>() * strides[axis];
             }
             offset.store_slice(&mut places.offsets[vector * lanes..][..lanes]);

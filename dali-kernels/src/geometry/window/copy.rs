@@ -28,6 +28,15 @@ impl Block {
         if self.turn(isa, size, row, outer, input, output) {
             return;
         }
+        if let (Some((rows, sheets)), 0, true) =
+            (outer.split_last(), row.from, (row.to, unit) == (1, 1))
+            && rows.from == 0
+        {
+            return for_each_start(sheets, self.from, self.to, &mut |from, to| {
+                let starts = output[to..].chunks_mut(rows.to as usize).take(rows.len);
+                starts.for_each(|start| start[..row.len].fill(input[from]));
+            });
+        }
         let shuffle = row.shuffle();
         for_each_start(outer, self.from, self.to, &mut |from, to| {
             let (from, output) = (from * size, &mut output[to * size..]);

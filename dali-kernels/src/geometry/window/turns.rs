@@ -1,9 +1,8 @@
 //! Strided copies that mirror or transpose small pixels, through byte shuffles.
 
 use fearless_simd::prelude::*;
-use fearless_simd::u8x16;
 
-use crate::simd::{BLOCK, Lanes, prefetch_all};
+use crate::simd::{BLOCK, Lanes, Strided, prefetch};
 
 /// Rows of pixels. The output's pixels lie end to end. Strides are in bytes.
 #[derive(Clone, Copy)]
@@ -17,7 +16,7 @@ pub(super) struct Sheet {
 }
 
 impl Sheet {
-    /// Copies pixels of `UNIT` bytes, where `across` is `-UNIT`. `from` is the first one's place.
+    /// Copies pixels of `UNIT` bytes, at most 4, where `across` is `-UNIT`. `from` is the first one's place.
     #[inline(always)]
     pub fn mirror<S: Lanes, const UNIT: usize>(
         self,
@@ -26,43 +25,54 @@ impl Sheet {
         from: usize,
         output: &mut [u8],
     ) {
-        const TOGETHER: usize = 4;
-        let (step, len) = (BLOCK / UNIT * UNIT, self.columns * UNIT);
-        let order = u8x16::from_fn(simd, |byte| {
-            (BLOCK + byte % UNIT).wrapping_sub((byte / UNIT + 1) * UNIT) as u8 % 16
-        });
-        // A store's last bytes belong to the next pixel, which replaces them.
-        let span = (TOGETHER - 1) * step + BLOCK;
+        let (width, len) = (S::u8s::LEN, self.columns * UNIT);
+        // Triples do not fit a vector. Each swaps its ends, which are two bytes apart, and then all
+        // bytes are reversed. Three vectors are whole pixels, and the first and last are left out.
+        let (span, margin) = if UNIT == 3 { (3 * width, 3) } else { (width, 0) };
+        let mut places = [S::u8s::splat(simd, 0); 3];
+        for (part, places) in places.iter_mut().enumerate() {
+            *places = S::u8s::from_fn(simd, |byte| ((part * width + byte) % 3) as u8);
+        }
         for row in 0..self.rows {
             let start = from.wrapping_add_signed(row as isize * self.down) + UNIT - len;
             let (source, target) =
                 (&input[start..][..len], &mut output[row * self.output_stride..][..len]);
-            // The processor does not foresee rows that are read backwards.
-            let next = start.wrapping_add_signed(2 * self.down);
-            prefetch_all(input.get(next..next.wrapping_add(len)).unwrap_or_default());
-            let mut done = 0;
-            while done + span <= len {
+            let Some(last) = len.checked_sub(span + 2 * margin) else {
+                let pixels = target.chunks_exact_mut(UNIT).zip(source.rchunks_exact(UNIT));
+                pixels.for_each(|(to, from)| to.copy_from_slice(from));
+                continue;
+            };
+            for group in 0..=last.div_ceil(span) {
+                let x = last.min(group * span);
                 let (source, target) =
-                    (&source[len - done - span..][..span], &mut target[done..][..span]);
-                for part in 0..TOGETHER {
-                    let bytes =
-                        u8x16::from_slice(simd, &source[span - part * step - BLOCK..][..BLOCK]);
-                    bytes
-                        .swizzle_dyn_within_blocks(order)
-                        .store_slice(&mut target[part * step..][..BLOCK]);
+                    (&source[x..][..span + 2 * margin], &mut target[last - x + margin..][..span]);
+                for part in 0..span / width {
+                    let at = margin + part * width;
+                    let bytes = S::u8s::from_slice(simd, &source[at..][..width]);
+                    let mirrored: S::u8s = match UNIT {
+                        1 => bytes.reverse(),
+                        2 => bytes.bitcast::<S::u16s>().reverse().bitcast(),
+                        4 => bytes.bitcast::<S::u32s>().reverse().bitcast(),
+                        _ => {
+                            let later = S::u8s::from_slice(simd, &source[at + 2..][..width]);
+                            let earlier = S::u8s::from_slice(simd, &source[at - 2..][..width]);
+                            let bytes = places[part].simd_eq(0).select(later, bytes);
+                            places[part].simd_eq(2).select(earlier, bytes).reverse()
+                        }
+                    };
+                    mirrored.store_slice(&mut target[span - (part + 1) * width..][..width]);
                 }
-                done += TOGETHER * step;
+                // The processor does not foresee rows that are written backwards.
+                let next = target.as_ptr().wrapping_add(self.output_stride);
+                (0..span).step_by(64).for_each(|at| prefetch(next.wrapping_add(at)));
             }
-            for (to, from) in
-                target[done..].chunks_exact_mut(UNIT).zip(source[..len - done].rchunks_exact(UNIT))
-            {
-                to.copy_from_slice(from);
-            }
+            target[..margin].copy_from_slice(&source[len - margin..]);
+            target[len - margin..].copy_from_slice(&source[..margin]);
         }
     }
 
-    /// The same where `down` is `UNIT` or `-UNIT`, and `UNIT` is at most 4. Squares of 4 by 4 pixels
-    /// are widened to words, and transposed.
+    /// The same where `down` is `UNIT` or `-UNIT`. Squares of 4 by 4 pixels are widened to words, and
+    /// transposed.
     #[inline(always)]
     pub fn transpose<S: Lanes, const UNIT: usize>(
         self,
@@ -71,64 +81,67 @@ impl Sheet {
         from: usize,
         output: &mut [u8],
     ) {
-        /// The columns that are written together, so that the lines that they read stay in the cache.
-        const STRIP: usize = 128;
-        let is_upwards = self.down < 0;
+        /// The rows that are written together, so that whole lines of the input are used.
+        const TILE: usize = 64;
         let widen = S::u8s::from_fn(simd, |byte| {
-            let (pixel, part) = (byte % BLOCK / 4, (byte % 4).min(UNIT - 1));
-            ((if is_upwards { 3 - pixel } else { pixel }) * UNIT + part) as u8
+            (byte % BLOCK / 4 * UNIT + (byte % 4).min(UNIT - 1)) as u8
         });
         let narrow = S::u8s::from_fn(simd, |byte| {
             ((byte % BLOCK / UNIT * 4 + byte % BLOCK % UNIT) % BLOCK) as u8
         });
-        let place = |row: usize, column: usize| {
-            from.wrapping_add_signed(row as isize * self.down + column as isize * self.across)
+        // Taking the output's rows from the last makes the input's pixels ascend.
+        let (from, first, stride) = match self.down < 0 {
+            true => (
+                from - (self.rows - 1) * UNIT,
+                (self.rows - 1) * self.output_stride,
+                -(self.output_stride as isize),
+            ),
+            false => (from, 0, self.output_stride as isize),
         };
-        let one_by_one =
-            |rows: std::ops::Range<usize>, columns: std::ops::Range<usize>, output: &mut [u8]| {
-                for row in rows {
-                    for column in columns.clone() {
-                        let to = &mut output[row * self.output_stride + column * UNIT..][..UNIT];
-                        to.copy_from_slice(&input[place(row, column)..][..UNIT]);
-                    }
-                }
-            };
-        // Each block takes four rows more. A store may not pass the end of its row.
+        let input = Strided::new(input, from, self.across, [self.columns, self.rows * UNIT]);
+        let mut output = Strided::new_mut(output, first, stride, [self.rows, self.columns * UNIT]);
+        // Each block takes four rows more. No load or store may pass the end of its row.
         let height = S::u8s::LEN / 4;
-        let rows = self.rows / height * height;
-        let columns = (self.columns * UNIT + 4 * UNIT).saturating_sub(BLOCK) / (4 * UNIT) * 4;
-        let reach = (height - 4) * UNIT + BLOCK;
-        for left in (0..columns).step_by(STRIP) {
-            for top in (0..rows).step_by(height) {
-                let lowest = if is_upwards { top + height - 1 } else { top };
-                let (first, stride) = match is_upwards {
-                    true => (top + height - 4, (4 * self.output_stride).wrapping_neg()),
-                    false => (top, 4 * self.output_stride),
-                };
-                for column in (left..columns.min(left + STRIP)).step_by(4) {
-                    let starts: [usize; 4] = std::array::from_fn(|at| place(lowest, column + at));
-                    if starts[0].max(starts[3]) + reach > input.len() {
-                        one_by_one(top..top + height, column..column + 4, output);
-                        continue;
-                    }
+        let whole = |pixels: usize, step: usize| {
+            ((pixels + 4) * UNIT).saturating_sub(BLOCK) / (step * UNIT) * step
+        };
+        let (rows, columns) = (whole(self.rows, height), whole(self.columns, 4));
+        for tile in (0..rows).step_by(TILE) {
+            let tile = tile..rows.min(tile + TILE);
+            for column in (0..columns).step_by(4) {
+                for (ahead, line) in
+                    (8..12).flat_map(|ahead| (0..=UNIT).map(move |line| (ahead, line)))
+                {
+                    prefetch(input.address(column + ahead, tile.start * UNIT + 64 * line));
+                }
+                for top in tile.clone().step_by(height) {
                     let mut square = [S::i16s::splat(simd, 0); 4];
-                    for (words, start) in square.iter_mut().zip(starts) {
-                        let bytes = simd.load_blocks(&input[start..start + reach], 0, 4 * UNIT);
-                        *words = bytes.swizzle_dyn_within_blocks(widen).bitcast();
+                    for (at, words) in square.iter_mut().enumerate() {
+                        let bytes = input.get(column + at, top * UNIT, (height - 4) * UNIT + BLOCK);
+                        *words = simd
+                            .load_blocks(bytes, 0, 4 * UNIT)
+                            .swizzle_dyn_within_blocks(widen)
+                            .bitcast();
                     }
                     for (row, words) in simd.transpose_4(square).iter().enumerate() {
                         let bytes = words.bitcast::<S::u8s>().swizzle_dyn_within_blocks(narrow);
-                        simd.store_blocks(
-                            bytes,
-                            output,
-                            (first + row) * self.output_stride + column * UNIT,
-                            stride,
-                        );
+                        for (block, bytes) in bytes.as_slice().chunks_exact(BLOCK).enumerate() {
+                            output
+                                .get_mut(top + 4 * block + row, column * UNIT, BLOCK)
+                                .copy_from_slice(bytes);
+                        }
                     }
                 }
             }
         }
-        one_by_one(0..rows, columns..self.columns, output);
-        one_by_one(rows..self.rows, 0..self.columns, output);
+        for row in 0..self.rows {
+            for column in if row < rows { columns } else { 0 }..self.columns {
+                output.get_mut(row, column * UNIT, UNIT).copy_from_slice(input.get(
+                    column,
+                    row * UNIT,
+                    UNIT,
+                ));
+            }
+        }
     }
 }

@@ -101,6 +101,35 @@ fn the_vector_path_has_the_bits_of_the_general_one() {
 }
 
 #[test]
+fn long_rows_in_single_precision_match_those_in_double() {
+    for mut case in cases(24) {
+        let (layout, depth) = case.pick(&[("HWC", None), ("HWC", None), ("DHWC", Some(6))]);
+        let channels = case.pick(&[1, 3, 5]);
+        let shape =
+            depth.map(|it| it..=it).into_iter().chain([20..=30, 70..=150, channels..=channels]);
+        let input = random_batch(case.seed)
+            .samples(1)
+            .shape(shape)
+            .layout(layout)
+            .values(0..=127)
+            .make::<f32>();
+        let (interp, angle) =
+            (case.pick(&[Interp::Linear, Interp::Cubic]), case.random.random_range(-9.0..9.0f32));
+        let warp = match case.flip() && depth.is_none() {
+            true => WarpPerspective::new()
+                .matrix([1.1, 0.1, -4.0, 0.05, 0.9, -2.0, 0.001, 0.0, 1.0])
+                .interp_type(interp)
+                .into_op(),
+            false => Rotate::new().angle(angle).axis([0.3, 0.2, 1.0]).fill_value(9).into_op(),
+        };
+        let exact = warp.run(&Cast::new().dtype(DType::F64).run(&input).unwrap()).unwrap();
+        check_batch(&warp.run(&input).unwrap(), &reference::map(&exact, |it| it))
+            .max_error(1e-3)
+            .assert();
+    }
+}
+
+#[test]
 fn quarter_turns_only_move_pixels_and_others_grow_the_canvas() {
     let image = random_batch(1).shape([3..=9, 3..=9, 2..=2]).layout("HWC").make::<f32>();
     let turned = reference::map(&image, |mut array| {
