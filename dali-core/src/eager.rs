@@ -5,6 +5,7 @@ use std::collections::BTreeMap;
 use std::marker::PhantomData;
 
 use serde::{Deserialize, Serialize};
+use smallvec::SmallVec;
 
 use crate::arguments::Binding;
 use crate::cuda::{Queue, Staging};
@@ -182,6 +183,14 @@ fn call<O: Eager>(
     call_erased(&op, &inputs, outputs, generator, size).map(O::Outputs::from_batches)
 }
 
+impl<P> Op<P> {
+    /// As [`Eager::run`] and [`Eager::run_with`], with no copy of the operator or of the batches.
+    #[doc(hidden)]
+    pub fn call(&self, inputs: &[Batch], generator: Option<&mut Generator>) -> Result<Vec<Batch>> {
+        call_erased(&self.erased, inputs, self.erased.output_count(inputs.len()), generator, None)
+    }
+}
+
 fn call_erased(
     op: &ErasedOp,
     inputs: &[Batch],
@@ -225,17 +234,17 @@ fn call_erased(
         }
         _ => input.cpu(),
     };
-    let inputs =
-        inputs.iter().enumerate().map(upload).collect::<Result<Vec<_>>>().map_err(at_site)?;
+    let moved = device.map(|_| inputs.iter().enumerate().map(upload).collect::<Result<Vec<_>>>());
+    let moved = moved.transpose().map_err(at_site)?;
     let limits = Limits::for_eager_calls();
     let call = BatchCall {
         site: &site,
-        inputs: &inputs,
+        inputs: moved.as_deref().unwrap_or(inputs),
         arguments: &arguments,
         key,
-        positions: &(0..size).map(position).collect::<Vec<_>>(),
+        positions: &(0..size).map(position).collect::<SmallVec<[_; 1]>>(),
         allocator: Allocator::plain(&SHARED_POOL, &limits),
-        delivered: &vec![true; outputs],
+        delivered: &SmallVec::<[_; 8]>::from_elem(true, outputs),
         deferring: None,
     };
     let run = |kernel: &dyn SampleKernel, call: &BatchCall<'_>| match &queue {

@@ -3,7 +3,7 @@
 use std::sync::{Arc, Mutex};
 
 use dali_core::__internal::{owned, with_pool_at_hand};
-use dali_ops::{Batch, Eager, Error, Node, Op};
+use dali_ops::{Batch, Error, Node, Op};
 use pyo3::prelude::*;
 use pyo3::types::{PyBool, PyDict, PyFloat, PyInt, PyList, PyString, PyTuple};
 use pyo3::{IntoPyObjectExt, intern};
@@ -77,12 +77,9 @@ impl Call {
             let generator = generator.bind(py).call0()?.cast_into::<Generator>()?;
             Ok::<_, PyErr>(lock(&generator.get().0).reserve(&operator, batches[0].len()))
         };
-        let (state, pool) = (self.generator.as_ref().map(reserve).transpose()?, threads(py)?);
-        let run = || match state {
-            Some(mut state) => operator.run_with(&mut state, &batches[..]),
-            None => operator.run(&batches[..]),
-        };
-        let outputs = py.detach(|| with_pool_at_hand(pool, || owned(run()?))).or_raise()?;
+        let (mut state, pool) = (self.generator.as_ref().map(reserve).transpose()?, threads(py)?);
+        let run = || owned(operator.call(&batches, state.as_mut())?);
+        let outputs = py.detach(|| with_pool_at_hand(pool, run)).or_raise()?;
         let mut outputs = outputs.into_iter().map(|batch| self.deliver(py, batch, are_arrays));
         match outputs.len() {
             1 => outputs.next().expect("there is one"),

@@ -87,6 +87,26 @@ def open_list(path: Path, count: int) -> str:
     return f"a list of {count:,} files: {spent:.2f} s, at most {each:.0f} bytes a file"
 
 
+def serial_share(folder: Path, **decoding: Any) -> str:
+    """The time of the threads that there is only one of, and so the number of workers that they could feed."""
+
+    def nanoseconds() -> dict[str, int]:
+        times = dict.fromkeys(("dali-worker", "dali-driver", "consumer"), 0)
+        for task in Path("/proc/self/task").iterdir():
+            name = (task / "comm").read_text()[:11]
+            times[name if name in times else "consumer"] += int((task / "schedstat").read_text().split()[0])
+        return times
+
+    pipeline = Workload(partial(train, folder=folder, **decoding)).pipeline(dali_rs, 2)
+    rate(partial(step, pipeline), 1)
+    before, samples = nanoseconds(), sum(step(pipeline) for _ in range(400))
+    work, driver, consumer = ((time - before[name]) / samples / 1000 for name, time in nanoseconds().items())
+    return (
+        f"train with {decoding}: us a sample {work:.0f} in workers, {driver:.2f} in the driver, {consumer:.2f} in the"
+        f" consumer; enough for {work / (driver + consumer):.0f} workers"
+    )
+
+
 def main(folder: Path) -> None:
     known = workloads(folder)
     huge = {f"{name} of one 8K image": enlarged(known[name], 7680, 4320, 1) for name in ("blur-7", "resize-lanczos")}
@@ -105,6 +125,8 @@ def main(folder: Path) -> None:
         (ratio,) = ratios(*([it.pipeline(dali_rs, 2)] for it in (enlarged(known[name], 2024, 1518, 32), known[name])))
         print(f"{name} on ten times the pixels: {ratio:.1f} times as long")
 
+    print(alone(serial_share, folder))
+    print(alone(partial(serial_share, cache_size=2**14), folder))
     print(alone(memory, "dali_rs", folder, 5000))
     print(alone(memory, "nvidia.dali", folder, 200))
 

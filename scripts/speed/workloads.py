@@ -39,10 +39,10 @@ class Workload:
         return dali.pipeline_def(batch_size=size, num_threads=threads, device_id=None, seed=1, **own)(define)()
 
 
-def train(dali: Any, folder: Path, augment: bool = False) -> Any:
+def train(dali: Any, folder: Path, augment: bool = False, **decoding: Any) -> Any:
     fn = dali.fn
     files, labels = fn.readers.file(file_root=str(folder), random_shuffle=True)
-    images = fn.resize(fn.decoders.image_random_crop(files), size=[224, 224])
+    images = fn.resize(fn.decoders.image_random_crop(files, **decoding), size=[224, 224])
     if augment and dali.__name__ == "dali_rs":
         images = fn.rand_augment(images)
     elif augment:

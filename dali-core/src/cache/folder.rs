@@ -36,23 +36,32 @@ pub(super) struct Folder {
     /// It is locked before `known`.
     index: Mutex<IndexFile>,
     known: RwLock<Known>,
-    maps: RwLock<HashMap<u64, Arc<MmapRaw>>>,
+    maps: RwLock<HashMap<u64, Map>>,
     idle_segments: Mutex<Vec<Segment>>,
 }
 
 #[derive(Default)]
 struct Known {
-    /// Each with whether this process has checked its bytes.
-    entries: HashMap<Key, (Place, bool)>,
+    /// Each with the `generation` of its map in which this process has checked its bytes.
+    entries: HashMap<Key, (Place, Option<u64>)>,
     contents: HashMap<Key, Key>,
     used: u64,
+}
+
+#[derive(Clone)]
+struct Map {
+    bytes: Arc<MmapRaw>,
+    /// The file's length and time when it was last looked at.
+    seen: (u64, Option<SystemTime>),
+    /// It goes up when the file changes without growing, which may be another program's doing.
+    generation: u64,
 }
 
 /// A file that one thread appends to.
 struct Segment {
     id: u64,
     file: File,
-    end: u64,
+    len: u64,
 }
 
 /// An entry's bytes in a map.
@@ -78,7 +87,7 @@ impl Known {
             return;
         }
         self.forget(key);
-        self.entries.insert(key, (place, false));
+        self.entries.insert(key, (place, None));
         self.used = self.used.saturating_add(place.len.saturating_add(OVERHEAD));
     }
 
@@ -128,24 +137,31 @@ impl Folder {
         self.path.join(format!("{id:016x}"))
     }
 
-    fn map(&self, place: Place) -> Option<Mapped> {
+    /// The bytes at `place`, and the generation of their map.
+    fn map(&self, place: Place) -> Option<(Mapped, u64)> {
         let (path, end) = (self.segment_path(place.segment), place.offset.checked_add(place.len)?);
         // Reading a map past the end of its file would kill the process.
-        let len = path.metadata().ok().map(|it| it.len()).filter(|&len| len >= end)?;
-        let map =
+        let metadata = path.metadata().ok().filter(|it| it.len() >= end)?;
+        let seen = (metadata.len(), metadata.modified().ok());
+        let known =
             self.maps.read().unwrap_or_else(PoisonError::into_inner).get(&place.segment).cloned();
-        if let Some(map) = map.filter(|map| map.len() as u64 >= end) {
-            return Some(Mapped(map, place));
+        if let Some(map) = known.filter(|map| map.seen == seen && map.bytes.len() as u64 >= end) {
+            return Some((Mapped(map.bytes, place), map.generation));
         }
-        // Where a map may be longer than its file, one serves while the file grows.
-        let len = if cfg!(unix) { len.max(SEGMENT_BYTES) } else { len }.try_into().ok()?;
-        let map =
-            Arc::new(MmapOptions::new().len(len).map_raw_read_only(&File::open(path).ok()?).ok()?);
-        self.maps
-            .write()
-            .unwrap_or_else(PoisonError::into_inner)
-            .insert(place.segment, map.clone());
-        Some(Mapped(map, place))
+        let mut maps = self.maps.write().unwrap_or_else(PoisonError::into_inner);
+        let known = maps.get(&place.segment);
+        let generation = known
+            .map_or(0, |map| map.generation + u64::from(map.seen != seen && map.seen.0 >= seen.0));
+        let bytes = match known.filter(|map| map.bytes.len() as u64 >= end) {
+            Some(map) => map.bytes.clone(),
+            None => {
+                // Where a map may be longer than its file, one serves while the file grows.
+                let len = seen.0.max(if cfg!(unix) { SEGMENT_BYTES } else { 0 }).try_into().ok()?;
+                MmapOptions::new().len(len).map_raw_read_only(&File::open(path).ok()?).ok()?.into()
+            }
+        };
+        maps.insert(place.segment, Map { bytes: bytes.clone(), seen, generation });
+        Some((Mapped(bytes, place), generation))
     }
 
     fn write(&self, key: Key, note: Note, bytes: &[u8]) -> io::Result<()> {
@@ -153,37 +169,39 @@ impl Folder {
         if disk.available_space() < len + SPARED_BYTES.min(disk.total_space() / 20) {
             return Err(io::Error::other("its disk is nearly full"));
         }
-        let idle = lock(&self.idle_segments).pop().filter(|it| it.end + len <= SEGMENT_BYTES);
-        let mut segment = idle.map_or_else(|| self.new_segment(), Ok)?;
-        let checksum = XxHash3_64::oneshot(bytes);
-        let place = Place { segment: segment.id, offset: segment.end, len, checksum, note };
+        // Writing on in a file that something else has cut would turn its entries into zeros.
+        let is_usable = |it: &Segment| {
+            it.len + LINE + len <= SEGMENT_BYTES
+                && it.file.metadata().is_ok_and(|file| file.len() == it.len)
+        };
+        let idle = lock(&self.idle_segments).pop();
+        let mut segment = idle.filter(is_usable).map_or_else(|| self.new_segment(), Ok)?;
+        let (offset, checksum) = (segment.len.next_multiple_of(LINE), XxHash3_64::oneshot(bytes));
+        let place = Place { segment: segment.id, offset, len, checksum, note };
         let is_wanted = || self.has_room(bytes.len()) && !self.known().entries.contains_key(&key);
-        let written = segment
-            .file
-            .seek(SeekFrom::Start(segment.end))
-            .and_then(|_| segment.file.write_all(bytes));
+        let written =
+            segment.file.seek(SeekFrom::Start(offset)).and_then(|_| segment.file.write_all(bytes));
         let entered = written.and_then(|()| {
             self.append(|| is_wanted().then(|| Record::new(key, Key::zeroed(), place)))
         });
         if let Ok(true) = entered {
-            segment.end = (segment.end + len).next_multiple_of(LINE);
-            self.trust(key, place);
+            segment.len = offset + len;
+            self.trust(key, place, self.map(place).map(|(_, generation)| generation));
         } else {
-            _ = segment.file.set_len(segment.end);
+            _ = segment.file.set_len(segment.len);
         }
         entered.map(|_| lock(&self.idle_segments).push(segment))
     }
 
-    fn trust(&self, key: Key, place: Place) {
-        self.known_mut()
-            .entries
-            .entry(key)
-            .and_modify(|(known, is_checked)| *is_checked |= *known == place);
+    fn trust(&self, key: Key, place: Place, generation: Option<u64>) {
+        if let Some(entry) = self.known_mut().entries.get_mut(&key).filter(|it| it.0 == place) {
+            entry.1 = generation;
+        }
     }
 
     fn new_segment(&self) -> io::Result<Segment> {
         let id = RandomState::new().hash_one((std::process::id(), SystemTime::now()));
-        Ok(Segment { id, file: File::create_new(self.segment_path(id))?, end: 0 })
+        Ok(Segment { id, file: File::create_new(self.segment_path(id))?, len: 0 })
     }
 
     fn cannot_write(&self, error: io::Error) -> Error {
@@ -193,15 +211,16 @@ impl Folder {
 
 impl Store for Folder {
     fn get(&self, key: Key) -> Option<Entry> {
-        let (place, is_checked) = self.look_up(|known| known.entries.get(&key).copied())?;
-        let is_right =
-            |it: &Mapped| is_checked || XxHash3_64::oneshot(it.as_ref()) == place.checksum;
-        let Some(mapped) = self.map(place).filter(is_right) else {
+        let (place, checked) = self.look_up(|known| known.entries.get(&key).copied())?;
+        let is_right = |(bytes, generation): &(Mapped, u64)| {
+            checked == Some(*generation) || XxHash3_64::oneshot(bytes.as_ref()) == place.checksum
+        };
+        let Some((mapped, generation)) = self.map(place).filter(is_right) else {
             self.known_mut().forget(key);
             return None;
         };
-        if !is_checked {
-            self.trust(key, place);
+        if checked != Some(generation) {
+            self.trust(key, place, Some(generation));
         }
         Some(Entry { note: place.note, bytes: Region::shared(mapped, false) })
     }

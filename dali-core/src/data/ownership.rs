@@ -25,6 +25,12 @@ struct Claim {
 /// `batches`, with a copy in place of each sample whose memory anything else can see: a constant, an
 /// input, or another sample.
 pub fn owned(batches: Vec<Batch>) -> Result<Vec<Batch>> {
+    if let [batch] = &batches[..]
+        && let [Tensor { data: Data::Host(region), .. }] = &batch[..]
+        && region.buffer_and_holders().1 == 1
+    {
+        return Ok(batches);
+    }
     let mut claims = Vec::with_capacity(batches.iter().map(|batch| batch.len()).sum());
     for (batch, samples) in batches.iter().enumerate() {
         claims.extend(samples.iter().enumerate().filter_map(|(sample, tensor)| {

@@ -151,13 +151,16 @@ impl Scan<'_> {
         let interval = self.cursor.mcu / image.restart_interval;
         let end = trail.mcus(tables).min(first + self.stop(interval) - self.cursor.mcu);
         self.cursor.bit = trail.position(tables, end);
+        // The first fault decides the error, wherever the legs began.
+        let is_whole = |mcu: &usize| trail.position(tables, *mcu) <= self.stream.end(interval);
+        let whole = (first..=end).rev().find(is_whole).unwrap_or(first);
+        if dispatch!(self.isa, _simd => trail.has_invalid_block(tables, first..whole)) {
+            return Err(Error::Damaged("its coded data is invalid"));
+        }
         if self.cursor.bit > self.stream.end(interval) {
             return Err(self.stream.shortage(interval));
         }
         let ([rows, columns], width) = (&region.mcus, image.mcus[1]);
-        if dispatch!(self.isa, _simd => trail.has_invalid_block(tables, first..end)) {
-            return Err(Error::Damaged("its coded data is invalid"));
-        }
         let mut mcu = first;
         while mcu < end {
             let (row, column) = (self.cursor.mcu / width, self.cursor.mcu % width);

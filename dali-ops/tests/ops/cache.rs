@@ -232,7 +232,7 @@ fn no_damage_to_a_folder_gives_wrong_pixels_and_it_mends_itself() {
 }
 
 #[test]
-fn a_folder_may_be_emptied_or_deleted_under_a_running_pipeline() {
+fn a_folder_may_be_spoilt_emptied_or_deleted_under_a_running_pipeline() {
     let data = pictures(6, 80);
     let expected = outcomes(decoding(data.path(), DecodeImage::new()), 1).0;
     let cache = tempdir().unwrap();
@@ -240,7 +240,7 @@ fn a_folder_may_be_emptied_or_deleted_under_a_running_pipeline() {
     let image =
         graph.source(ExternalSource::fed("file")).apply(DecodeImage::new().cache_dir(cache.path()));
     let mut pipeline = graph.pipeline(image).build().unwrap();
-    for round in 0..4 {
+    for round in 0..5 {
         for (seed, expected) in (0..).zip(&expected) {
             pipeline.feed_input("file", encoded(&picture(seed, 80))).unwrap();
             assert_eq!(
@@ -249,8 +249,15 @@ fn a_folder_may_be_emptied_or_deleted_under_a_running_pipeline() {
             );
         }
         match round {
-            0 => files_in(cache.path()).iter().for_each(|path| fs::write(path, "").unwrap()),
-            1 => fs::remove_dir_all(cache.path()).unwrap(),
+            0 => {
+                settle();
+                let spoil = |path: &PathBuf| {
+                    fs::write(path, vec![7; path.metadata().unwrap().len() as usize])
+                };
+                files_in(cache.path()).iter().try_for_each(spoil).unwrap();
+            }
+            1 => files_in(cache.path()).iter().for_each(|path| fs::write(path, "").unwrap()),
+            2 => fs::remove_dir_all(cache.path()).unwrap(),
             _ => {}
         }
     }

@@ -108,7 +108,7 @@ fn basic_uses(seed: u64) -> Vec<Use> {
             PairedFilesReader::new().file_roots(vec![image_path(""); 2]).file_filters("*.jpg"),
             &[],
         ),
-        Use::new(GaussianBlur::new().sigma([0.7, 1.9]), &[images]),
+        Use::new(GaussianBlur::new().sigma([0.7, 1.9]), &[images]).on_gpu(OnGpu::Close),
         Use::new(GaussianBlur::new().window_size(5), &[volumes]),
         Use::new(Laplacian::new().window_size(5).scale(0.1).dtype(DType::F32), &[images]),
         Use::new(Laplacian::new().normalized_kernel(true), &[volumes]),

@@ -95,6 +95,7 @@ class TensorGPU(Tensor):
 class TensorList(Arithmetic):
     """A batch: samples of one type, rank and layout, from a list of arrays or one array with an axis more."""
 
+    __slots__ = ("_batch",)
     _batch: _native.Batch
 
     def __new__(cls, data: Any, layout: str = "", *, copy: bool = True) -> Self:

@@ -1,7 +1,7 @@
 //! Reuse of host buffers.
 
 use std::collections::BTreeMap;
-use std::sync::atomic::{AtomicU64, Ordering};
+use std::sync::atomic::{AtomicU64, AtomicUsize, Ordering};
 use std::sync::{Arc, LazyLock, Mutex, MutexGuard};
 
 use super::storage::Storage;
@@ -15,6 +15,8 @@ pub(crate) static SHARED_POOL: LazyLock<Arc<Pool>> = LazyLock::new(|| Pool::new(
 const SMALLEST_POOLED: usize = 4096;
 /// A buffer that nobody wanted for this many batches is freed.
 const IDLE_BATCHES: u64 = 64;
+/// The batches between looks for those.
+const SWEEP_BATCHES: u64 = 16;
 pub(crate) const POISON: u8 = 0xA5;
 
 /// A worker keeps this many idle buffers for itself, each of at most this size. Larger ones are mostly
@@ -29,6 +31,7 @@ const OWN_LISTS: usize = 256;
 pub(crate) struct Pool {
     shelves: Mutex<Shelves>,
     own_lists: Box<[OwnList]>,
+    lists_in_use: AtomicUsize,
     batch: AtomicU64,
     max_idle_bytes: usize,
     poison: bool,
@@ -53,9 +56,9 @@ struct Idle {
 impl Pool {
     /// With `poison`, every buffer is filled with junk before it is handed out.
     pub fn new(max_idle_bytes: usize, poison: bool) -> Arc<Self> {
-        let (shelves, batch) = Default::default();
+        let (shelves, lists_in_use, batch) = Default::default();
         let own_lists = (0..OWN_LISTS).map(|_| OwnList::default()).collect();
-        Arc::new(Self { shelves, own_lists, batch, max_idle_bytes, poison })
+        Arc::new(Self { shelves, own_lists, lists_in_use, batch, max_idle_bytes, poison })
     }
 
     /// `len` bytes of unspecified content.
@@ -82,10 +85,11 @@ impl Pool {
     pub fn age(&self) {
         let batch = self.batch.fetch_add(1, Ordering::Relaxed) + 1;
         let stale = |idle: &[Idle]| idle.partition_point(|idle| idle.since + IDLE_BATCHES < batch);
-        // A few lists each time keep this quick.
-        let each = OWN_LISTS / IDLE_BATCHES as usize;
+        if !batch.is_multiple_of(SWEEP_BATCHES) {
+            return;
+        }
         let mut freed = Vec::new();
-        for list in &self.own_lists[(batch % IDLE_BATCHES) as usize * each..][..each] {
+        for list in &self.own_lists[..self.lists_in_use.load(Ordering::Relaxed)] {
             let list = &mut *lock(&list.0);
             freed.extend(list.drain(..stale(list)));
         }
@@ -134,7 +138,11 @@ impl Pool {
     /// This thread's list, if it is a worker and keeps buffers of this size.
     fn own_list(&self, capacity: usize) -> Option<MutexGuard<'_, Vec<Idle>>> {
         let worker = rayon::current_thread_index().filter(|_| capacity <= LARGEST_OWN)?;
-        Some(lock(&self.own_lists[worker % OWN_LISTS].0))
+        let place = worker % OWN_LISTS;
+        if place >= self.lists_in_use.load(Ordering::Relaxed) {
+            self.lists_in_use.fetch_max(place + 1, Ordering::Relaxed);
+        }
+        Some(lock(&self.own_lists[place].0))
     }
 
     fn lock(&self) -> MutexGuard<'_, Shelves> {
@@ -156,7 +164,7 @@ mod tests {
         let pool = Pool::new(usize::MAX, false);
         pool.allocate(10_000).unwrap().bytes_mut().fill(7);
         assert_eq!(pool.allocate(9_000).unwrap().bytes_mut()[0], 7);
-        (0..=IDLE_BATCHES).for_each(|_| pool.age());
+        (0..IDLE_BATCHES + SWEEP_BATCHES).for_each(|_| pool.age());
         assert_eq!(pool.lock().idle_bytes, 0);
         assert_eq!(pool.allocate(9_000).unwrap().bytes_mut()[0], 0);
     }

@@ -32,8 +32,10 @@ impl FixedBlur {
         let (grid, [[deep, down, across]]) = (convolution.grid, &convolution.terms[..]) else {
             return None;
         };
-        let suits =
-            [from, to] == [DType::U8; 2] && *deep == [1.0] && grid.row_len() >= SHORTEST_ROW;
+        let suits = [from, to] == [DType::U8; 2]
+            && *deep == [1.0]
+            && grid.row_len() >= SHORTEST_ROW
+            && grid.len() > 0;
         (suits && cfg!(target_endian = "little")).then_some(())?;
         Some(Self { grid, down: halved(down)?, across: halved(across)? })
     }

@@ -157,6 +157,9 @@ impl Assembly {
 
     /// Fills all but a region.
     pub fn fill_around(&mut self, region: &Region) {
+        if region.iter().map(Range::len).eq(self.shape.iter().copied()) {
+            return;
+        }
         let mut slab = self.whole();
         for (axis, kept) in region.iter().enumerate() {
             for side in [0..kept.start, kept.end..self.shape[axis]] {
@@ -181,7 +184,8 @@ impl Assembly {
 
     /// Writes the blocks, converting the elements of `sources` whose type is not the output's.
     pub fn run(&self, cpu: &Cpu, sources: &[View<'_>], output: ViewMut<'_>) -> Result<()> {
-        let (dtype, fill) = (output.dtype, to_bytes(cpu.isa, &self.fill, output.dtype));
+        let (dtype, fills) = (output.dtype, self.blocks.iter().any(|block| block.source.is_none()));
+        let fill = if fills { to_bytes(cpu.isa, &self.fill, dtype) } else { Vec::new() };
         for block in &self.blocks {
             match block.source.map_or(View { dtype, bytes: &fill }, |source| sources[source]) {
                 input if input.dtype == dtype => {

@@ -43,10 +43,10 @@ impl Sheet {
                 continue;
             };
             for group in 0..=last.div_ceil(span) {
-                let x = last.min(group * span);
+                let x = last.saturating_sub(group * span);
                 let (source, target) =
                     (&source[x..][..span + 2 * margin], &mut target[last - x + margin..][..span]);
-                for part in 0..span / width {
+                for part in (0..span / width).rev() {
                     let at = margin + part * width;
                     let bytes = S::u8s::from_slice(simd, &source[at..][..width]);
                     let mirrored: S::u8s = match UNIT {
@@ -62,8 +62,8 @@ impl Sheet {
                     };
                     mirrored.store_slice(&mut target[span - (part + 1) * width..][..width]);
                 }
-                // The processor does not foresee rows that are written backwards.
-                let next = target.as_ptr().wrapping_add(self.output_stride);
+                // The processor does not foresee rows that are read backwards.
+                let next = source.as_ptr().wrapping_offset(2 * self.down);
                 (0..span).step_by(64).for_each(|at| prefetch(next.wrapping_add(at)));
             }
             target[..margin].copy_from_slice(&source[len - margin..]);

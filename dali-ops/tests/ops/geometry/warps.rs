@@ -124,6 +124,7 @@ fn long_rows_in_single_precision_match_those_in_double() {
         };
         let exact = warp.run(&Cast::new().dtype(DType::F64).run(&input).unwrap()).unwrap();
         check_batch(&warp.run(&input).unwrap(), &reference::map(&exact, |it| it))
+            .dtype(DType::F32)
             .max_error(1e-3)
             .assert();
     }

@@ -66,10 +66,9 @@ fn convolutions_have_the_cpu_s_bits() {
         let output = case.pick(&[dtype, DType::F32]);
         let odd = |random: &mut Xoshiro256PlusPlus| 2 * random.random_range(1..6) + 1;
         if case.flip() {
-            assert_same(
-                GaussianBlur::new().window_size(case.list(axes, odd)).dtype(output),
-                &[&input],
-            );
+            let blur = GaussianBlur::new().window_size(case.list(axes, odd)).dtype(output);
+            // The CPU blurs bytes in fixed point.
+            compare_cpu_with_gpu(blur, &[input]).max_error(u8::from(output == DType::U8)).assert();
         } else {
             let laplacian = Laplacian::new()
                 .window_size(case.list(axes, odd))

@@ -44,7 +44,7 @@ fn data_moves_anywhere_in_a_graph_and_its_file() {
         .wire(&registry())
         .unwrap();
 
-    let blurred = cast.run(blur.run(&input).unwrap()).unwrap();
+    let blurred = cast.run(blur.run(input.gpu().unwrap()).unwrap().cpu().unwrap()).unwrap();
     let expected =
         vec![blurred.clone(), Cat::new().run([&blurred, &cast.run(&input).unwrap()]).unwrap()];
     for mut pipeline in [builder, reloaded].map(|builder| builder.build().unwrap()) {
