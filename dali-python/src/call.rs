@@ -19,6 +19,7 @@ use crate::lock;
 const RECENT: usize = 8;
 const DEEPEST_LIST: usize = 4;
 
+type Shared = Arc<Op<Vec<Node>>>;
 type Arguments = Vec<(String, Json)>;
 
 /// What calls need of the package.
@@ -44,7 +45,7 @@ pub struct Call {
     /// What `__reduce__` gives.
     recipe: Py<PyAny>,
     /// The last one used comes first. Only a holder of the GIL locks it.
-    recent: Mutex<Vec<(Arguments, Arc<Op<Vec<Node>>>)>>,
+    recent: Mutex<Vec<(Arguments, Shared)>>,
 }
 
 #[pymethods]
@@ -114,7 +115,7 @@ impl Call {
         (!batches.is_empty()).then_some((batches, are_arrays))
     }
 
-    fn operator(&self, arguments: Option<&Bound<'_, PyDict>>) -> Option<Arc<Op<Vec<Node>>>> {
+    fn operator(&self, arguments: Option<&Bound<'_, PyDict>>) -> Option<Shared> {
         let mut given = Vec::new();
         for (name, value) in arguments.into_iter().flatten() {
             given.push((name.cast_into::<PyString>().ok()?, self.constant(&value, 0)?));

@@ -13,6 +13,10 @@ struct Guide;
 struct Data;
 
 #[cfg(doctest)]
+#[doc = include_str!("../../docs/cache.md")]
+struct Cache;
+
+#[cfg(doctest)]
 #[doc = include_str!("../../docs/extending.md")]
 struct Extending;
 

@@ -118,13 +118,15 @@ def main(folder: Path, scratch: Path) -> None:
         "dali-rs, `cache_size`": pipeline(dali_rs, folder, cache_size=2**14),
         "dali-rs, `cache_dir`": pipeline(dali_rs, folder, cache_dir=scratch / "kept"),
     }
-    steps: dict[str, Callable[[], int]] = {name: partial(lambda it: len(it.run()[0]), it) for name, it in pipelines.items()}
+    steps: dict[str, Callable[[], int]] = {
+        name: partial(lambda it: len(it.run()[0]), it) for name, it in pipelines.items()
+    }
     steps["libjpeg-turbo and OpenCV"] = with_opencv(files, Turbo())
     steps["Decoded images and OpenCV"] = with_opencv(files, lambda path: cropped(decoded[path]))
     for step in steps.values():
         for _ in range(0, 3 * len(files), BATCH):
             step()
-    timers = {name: partial(later_epochs, step) for name, step in steps.items()}
+    timers: dict[str, Callable[[], float]] = {name: partial(later_epochs, step) for name, step in steps.items()}
     first = partial(first_epoch, folder, len(files))
     timers["First epoch"] = first
     timers["First epoch, filling `cache_size`"] = partial(first, cache_size=2**14)

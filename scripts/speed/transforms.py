@@ -30,7 +30,8 @@ def transforms(image: Any) -> dict[str, Calls]:
     """Each library has the image in its own type, and gives a new, dense one."""
     ours, size, kornia = dali_rs.eager.rng_state(1, arrays=True), (WIDTH, HEIGHT), kornia_rs.imgproc
     pillow, pixels = Image.fromarray(image), torch.from_numpy(image).permute(2, 0, 1)
-    planes, found = pixels.contiguous(), {}
+    planes = pixels.contiguous()
+    found: dict[str, Calls] = {}
 
     def add(name: str, operator: Any, *inputs: Any, **arguments: Any) -> Callable[..., None]:
         found[name] = {"dali-rs": partial(operator, image, *inputs, **arguments)}
@@ -134,7 +135,9 @@ def main(path: str) -> None:
         times = microseconds(calls)
         ours, (best, rival) = times.pop("dali-rs"), min((time, rival) for rival, time in times.items())
         ratios.append(best / ours)
-        print(f"| {name} | {ours:,.{ours < 10:d}f} | {best:,.{best < 10:d}f} | {rival} | {ratios[-1]:.2f} |", flush=True)
+        print(
+            f"| {name} | {ours:,.{ours < 10:d}f} | {best:,.{best < 10:d}f} | {rival} | {ratios[-1]:.2f} |", flush=True
+        )
     print(f"geometric mean, without the last: {statistics.geometric_mean(ratios[:-1]):.2f}")
 
 

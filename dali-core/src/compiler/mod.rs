@@ -6,7 +6,8 @@ mod program;
 
 pub(crate) use passes::{CacheArguments, Placed};
 pub(crate) use program::{
-    BatchAction, Destination, Output, Program, SampleAction, Source, Stage, Step, ValueId,
+    BatchAction, Destination, Output, Program, Reordering, SampleAction, Source, Stage, Step,
+    ValueId,
 };
 
 use crate::graph::Wiring;

@@ -90,6 +90,13 @@ pub(crate) struct Source {
     pub writes: Range<ValueId>,
 }
 
+/// An output that is another value in another order. That value is then made in the output's block.
+pub(crate) struct Reordering {
+    pub input: ValueId,
+    pub indices: ValueId,
+    pub output: ValueId,
+}
+
 pub(crate) struct Output {
     pub value: ValueId,
     pub name: String,
@@ -105,6 +112,7 @@ pub(crate) struct Program {
     pub sources: Vec<Source>,
     /// The external sources that no output needs. Feeding them is allowed, and does nothing.
     pub unused_names: Vec<String>,
+    pub reorderings: Vec<Reordering>,
     pub caches: Vec<(Site, CacheArguments)>,
     /// The first node on the GPU.
     pub first_on_gpu: Option<Site>,

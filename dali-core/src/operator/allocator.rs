@@ -22,18 +22,39 @@ const UNCACHED_BYTES: usize = 12 << 20;
 pub(crate) struct DenseOutput {
     block: OnceLock<Option<Block>>,
     samples: usize,
+    /// Given if the samples will be reordered: each one's place, once that is known.
+    places: Option<OnceLock<Vec<usize>>>,
 }
 
 impl DenseOutput {
     pub fn new(samples: usize) -> Self {
-        Self { block: OnceLock::new(), samples }
+        Self { block: OnceLock::new(), samples, places: None }
+    }
+
+    /// One that takes no sample until it is told their [order](Self::set_order).
+    pub fn reordered(samples: usize) -> Self {
+        Self { places: Some(OnceLock::new()), ..Self::new(samples) }
+    }
+
+    /// `order` has each place's sample. It is ignored unless it has each sample once.
+    pub fn set_order(&self, order: impl Iterator<Item = Option<usize>>) -> Option<()> {
+        let (known, mut places) =
+            (self.places.as_ref().filter(|it| it.get().is_none())?, vec![None; self.samples]);
+        for (place, sample) in order.enumerate() {
+            *places.get_mut(sample?)? = Some(place);
+        }
+        known.set(places.into_iter().collect::<Option<_>>()?).ok()
     }
 
     fn slot(&self, allocator: &Allocator<'_>, len: usize) -> Option<RegionMut> {
+        let place = match &self.places {
+            Some(places) => places.get()?[allocator.index],
+            None => allocator.index,
+        };
         let allocate = || {
             Some(Block::new(allocator.region(len.checked_mul(self.samples)?).ok()?, self.samples))
         };
-        self.block.get_or_init(allocate).as_ref()?.take(allocator.index, len)
+        self.block.get_or_init(allocate).as_ref()?.take(place, len)
     }
 }
 

@@ -25,6 +25,12 @@ pub trait BatchOperator: Declaration {
     fn on_gpu(&self) -> OnGpu {
         OnGpu::Refuses
     }
+
+    /// Whether each sample of its output is that of its input which its one argument names.
+    #[doc(hidden)]
+    fn reorders(&self) -> bool {
+        false
+    }
 }
 
 /// A [`BatchOperator`] or a closure, as the executor runs it.
@@ -33,6 +39,10 @@ pub(crate) trait BatchKernel: Send + Sync {
 
     fn place(&self) -> OnGpu {
         OnGpu::Refuses
+    }
+
+    fn only_reorders(&self) -> bool {
+        false
     }
 }
 
@@ -43,6 +53,10 @@ impl BatchKernel for Arc<dyn BatchOperator> {
 
     fn place(&self) -> OnGpu {
         self.on_gpu()
+    }
+
+    fn only_reorders(&self) -> bool {
+        self.reorders()
     }
 }
 

@@ -51,11 +51,11 @@ impl Execution for Joining {
     fn execute(rounds: usize, sample: &Sample<'_>, outputs: &mut [TensorMut]) -> Result<()> {
         let inputs: SmallVec<[&[u8]; 4]> =
             sample.inputs().iter().map(|input| input.bytes()).collect::<Result<_>>()?;
-        dali_kernels::tensors::join::join(
+        dali_kernels::tensors::join::join_into(
             Isa::selected()?,
             &inputs,
             rounds,
-            outputs[0].bytes_mut(),
+            (&mut outputs[0]).into(),
         );
         Ok(())
     }

@@ -26,6 +26,10 @@ impl BatchOperator for PermuteBatch {
         OnGpu::Runs
     }
 
+    fn reorders(&self) -> bool {
+        true
+    }
+
     fn execute(&self, batch: &WholeBatch<'_>) -> Result<Vec<Batch>> {
         let (input, size) = (&batch.inputs()[0], batch.size());
         let lists = self.indices.per_sample(batch)?;

@@ -95,7 +95,7 @@ fn damage_below_the_window_is_as_harmless_as_without_it() {
     let end = bytes.len() - 2;
     bytes[end - 60..end].as_chunks_mut().0.fill([0xFF, 0]);
     fs::write(folder.path().join("a.jpg"), &bytes).unwrap();
-    assert!(DecodeImage::new().run(&encoded(&bytes)).is_err());
+    assert!(DecodeImage::new().run(encoded(&bytes)).is_err());
     let top = DecodeImageCrop::new().crop([8, 8]).crop_pos_y(0);
     let expected = outcomes(decoding(folder.path(), top.clone()), 2).0;
     assert!(expected[0].is_ok());
@@ -278,7 +278,7 @@ fn a_folder_of_version_1_is_read() {
         let [bytes, _] = graph.source(FileReader::new().files([image_path(name)]));
         let mut pipeline =
             graph.pipeline(bytes.apply(decoder.clone().cache_dir(cache.path()))).build().unwrap();
-        check_batch(&pipeline.run().unwrap().unwrap(), &decoder.run(&file(name)).unwrap()).assert();
+        check_batch(&pipeline.run().unwrap().unwrap(), &decoder.run(file(name)).unwrap()).assert();
         assert_eq!(pipeline.statistics().cache_misses, 0);
     }
 }

@@ -37,7 +37,7 @@ fn check(
     check_batch(&output, &vec![exact]).dtype(DType::U8).max_error(0.75).assert();
     for level in [0, level, 255] {
         let flat =
-            operator.run(&sample(input[0].shape(), "HWC", &vec![level; input[0].len()])).unwrap();
+            operator.run(sample(input[0].shape(), "HWC", &vec![level; input[0].len()])).unwrap();
         assert!(flat[0].bytes().unwrap().iter().all(|&it| it == level), "level {level}");
     }
     [errors.sum(), errors.len() as f64]

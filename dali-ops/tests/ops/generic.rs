@@ -212,3 +212,27 @@ fn cast_at_the_edges_of_types() {
         [halves, halves]
     );
 }
+
+#[test]
+fn a_permuted_output_is_made_in_place_and_any_other_order_still_works() {
+    for (repeats, is_in_place) in [(false, true), (true, false)] {
+        let (made, graph) = (std::sync::Arc::new(std::sync::Mutex::new(Vec::new())), Graph::new());
+        let seen = made.clone();
+        let mark = map_samples("mark", move |sample| {
+            let mut output = sample.allocate(DType::U8, &[64], Default::default())?;
+            output.bytes_mut().fill(sample.input(0).item()?);
+            seen.lock().unwrap().push(output.bytes_mut().as_ptr() as u64);
+            Ok(output.freeze())
+        });
+        let marked = graph.source(ExternalSource::fed("x")).apply(mark);
+        let order = graph.source(BatchPermutation::new().allow_repetitions(repeats));
+        let permuted = marked.apply(PermuteBatch::new().indices(&order));
+        let mut pipeline = graph.pipeline([permuted, order]).batch_size(12).build().unwrap();
+        pipeline.feed_input("x", Batch::from_scalars(0..12u8).unwrap()).unwrap();
+        let [permuted, order] = pipeline.run().unwrap().unwrap();
+        let expected: Vec<u8> =
+            order.to_scalars::<i32>().unwrap().iter().flat_map(|&it| [it as u8; 64]).collect();
+        assert_eq!(permuted.view::<u8>().unwrap().as_slice().unwrap(), expected);
+        assert_eq!(made.lock().unwrap().contains(&permuted[0].address()), is_in_place);
+    }
+}

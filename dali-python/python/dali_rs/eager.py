@@ -56,7 +56,10 @@ class _Namespace:
         if name in SCHEMAS:
             # A twin, since this one will hold the call, and the collector cannot see into that.
             twin = _Namespace(state, self._prefix, self._arrays)
-            general, generator = functools.partial(twin._run, name), state.generator if state and is_random(name) else None
+            general, generator = (
+                functools.partial(twin._run, name),
+                state.generator if state and is_random(name) else None,
+            )
             return _native.Call(name, PACKAGE, general, generator, self._arrays, (getattr, (twin, attribute)))
         if any(known.startswith(f"{name}.") for known in SCHEMAS):
             return _Namespace(state, f"{name}.", self._arrays)

@@ -5,7 +5,8 @@ use std::sync::Arc;
 
 use super::{CacheArguments, Fused, Placed};
 use crate::compiler::{
-    BatchAction, Destination, Output, Program, SampleAction, Source, Stage, Step, ValueId,
+    BatchAction, Destination, Output, Program, Reordering, SampleAction, Source, Stage, Step,
+    ValueId,
 };
 use crate::graph::{NodeDef, Place, Port};
 use crate::operator::{Body, DeferringNode};
@@ -36,6 +37,7 @@ impl Program {
             sources,
             unused_names,
             caches,
+            reorderings: Vec::new(),
             first_on_gpu,
             profiler,
             reordered,
@@ -73,6 +75,7 @@ impl Program {
             });
         }
         program.schedule_frees();
+        program.find_reorderings();
         program
     }
 
@@ -168,6 +171,19 @@ impl Program {
     fn stage(&mut self, index: usize) -> &mut Stage {
         self.stages.resize_with(self.stages.len().max(index + 1), Stage::default);
         &mut self.stages[index]
+    }
+
+    fn find_reorderings(&mut self) {
+        for step in self.stages.iter().flat_map(|stage| &stage.barrier) {
+            if let (BatchAction::Compute(operator), &[input, indices]) =
+                (&step.action, &step.reads[..])
+                && operator.only_reorders()
+                && self.destinations[step.writes.start].delivered
+                && !(self.destinations[input].delivered || self.destinations[input].uploaded)
+            {
+                self.reorderings.push(Reordering { input, indices, output: step.writes.start });
+            }
+        }
     }
 
     fn schedule_frees(&mut self) {

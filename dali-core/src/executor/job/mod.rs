@@ -69,7 +69,10 @@ impl Job {
             (it.delivered || it.uploaded) && !it.was_ragged.load(Ordering::Relaxed)
         };
         let block = |it| wants_block(it).then(|| DenseOutput::new(rows.len()));
-        let dense: Vec<_> = runtime.program.destinations.iter().map(block).collect();
+        let mut dense: Vec<_> = runtime.program.destinations.iter().map(block).collect();
+        for it in &runtime.program.reorderings {
+            dense[it.input] = dense[it.output].as_ref().map(|_| DenseOutput::reordered(rows.len()));
+        }
         Self {
             queue: Mutex::new(None),
             whole_inputs: dense.iter().map(|_| OnceLock::new()).collect(),
@@ -134,6 +137,7 @@ impl Job {
                 break Err(vec![error]);
             }
             steps.whole_inputs.iter().for_each(|&value| self.whole_input(value));
+            self.foresee_orders();
             if !steps.per_sample.is_empty() {
                 let Some(job) = self.share_out(stage, &result, &mut busy) else { return };
                 self = job;
@@ -304,6 +308,25 @@ impl Job {
                 })
             }
             SampleAction::Route(_) => unreachable!("routing computes nothing"),
+        }
+    }
+
+    /// Tells the blocks of values that will be reordered of each order that is known by now.
+    fn foresee_orders(&self) {
+        for it in &self.runtime.program.reorderings {
+            let sample = |row: &Mutex<Row>| {
+                let indices = lock(row).values[it.indices].clone()?;
+                indices
+                    .item::<i32>()
+                    .map(i64::from)
+                    .or_else(|_| indices.item())
+                    .ok()?
+                    .try_into()
+                    .ok()
+            };
+            self.dense[it.input]
+                .as_ref()
+                .and_then(|dense| dense.set_order(self.rows.iter().map(sample)));
         }
     }
 

@@ -96,8 +96,8 @@ impl Line {
                         rest * -0.75 * t * t,
                     ],
                 };
-                for tap in 0..N {
-                    weights[tap].store_slice(&mut places.weights[axis][tap][first..][..lanes]);
+                for (weight, to) in weights.iter().zip(&mut places.weights[axis][..N]) {
+                    weight.store_slice(&mut to[first..][..lanes]);
                 }
             }
             let on_edge = S::i32s::splat(simd, ON_EDGE);

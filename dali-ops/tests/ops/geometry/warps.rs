@@ -122,7 +122,7 @@ fn long_rows_in_single_precision_match_those_in_double() {
                 .into_op(),
             false => Rotate::new().angle(angle).axis([0.3, 0.2, 1.0]).fill_value(9).into_op(),
         };
-        let exact = warp.run(&Cast::new().dtype(DType::F64).run(&input).unwrap()).unwrap();
+        let exact = warp.run(Cast::new().dtype(DType::F64).run(&input).unwrap()).unwrap();
         check_batch(&warp.run(&input).unwrap(), &reference::map(&exact, |it| it))
             .dtype(DType::F32)
             .max_error(1e-3)
