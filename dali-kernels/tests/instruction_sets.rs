@@ -377,16 +377,3 @@ fn fixed_point_blurs_box_sums_and_turns() {
         });
     }
 }
-
-#[test]
-fn long_joins() {
-    for (seed, mut random) in cases(12) {
-        let rounds = random.random_range(2000..9000);
-        let inputs = [pick(&mut random, &[3, 12]), pick(&mut random, &[0, 1, 12])]
-            .map(|run| data(&mut random, DType::U8, run * rounds));
-        let inputs = inputs.each_ref().map(|it| it.bytes().unwrap());
-        assert_all_agree(seed, DType::U8, inputs[0].len() + inputs[1].len(), |cpu, output| {
-            dali_kernels::tensors::join::join_into(cpu.isa, &inputs, rounds, output)
-        });
-    }
-}

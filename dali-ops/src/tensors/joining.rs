@@ -51,11 +51,11 @@ impl Execution for Joining {
     fn execute(rounds: usize, sample: &Sample<'_>, outputs: &mut [TensorMut]) -> Result<()> {
         let inputs: SmallVec<[&[u8]; 4]> =
             sample.inputs().iter().map(|input| input.bytes()).collect::<Result<_>>()?;
-        dali_kernels::tensors::join::join_into(
+        dali_kernels::tensors::join::join(
             Isa::selected()?,
             &inputs,
             rounds,
-            (&mut outputs[0]).into(),
+            outputs[0].bytes_mut(),
         );
         Ok(())
     }

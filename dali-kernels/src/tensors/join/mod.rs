@@ -5,9 +5,8 @@ mod gpu;
 use fearless_simd::prelude::*;
 use smallvec::SmallVec;
 
-use crate::simd::{Lanes, Stores, dispatch};
-use crate::{Isa, ViewMut};
-
+use crate::Isa;
+use crate::simd::{Lanes, dispatch};
 pub use gpu::launch;
 
 /// With fewer rounds than this, making the shuffles costs more than they save.
@@ -15,27 +14,6 @@ const MIN_SHUFFLED_ROUNDS: usize = 64;
 
 /// The bytes that one instruction copies on every machine.
 const MOVE: usize = 16;
-
-/// As [`join`]. Short rounds of an output that outlives the cache are joined in the cache, and streamed.
-pub fn join_into(isa: Isa, inputs: &[&[u8]], rounds: usize, output: ViewMut<'_>) {
-    const STAGED: usize = 16 << 10;
-    let round_len = output.bytes.len().checked_div(rounds).unwrap_or(0);
-    // So many rounds are whole cache lines.
-    let together = STAGED.checked_div(round_len).unwrap_or(0) / 64 * 64;
-    if !output.outlives_cache || together == 0 || rounds < together {
-        return join(isa, inputs, rounds, output.bytes);
-    }
-    let (stores, mut staged) = (Stores::for_rows(&output, 0), [0; STAGED]);
-    for (first, to) in (0..).step_by(together).zip(output.bytes.chunks_mut(together * round_len)) {
-        let (count, staged) = (to.len() / round_len, &mut staged[..to.len()]);
-        let part = |input: &&[u8]| input.len() / rounds;
-        let parts: SmallVec<[&[u8]; 4]> =
-            inputs.iter().map(|it| &it[first * part(it)..][..count * part(it)]).collect();
-        join(isa, &parts, count, staged);
-        stores.copy_out(isa, staged, to);
-    }
-    stores.finish();
-}
 
 /// Cuts each input into `rounds` equal runs, and writes one run of each input in turn.
 pub fn join(isa: Isa, inputs: &[&[u8]], rounds: usize, output: &mut [u8]) {
