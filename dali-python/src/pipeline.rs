@@ -243,7 +243,13 @@ impl Pipeline {
         work: impl FnOnce(&mut dali_ops::Pipeline) -> Result<T> + Send,
     ) -> PyResult<T> {
         self.check_process()?;
-        py.detach(|| work(lock(&self.state).running()?)).or_raise()
+        let (result, warnings) =
+            py.detach(|| collect_warnings(|| work(lock(&self.state).running()?)));
+        // A filter that makes a warning an error must not cost the batch.
+        for message in warnings {
+            _ = warn(py, &message).map_err(|error| error.write_unraisable(py, None));
+        }
+        result.or_raise()
     }
 
     fn replace(

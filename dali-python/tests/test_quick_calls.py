@@ -46,7 +46,7 @@ def test_changed_arguments_are_noticed_and_bad_ones_explained():
     assert eager.resize(IMAGE, size=iter([2, 3])).shape == (2, 3, 3)
     with pytest.raises(dali.DaliError, match="sizes"):
         eager.resize(IMAGE, sizes=4)
-    with pytest.raises(dali.DaliError, match=r"gaussian_blur.*`sigma`"):
+    with pytest.raises(dali.DaliError, match=r"gaussian_blur:\s*`sigma`"):
         eager.gaussian_blur(IMAGE, sigma=-1)
 
 
