@@ -103,15 +103,19 @@ impl Call {
         let Package { batch_type, array_type, .. } = &self.package;
         let are_arrays =
             self.takes_arrays && inputs.get_borrowed_item(0).ok()?.get_type().is(array_type);
-        let batch = |input: Borrowed<'_, '_, PyAny>| {
+        let batch = |(place, input): (usize, Borrowed<'_, '_, PyAny>)| {
             input.get_type().is(if are_arrays { array_type } else { batch_type }).then_some(())?;
             if are_arrays {
-                return plain_tensor(&input, true).ok()?.map(Batch::from);
+                let tensor = plain_tensor(&input, true).ok()??;
+                // With no layout, filters would take an image for a volume.
+                let layout = if place == 0 && tensor.rank() == 3 { "HWC" } else { "" };
+                return tensor.with_layout(layout).ok().map(Batch::from);
             }
             let batch = input.getattr(intern!(input.py(), "_batch")).ok()?;
             Some(batch.cast::<Samples>().ok()?.get().0.clone())
         };
-        let batches: Vec<Batch> = inputs.iter_borrowed().map(batch).collect::<Option<_>>()?;
+        let batches: Vec<Batch> =
+            inputs.iter_borrowed().enumerate().map(batch).collect::<Option<_>>()?;
         (!batches.is_empty()).then_some((batches, are_arrays))
     }
 

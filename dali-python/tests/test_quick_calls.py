@@ -18,6 +18,7 @@ IMAGE = np.random.default_rng(0).integers(0, 256, (20, 30, 3), np.uint8)
     ("name", "arguments"),
     [
         ("flip", {}),
+        ("gaussian_blur", {"sigma": 2}),
         ("flip", {"horizontal": False, "vertical": 1, "depthwise": None}),
         ("resize", {"size": (7, 9.0), "interp_type": types.INTERP_CUBIC, "dtype": np.float32}),
         ("resize", {"size": np.array([7, 9]), "bytes_per_sample_hint": 5, "device": "cpu"}),
@@ -27,7 +28,7 @@ IMAGE = np.random.default_rng(0).integers(0, 256, (20, 30, 3), np.uint8)
     ],
 )
 def test_every_way_to_call_gives_what_the_general_one_does(name, arguments):
-    batch = TensorList([IMAGE])
+    batch = TensorList([IMAGE], "HWC")
     expected = invoke(name, [batch], arguments).at(0)
     for _ in range(2):
         for function in (getattr(fn, name), getattr(eager, name), getattr(eager.rng_state(1), name)):

@@ -1,6 +1,7 @@
 """Operators that run at once: `eager.resize(batch, size=8)`.
 
-A list of arrays serves as a batch. A NumPy array is one sample, and gives an array.
+A list of arrays serves as a batch. A NumPy array is one sample, and gives an array. If it has three
+axes, it is an image with layout `HWC`.
 """
 
 import functools
@@ -69,7 +70,8 @@ class _Namespace:
         batches = [TensorList(value) if isinstance(value, list) else value for value in inputs]
         has_batch = any(isinstance(value, TensorList) for value in batches)
         if self._arrays and not has_batch and inputs and isinstance(inputs[0], np.ndarray):
-            found = self._run(name, [inputs[0]], *inputs[1:], **arguments)
+            first = TensorList([inputs[0]], "HWC" if inputs[0].ndim == 3 else "")
+            found = self._run(name, first, *inputs[1:], **arguments)
             return [batch.at(0) for batch in found] if isinstance(found, list) else found.at(0)
         if self._state is None and not has_batch:
             raise TypeError(
