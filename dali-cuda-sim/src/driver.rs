@@ -12,6 +12,7 @@ use crate::kernel::Kernel;
 use crate::memory::{Memory, Storage};
 use crate::module::Addresses;
 use crate::queue::{Queue, TaskId, Work};
+use crate::settings::SKIPS_WORK;
 
 /// Any of the API's opaque pointers.
 pub(crate) type Handle = u64;
@@ -102,13 +103,17 @@ impl<T> Table<T> {
 #[derive(Default)]
 pub(crate) struct Counts {
     pub synchronisations: u64,
+    pub stream_synchronisations: u64,
+    pub event_synchronisations: u64,
+    pub uploads: u64,
     pub launches: u64,
     pub allocations: u64,
 }
 
 #[derive(Default)]
 pub(crate) struct Driver {
-    pub initialised: bool,
+    /// The process that called `cuInit`.
+    pub initialised_in: Option<u32>,
     pub memory: Memory,
     pub queue: Queue,
     pub streams: Table<Stream>,
@@ -118,7 +123,7 @@ pub(crate) struct Driver {
     pub blocks: Table<Arc<Storage>>,
     pub counts: Counts,
     pub handles: Handles,
-    retains: [u64; DEVICE_COUNT],
+    pub retains: [u64; DEVICE_COUNT],
 }
 
 impl Driver {
@@ -129,7 +134,7 @@ impl Driver {
     }
 
     pub fn check_initialised(&self) -> Result {
-        ensure!(self.initialised, NotInitialized, "cuInit has not been called");
+        ensure!(self.initialised_in.is_some(), NotInitialized, "cuInit has not been called");
         Ok(())
     }
 
@@ -198,6 +203,11 @@ impl Driver {
         let task = self.queue.submit(device, after, work);
         self.streams.get(to)?.progress.last = Some(task);
         Ok(task)
+    }
+
+    /// As [`submit`](Self::submit), for a kernel, a copy or a fill.
+    pub fn submit_work(&mut self, to: Handle, work: Work) -> Result {
+        self.submit(to, None, if *SKIPS_WORK { Box::new(|_| Ok(())) } else { work }).map(drop)
     }
 
     pub fn wait(&mut self, device: usize, task: Option<TaskId>) -> Result {

@@ -29,6 +29,7 @@ codes! {
     InvalidContext = 201, c"CUDA_ERROR_INVALID_CONTEXT", c"missing or wrong context";
     NoBinaryForGpu = 209, c"CUDA_ERROR_NO_BINARY_FOR_GPU", c"no code for this device";
     InvalidPtx = 218, c"CUDA_ERROR_INVALID_PTX", c"the PTX does not compile";
+    UnsupportedPtxVersion = 222, c"CUDA_ERROR_UNSUPPORTED_PTX_VERSION", c"the PTX is too new";
     InvalidHandle = 400, c"CUDA_ERROR_INVALID_HANDLE", c"invalid handle";
     NotFound = 500, c"CUDA_ERROR_NOT_FOUND", c"no such symbol";
     NotReady = 600, c"CUDA_ERROR_NOT_READY", c"the work is not finished";

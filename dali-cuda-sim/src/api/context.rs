@@ -7,6 +7,7 @@ use super::{Out, put};
 use crate::device::{self, DEVICE_COUNT, MEMORY_BYTES, MODELS};
 use crate::driver::{CONTEXT_STACK, Handle};
 use crate::error::{Code, Result, describe, ensure, error};
+use crate::settings::DRIVER_VERSION;
 
 pub(super) fn context_of(device: usize) -> Handle {
     0x10 + device as u64
@@ -21,12 +22,13 @@ fn device_of(context: Handle) -> Result<usize> {
 export! {
     fn cuInit(driver, flags: u32) {
         ensure!(flags == 0, InvalidValue, "the flags must be 0");
-        driver.initialised = true;
-        Ok(())
+        let own = std::process::id();
+        let is_forked = *driver.initialised_in.get_or_insert(own) != own;
+        if is_forked { Err(Code::NotInitialized.into()) } else { Ok(()) }
     }
 
     fn cuDriverGetVersion(_, version: Out<i32>) {
-        put(version, 13000)
+        put(version, *DRIVER_VERSION as i32)
     }
 
     /// NVRTC asks for the driver's private cache. It copes with a refusal, but crashes if the
@@ -85,6 +87,11 @@ export! {
 
     fn cuDevicePrimaryCtxRelease_v2(driver, device: i32) {
         driver.release_context(driver.device(device)?)
+    }
+
+    fn cuDevicePrimaryCtxGetState(driver, device: i32, flags: Out<u32>, is_active: Out<i32>) {
+        put(flags, 0)?;
+        put(is_active, (driver.retains[driver.device(device)?] > 0).into())
     }
 
     fn cuCtxSetCurrent(driver, context: Handle) {

@@ -25,18 +25,19 @@ fn copy(driver: &mut Driver, target: u64, source: u64, len: u64, stream: Handle)
     driver.memory.check_range(target, len)?;
     driver.memory.check_range(source, len)?;
     ensure!(target.abs_diff(source) >= len, InvalidValue, "the ranges overlap");
-    driver.submit(stream, None, Box::new(move |memory| memory.copy(target, source, len))).map(drop)
+    driver.submit_work(stream, Box::new(move |memory| memory.copy(target, source, len)))
 }
 
 fn fill(driver: &mut Driver, start: u64, value: u8, len: u64, stream: Handle) -> Result {
     driver.stream(stream)?;
     driver.memory.check_range(start, len)?;
-    driver.submit(stream, None, Box::new(move |memory| memory.fill(start, len, value))).map(drop)
+    driver.submit_work(stream, Box::new(move |memory| memory.fill(start, len, value)))
 }
 
 /// # Safety
 /// `host` is valid for reading `len` bytes.
 unsafe fn upload(driver: &mut Driver, target: u64, host: u64, len: u64, stream: Handle) -> Result {
+    driver.counts.uploads += 1;
     if len == 0 || is_pinned(driver, host) {
         return copy(driver, target, host, len, stream);
     }
@@ -44,7 +45,7 @@ unsafe fn upload(driver: &mut Driver, target: u64, host: u64, len: u64, stream: 
     driver.memory.check_range(target, len)?;
     // SAFETY: the caller's promise.
     let staged = unsafe { slice::from_raw_parts(host as *const u8, len as usize) }.to_vec();
-    driver.submit(stream, None, Box::new(move |memory| memory.write(target, &staged))).map(drop)
+    driver.submit_work(stream, Box::new(move |memory| memory.write(target, &staged)))
 }
 
 /// # Safety

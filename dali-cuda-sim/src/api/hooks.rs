@@ -4,24 +4,24 @@ use crate::device::DEVICE_COUNT;
 use crate::driver::{ALLOCATIONS_TO_FAIL, Driver, Handle};
 use crate::{machine, memory};
 
-#[unsafe(no_mangle)]
-extern "C" fn daliSimDeviceSyncCount() -> u64 {
-    Driver::lock().counts.synchronisations
+macro_rules! counts {
+    ($($name:ident => $count:expr,)*) => {$(
+        #[unsafe(no_mangle)]
+        extern "C" fn $name() -> u64 {
+            $count
+        }
+    )*};
 }
 
-#[unsafe(no_mangle)]
-extern "C" fn daliSimLaunchCount() -> u64 {
-    Driver::lock().counts.launches
-}
-
-#[unsafe(no_mangle)]
-extern "C" fn daliSimAllocationCount() -> u64 {
-    Driver::lock().counts.allocations
-}
-
-#[unsafe(no_mangle)]
-extern "C" fn daliSimInstructionCount() -> u64 {
-    machine::thread_instructions()
+counts! {
+    daliSimDeviceSyncCount => Driver::lock().counts.synchronisations,
+    daliSimStreamSyncCount => Driver::lock().counts.stream_synchronisations,
+    daliSimEventSyncCount => Driver::lock().counts.event_synchronisations,
+    daliSimUploadCount => Driver::lock().counts.uploads,
+    daliSimLaunchCount => Driver::lock().counts.launches,
+    daliSimAllocationCount => Driver::lock().counts.allocations,
+    daliSimInstructionCount => machine::thread_instructions(),
+    daliSimSectorCount => machine::sectors(),
 }
 
 #[unsafe(no_mangle)]

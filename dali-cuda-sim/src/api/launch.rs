@@ -115,7 +115,7 @@ export! {
         let arguments =
             checked_arguments().map_err(|error| error.within(format!("kernel {}", kernel.name)))?;
         let launch = Launch { kernel, device, grid, block, dynamic_shared_bytes, arguments };
-        driver.submit(stream, None, Box::new(move |memory| launch.run(memory)))?;
+        driver.submit_work(stream, Box::new(move |memory| launch.run(memory)))?;
         driver.counts.launches += 1;
         Ok(())
     }

@@ -2,12 +2,14 @@
 
 use std::collections::HashMap;
 use std::ffi::{CStr, c_char};
+use std::slice;
 use std::sync::Arc;
 
 use super::{Out, put, required};
 use crate::device::{DEFAULT_SHARED_BYTES, MODELS};
 use crate::driver::{Function, Handle, LoadedModule};
 use crate::error::{Result, ensure, error};
+use crate::images::{ELF_HEADER_BYTES, ELF_MAGIC, admit_cubin, admit_ptx, cubin_len};
 use crate::module;
 
 /// # Safety
@@ -22,8 +24,17 @@ export! {
     fn cuModuleLoadData(driver, handle: Out<Handle>, image: *const c_char) {
         let (device, handle) = (driver.current()?, required(handle)?);
         // SAFETY: PTX ends with a zero, and a cubin has one in its header.
-        let image = unsafe { text(image) }?;
-        ensure!(!image.starts_with("\x7fELF"), NoBinaryForGpu, "only PTX runs here, not a cubin");
+        let start = unsafe { text(image) }?;
+        let image = if start.as_bytes().starts_with(ELF_MAGIC) {
+            // SAFETY: a cubin has a whole header, which says how long it is.
+            let cubin = unsafe {
+                let len = cubin_len(slice::from_raw_parts(image.cast(), ELF_HEADER_BYTES));
+                slice::from_raw_parts(image.cast(), len)
+            };
+            admit_cubin(cubin, device)?
+        } else {
+            admit_ptx(&start)?
+        };
         let (kernels, variables) = module::load(&image, device, &mut driver.memory)?;
         let mut functions = HashMap::new();
         for kernel in kernels {

@@ -39,6 +39,7 @@ export! {
     }
 
     fn cuStreamSynchronize(driver, stream: Handle) {
+        driver.counts.stream_synchronisations += 1;
         driver.synchronise_stream(stream)
     }
 
@@ -94,6 +95,7 @@ export! {
 
     fn cuEventSynchronize(driver, event: Handle) {
         let &mut Event { device, progress, .. } = live_event(driver, event)?;
+        driver.counts.event_synchronisations += 1;
         driver.wait(device, progress.last)
     }
 

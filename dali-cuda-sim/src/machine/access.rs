@@ -1,5 +1,6 @@
 //! Loads, stores and atomics: alignment, and the way to each state space.
 
+use super::races::Touch;
 use super::{Frame, GlobalMemory, LaneResult, SharedMemory, each_lane, first_lane};
 use crate::error::{Error, Result, ensure, error};
 use crate::kernel::{Mask, Place, Register, Space, Update, WARP};
@@ -8,6 +9,8 @@ pub(super) struct Spaces<'a> {
     pub global: GlobalMemory<'a>,
     pub shared: SharedMemory,
     pub arguments: &'a [u8],
+    /// The sectors of global memory that loads and stores have asked for.
+    pub sectors: u64,
 }
 
 /// Calls the instance of a method for the bytes of an element and of the whole access.
@@ -32,6 +35,7 @@ impl Spaces<'_> {
         from: &Place,
         to: &[Register],
     ) -> LaneResult {
+        self.sectors += sectors(frame, lanes, from);
         by_size!(self.load_sized(frame, lanes, from, to), from.element_bytes, to.len())
     }
 
@@ -42,6 +46,7 @@ impl Spaces<'_> {
         to: &Place,
         from: &[Register],
     ) -> LaneResult {
+        self.sectors += sectors(frame, lanes, to);
         by_size!(self.store_sized(frame, lanes, to, from), to.element_bytes, from.len())
     }
 
@@ -131,7 +136,7 @@ impl Spaces<'_> {
     ) -> Result<[u8; N]> {
         let (space, offset) = resolve::<N>(space, address)?;
         let bytes = match space {
-            Space::Global | Space::Generic => return self.global.read(address),
+            Space::Global | Space::Generic => return self.global.read(address, Touch::Read),
             Space::Shared => return self.shared.read(offset, frame.first_thread + lane),
             Space::Local => &*frame.local(lane),
             Space::Param => self.arguments,
@@ -151,7 +156,7 @@ impl Spaces<'_> {
         bytes: [u8; N],
     ) -> Result {
         match resolve::<N>(space, address)? {
-            (Space::Global | Space::Generic, _) => self.global.write(address, bytes),
+            (Space::Global | Space::Generic, _) => self.global.write(address, bytes, Touch::Write),
             (Space::Shared, offset) => self.shared.write(offset, frame.first_thread + lane, bytes),
             (Space::Local, offset) => (frame.local(lane).get_mut(offset..offset + N))
                 .map(|target| target.copy_from_slice(&bytes))
@@ -171,13 +176,31 @@ impl Spaces<'_> {
         let change = |old: [u8; N]| narrow(change(widen(old)));
         match resolve::<N>(space, address)? {
             (Space::Global, _) => {
-                let old = self.global.read(address)?;
-                self.global.write(address, change(old)).map(|()| widen(old))
+                let old = self.global.read(address, Touch::Atomic)?;
+                self.global.write(address, change(old), Touch::Atomic).map(|()| widen(old))
             }
             (Space::Shared, offset) => self.shared.update(offset, thread, change).map(widen),
             _ => Err(error!(IllegalAddress, "atomics need global or shared memory")),
         }
     }
+}
+
+/// The 32-byte sectors of global memory that one instruction of a warp touches.
+fn sectors(frame: &Frame, lanes: Mask, place: &Place) -> u64 {
+    let space = match place.space {
+        Space::Generic => Space::of(address(frame, place, first_lane(lanes))),
+        named => named,
+    };
+    if space != Space::Global {
+        return 0;
+    }
+    let (mut seen, mut count) = ([0; WARP], 0);
+    for sector in each_lane(lanes).map(|lane| address(frame, place, lane) / 32) {
+        if !seen[..count].iter().rev().any(|&known| known == sector) {
+            (seen[count], count) = (sector, count + 1);
+        }
+    }
+    count as u64
 }
 
 #[inline(always)]

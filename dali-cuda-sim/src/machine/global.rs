@@ -2,6 +2,7 @@
 
 use std::cell::Cell;
 
+use super::races::{History, Touch};
 use crate::error::{Result, ensure, error};
 use crate::memory::{Access, Kind, Memory, assign};
 
@@ -13,16 +14,22 @@ pub(super) struct GlobalMemory<'a> {
     values: &'a [Cell<u8>],
     written: Option<&'a [Cell<u8>]>,
     writable: bool,
+    /// The place in the grid of the block that is running.
+    pub block: u32,
+    /// Each region that has been opened, by its start, and which of them is open.
+    histories: Vec<(u64, History)>,
+    open_history: usize,
 }
 
 impl<'a> GlobalMemory<'a> {
     pub fn new(memory: &'a Memory, device: usize) -> Self {
-        Self { memory, device, start: 0, values: &[], written: None, writable: false }
+        let (start, values, written, writable, block, histories, open_history) = Default::default();
+        Self { memory, device, start, values, written, writable, block, histories, open_history }
     }
 
     #[inline(always)]
-    pub fn read<const N: usize>(&mut self, address: u64) -> Result<[u8; N]> {
-        let offset = self.locate(address, N)?;
+    pub fn read<const N: usize>(&mut self, address: u64, touch: Touch) -> Result<[u8; N]> {
+        let offset = self.locate::<N>(address, touch)?;
         ensure!(
             self.written.is_none_or(|written| get(written, offset) == [1; N]),
             LaunchFailed,
@@ -32,8 +39,8 @@ impl<'a> GlobalMemory<'a> {
     }
 
     #[inline(always)]
-    pub fn write<const N: usize>(&mut self, address: u64, bytes: [u8; N]) -> Result {
-        let offset = self.locate(address, N)?;
+    pub fn write<const N: usize>(&mut self, address: u64, bytes: [u8; N], touch: Touch) -> Result {
+        let offset = self.locate::<N>(address, touch)?;
         ensure!(self.writable, IllegalAddress, "the memory is read-only");
         assign(&self.values[offset..offset + N], bytes);
         if let Some(written) = self.written {
@@ -44,12 +51,13 @@ impl<'a> GlobalMemory<'a> {
 
     /// Opens the region that holds the access, and gives the offset in it.
     #[inline(always)]
-    fn locate(&mut self, address: u64, len: usize) -> Result<usize> {
+    fn locate<const N: usize>(&mut self, address: u64, touch: Touch) -> Result<usize> {
         let offset = address.wrapping_sub(self.start) as usize;
-        if offset.saturating_add(len) > self.values.len() {
-            self.open(address, len as u64)?;
+        if offset.saturating_add(N) > self.values.len() {
+            self.open(address, N as u64)?;
         }
-        Ok((address - self.start) as usize)
+        let offset = (address - self.start) as usize;
+        self.histories[self.open_history].1.note::<N>(offset, self.block, touch).map(|()| offset)
     }
 
     #[inline(never)]
@@ -75,6 +83,11 @@ impl<'a> GlobalMemory<'a> {
         self.values = &region.storage.values;
         self.written = region.storage.written.as_deref();
         self.writable = access == Access::ReadWrite;
+        let known = self.histories.iter().position(|(start, _)| *start == region.start);
+        self.open_history = known.unwrap_or(self.histories.len());
+        if known.is_none() {
+            self.histories.push((region.start, History::new(self.values.len())?));
+        }
         Ok(())
     }
 }

@@ -4,6 +4,7 @@ mod access;
 mod collective;
 mod frame;
 mod global;
+mod races;
 mod shared;
 mod warp;
 
@@ -21,10 +22,16 @@ use crate::kernel::{Kernel, Mask, Special, WARP};
 use crate::memory::Memory;
 
 static THREAD_INSTRUCTIONS: AtomicU64 = AtomicU64::new(0);
+static SECTORS: AtomicU64 = AtomicU64::new(0);
 
 /// How many instructions have run, counting each thread.
 pub(crate) fn thread_instructions() -> u64 {
     THREAD_INSTRUCTIONS.load(Relaxed)
+}
+
+/// How many sectors of global memory have been asked for, counting each instruction of each warp.
+pub(crate) fn sectors() -> u64 {
+    SECTORS.load(Relaxed)
 }
 
 pub(crate) struct Launch {
@@ -55,10 +62,12 @@ impl Launch {
                 global: GlobalMemory::new(memory, self.device),
                 shared: SharedMemory::new(&self.kernel, self.dynamic_shared_bytes as usize),
                 arguments: &self.arguments,
+ sectors: 0,
             },
             spare_frames: Vec::new(),
         };
-        positions(self.grid).try_for_each(|block| {
+        positions(self.grid).zip(0..).try_for_each(|(block, place)| {
+            machine.spaces.global.block = place;
             machine.run_block(block).map_err(|Fault { thread, step, error }| {
                 let (name, source) = (&self.kernel.name, &self.kernel.steps[step].source);
                 let thread = machine.threads[thread];
@@ -119,6 +128,7 @@ impl Machine<'_> {
     fn advance(&mut self, mut warp: Warp) -> std::result::Result<Option<Warp>, Fault> {
         let executed = warp.run(&self.launch.kernel.steps, &mut self.spaces)?;
         THREAD_INSTRUCTIONS.fetch_add(executed, Relaxed);
+        SECTORS.fetch_add(std::mem::take(&mut self.spaces.sectors), Relaxed);
         if warp.at_barrier.is_some() {
             return Ok(Some(warp));
         }

@@ -9,7 +9,7 @@ use std::collections::BTreeMap;
 use std::ops::Range;
 use std::sync::Arc;
 
-pub(crate) use os::device_addresses;
+pub(crate) use os::{Pages, device_addresses};
 pub(crate) use storage::{Storage, assign, bytes_in_use};
 pub(crate) use virtual_memory::GRANULARITY;
 

@@ -14,37 +14,38 @@ fn map(len: usize, protection: c_int) -> Option<*mut c_void> {
     (start != libc::MAP_FAILED).then_some(start)
 }
 
-/// Zeroed bytes that take no memory until they are written.
-pub(crate) struct Pages {
-    start: *mut c_void,
+/// Zeroed integers that take no memory until they are written.
+pub(crate) struct Pages<T: Into<u32> = u8> {
+    start: *mut T,
     len: usize,
 }
 
 // SAFETY: `Pages` owns its mapping, which belongs to no thread.
-unsafe impl Send for Pages {}
+unsafe impl<T: Into<u32>> Send for Pages<T> {}
 // SAFETY: all `Pages` live in the driver, and are reached only with its lock held.
-unsafe impl Sync for Pages {}
+unsafe impl<T: Into<u32>> Sync for Pages<T> {}
 
-impl Pages {
+impl<T: Into<u32>> Pages<T> {
     pub fn new(len: usize) -> Option<Self> {
-        map(len, libc::PROT_READ | libc::PROT_WRITE).map(|start| Self { start, len })
+        let start = map(len.checked_mul(size_of::<T>())?, libc::PROT_READ | libc::PROT_WRITE)?;
+        Some(Self { start: start.cast(), len })
     }
 }
 
-impl Deref for Pages {
+impl<T: Into<u32>> Deref for Pages<T> {
     // Cells, since the program writes to pinned memory behind our back.
-    type Target = [Cell<u8>];
+    type Target = [Cell<T>];
 
     fn deref(&self) -> &Self::Target {
-        // SAFETY: the mapping is `len` initialised bytes, and lives as long as `self`.
+        // SAFETY: the mapping is `len` zeroed integers, and lives as long as `self`.
         unsafe { std::slice::from_raw_parts(self.start.cast(), self.len) }
     }
 }
 
-impl Drop for Pages {
+impl<T: Into<u32>> Drop for Pages<T> {
     fn drop(&mut self) {
         // SAFETY: this is the mapping that `new` made, and no borrow of it outlives `self`.
-        unsafe { libc::munmap(self.start, self.len) };
+        unsafe { libc::munmap(self.start.cast(), self.len * size_of::<T>()) };
     }
 }
 

@@ -211,3 +211,23 @@ fn virtual_memory() {
     call!(cuMemAddressFree(start, 2 * BLOCK)).unwrap();
     assert_eq!(bytes_in_use(0), before);
 }
+
+#[test]
+fn sectors_uploads_and_waits_are_counted() {
+    let gpu = Gpu::new();
+    let counts = || {
+        [
+            hook!(daliSimSectorCount() -> u64),
+            hook!(daliSimUploadCount() -> u64),
+            hook!(daliSimStreamSyncCount() -> u64),
+            hook!(daliSimEventSyncCount() -> u64),
+        ]
+    };
+    let kernel = gpu.kernel("KERNEL(u32 *to, u32 *from) { to[threadIdx.x] = from[4 * threadIdx.x]; }");
+    let (to, before) = (gpu.uninitialised(32), counts());
+    let from = gpu.upload(&[1u32; 128]);
+    gpu.run(&kernel, grid(1, 32), &[address(&to), address(&from)]).unwrap();
+    gpu.stream.record_event(None).unwrap().synchronize().unwrap();
+    // The loads span 512 bytes, and the stores 128.
+    assert_eq!(std::array::from_fn(|at| counts()[at] - before[at]), [16 + 4, 1, 1, 1]);
+}

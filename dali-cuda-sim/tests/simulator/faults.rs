@@ -41,6 +41,40 @@ fn catches_in_kernel(code: CUresult, message: &str, body: &str) {
     });
 }
 
+/// A race between 3 blocks of one thread, on the numbers up to 64.
+fn catches_between_blocks(message: &str, body: &str) {
+    catches(CUDA_ERROR_LAUNCH_FAILED, message, |gpu, bug| {
+        let source =
+            format!("#define BUG {bug}\nKERNEL(u32 *data) {{ int i = blockIdx.x; {body} }}");
+        let (kernel, data) = (gpu.kernel(&source), gpu.upload(&Vec::from_iter(0..64u32)));
+        // Launches are ordered, so the second is no race with the first.
+        (0..2).try_for_each(|_| gpu.run(&kernel, grid(3, 1), &[address(&data)]))
+    });
+}
+
+#[test]
+fn a_block_reads_what_another_wrote() {
+    let message = "race in global memory: block 0 of the same launch wrote it";
+    catches_between_blocks(message, "data[i + 1] = data[BUG ? i : 0];");
+}
+
+#[test]
+fn a_block_writes_what_others_read() {
+    let message = "race in global memory: block 0 of the same launch read it";
+    catches_between_blocks(message, "data[BUG && i == 2 ? 9 : i] = data[9] + 1;");
+}
+
+#[test]
+fn blocks_write_one_byte() {
+    catches_between_blocks("block 0 of the same launch wrote it", "((char *)data)[i * !BUG] = i;");
+}
+
+#[test]
+fn blocks_share_a_counter_without_atomics() {
+    let body = "if (BUG && i == 1) data[0] += 1; else atomicAdd(data, 1);";
+    catches_between_blocks("block 0 of the same launch wrote it", body);
+}
+
 #[test]
 fn store_past_the_end() {
     let message = "out of bounds: offset 256 in an allocation of 256 bytes";
