@@ -132,7 +132,8 @@ impl<P: Ports> PipelineBuilder<P> {
         self
     }
 
-    /// The GPU for the nodes that run on one. Default: that of the pools, or GPU 0.
+    /// The GPU for the nodes that run on one. Default: that of the pools, or the
+    /// [current](Device::current) one when the pipeline is built.
     pub fn device(mut self, device: Device) -> Self {
         self.settings.device = Some(device);
         self
@@ -204,7 +205,12 @@ impl<P: Ports> PipelineBuilder<P> {
     }
 
     fn placed(&self) -> Result<Placed> {
-        Placed::new(&self.nodes, &self.outputs.clone()?, &self.settings.limits)
+        Placed::new(
+            &self.nodes,
+            &self.outputs.clone()?,
+            &self.settings.limits,
+            self.settings.optimize,
+        )
     }
 
     /// Validates the graph, opens its readers, and starts prefetching.

@@ -20,7 +20,8 @@ use crate::operator::{
 use crate::order::Dealing;
 use crate::random::{Position, StreamKey, scramble};
 use crate::{
-    Batch, Error, IntoOp, IntoOperand, Limits, Op, Operand, Ports, Result, Sample, WholeBatch,
+    Batch, Device, Error, IntoOp, IntoOperand, Limits, Node, Op, Operand, Ports, Result, Sample,
+    WholeBatch,
 };
 
 /// The state of random operators in eager calls.
@@ -189,6 +190,23 @@ impl<P> Op<P> {
     pub fn call(&self, inputs: &[Batch], generator: Option<&mut Generator>) -> Result<Vec<Batch>> {
         call_erased(&self.erased, inputs, self.erased.output_count(inputs.len()), generator, None)
     }
+
+    /// Runs a decoder whose inputs are on the host, and whose outputs are wanted on `device`.
+    #[doc(hidden)]
+    pub fn call_for(
+        &self,
+        device: Device,
+        inputs: Vec<Operand>,
+        generator: Option<&mut Generator>,
+    ) -> Result<Vec<Batch>> {
+        let (op, outputs) = (&self.erased, self.erased.output_count(inputs.len()));
+        let at_site =
+            |error: Error| error.at_site(&Site { operator: op.name.clone(), place: None });
+        let inputs = into_batches(inputs).map_err(at_site)?;
+        op.validate(inputs.len(), outputs).map_err(at_site)?;
+        let size = common_size(&inputs, None).map_err(at_site)?;
+        call_as_graph(op, &inputs, (outputs, size), generator, Some(device))
+    }
 }
 
 fn call_erased(
@@ -202,18 +220,13 @@ fn call_erased(
     let at_site = |error: Error| error.at_site(&site);
     op.validate(inputs.len(), outputs).map_err(at_site)?;
     let size = common_size(inputs, size).map_err(at_site)?;
-    if let Body::Composite(_) = op.body {
-        let (graph, nodes) = CompiledGraph::start(inputs);
-        let outputs = graph.add(op.clone(), &nodes, outputs, format!("in {}", op.name));
-        let (seed, first) =
-            generator.map(|generator| (generator.seed, generator.advance(op, size).1)).unzip();
-        return CompiledGraph::new(&graph, inputs, outputs, seed, true)?.call_at(
-            inputs,
-            size,
-            first.unwrap_or_default(),
-        );
-    }
     let device = inputs.iter().find_map(Batch::device);
+    if matches!(op.body, Body::Composite(_)) {
+        return call_as_graph(op, inputs, (outputs, size), generator, None);
+    }
+    if device.is_some() && op.body.facts().finished_on_gpu_by.is_some() {
+        return call_as_graph(op, inputs, (outputs, size), generator, device);
+    }
     if let Some(device) = device.filter(|_| op.body.on_gpu() == OnGpu::Uploads) {
         let inputs = inputs.iter().map(Batch::cpu).collect::<Result<Vec<_>>>().map_err(at_site)?;
         let outputs = call_erased(op, &inputs, outputs, generator, Some(size))?;
@@ -268,6 +281,32 @@ fn call_erased(
     };
     let outputs = outputs.into_iter().map(densify).collect::<Result<_>>().map_err(at_site)?;
     queue.map_or(Ok(()), |mut queue| queue.finish()).map(|()| outputs)
+}
+
+/// Runs `op` as a graph, whose outputs go to the `target` if there is one.
+fn call_as_graph(
+    op: &ErasedOp,
+    inputs: &[Batch],
+    (outputs, size): (usize, usize),
+    generator: Option<&mut Generator>,
+    target: Option<Device>,
+) -> Result<Vec<Batch>> {
+    let site = Site { operator: op.name.clone(), place: None };
+    let arguments = argument_batches(op, size).map_err(|error| error.at_site(&site))?;
+    let (all, mut wired) = ([inputs, &arguments].concat(), op.clone());
+    let (graph, mut nodes) = CompiledGraph::start(&all);
+    for ((_, binding), node) in wired.bindings.iter_mut().zip(nodes.drain(inputs.len()..)) {
+        *binding = Binding::Node(node);
+    }
+    let outputs = graph.add(wired, &nodes, outputs, format!("in {}", op.name));
+    let placed = |node: Node| if target.is_some() { node.gpu() } else { node };
+    let outputs = graph.at_place("an output", || outputs.into_iter().map(placed).collect());
+    let (seed, first) =
+        generator.map(|generator| (generator.seed, generator.advance(op, size).1)).unzip();
+    let device = target.or_else(|| inputs.iter().find_map(Batch::device));
+    let compiled = CompiledGraph::on(device, &graph, &all, outputs, (seed, true))?;
+    let outputs = compiled.call_at(&all, size, first.unwrap_or_default());
+    outputs.map_err(|error| if target.is_some() { error.without_place() } else { error })
 }
 
 fn common_size(inputs: &[Batch], size: Option<usize>) -> Result<usize> {

@@ -165,6 +165,12 @@ impl Error {
         self
     }
 
+    /// The error as an eager call has it, with no line of a graph.
+    pub(crate) fn without_place(mut self) -> Self {
+        self.0.site.iter_mut().for_each(|site| site.place = None);
+        self
+    }
+
     /// Lets the error pass one more `at_site` as it is.
     pub(crate) fn keeping_site(mut self) -> Self {
         self.0.is_deferred = self.0.site.is_some();

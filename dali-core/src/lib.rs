@@ -59,7 +59,7 @@ pub use random::Random;
 #[doc(hidden)]
 pub mod __internal {
     pub use crate::cache::{Cache, Entry, Key, Note, Unread};
-    pub use crate::cuda::{kernels_in_use, time_copy, time_launches};
+    pub use crate::cuda::{kernels_in_use, set_package_folders, time_copy, time_launches};
     pub use crate::data::{owned, past_half_ties};
     pub use crate::executor::CompiledGraph;
     pub use crate::fetch::{Fetch, Fetched, Item, Memory, Recall, Request};

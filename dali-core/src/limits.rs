@@ -24,10 +24,19 @@ pub struct Limits {
     pub max_window: u64,
     /// The most nodes in a graph. Default: 10,000.
     pub max_nodes: u64,
+    /// The most memory that a pipeline takes on its GPU, with the outputs that are still held. A
+    /// batch that does not fit fails alone. Default: no limit.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub max_gpu_bytes: Option<u64>,
 }
 
-const DEFAULT: Limits =
-    Limits { max_sample_bytes: 4 << 30, max_pixels: 1 << 28, max_window: 4095, max_nodes: 10_000 };
+const DEFAULT: Limits = Limits {
+    max_sample_bytes: 4 << 30,
+    max_pixels: 1 << 28,
+    max_window: 4095,
+    max_nodes: 10_000,
+    max_gpu_bytes: None,
+};
 
 thread_local!(static EAGER: Cell<Limits> = const { Cell::new(DEFAULT) });
 

@@ -36,6 +36,8 @@ mod entropy;
 mod error;
 mod header;
 mod layout;
+#[doc(hidden)]
+pub mod offload;
 mod pixels;
 mod region;
 mod request;

@@ -5,6 +5,7 @@
 
 pub mod audio;
 pub mod color;
+pub mod decoders;
 pub mod filters;
 pub mod geometry;
 mod gpu;

@@ -17,7 +17,7 @@ struct Workload {
     inputs: Vec<Batch>,
 }
 
-/// `scripts/bundle/time_torch.py` has the same shapes and names.
+/// `scripts/bundle/time_torch.py` has most of them, with the same shapes and names.
 fn workloads(samples: usize, side: usize) -> Result<Vec<Workload>> {
     // Samples repeat on the host only: the upload makes each its own memory.
     let upload = |one: Batch| Batch::new(vec![one[0].clone(); samples])?.gpu();
@@ -47,6 +47,10 @@ fn workloads(samples: usize, side: usize) -> Result<Vec<Workload>> {
         ),
         workload("random-resized-crop", whole.size(side * 7 / 16), &[bytes]),
         workload("normalize", CropMirrorNormalize::new().mean(120).std(60).mirror(true), &[bytes]),
+        workload("flip", Flip::new(), &[bytes]),
+        workload("rotate", Rotate::new().angle(10).keep_size(true), &[bytes]),
+        workload("sharpness", Sharpness::new().factor(2), &[bytes]),
+        workload("median-3", MedianBlur::new(), &[bytes]),
         workload("cast", Cast::new().dtype(DType::F32), &[bytes]),
         workload("cat-channels", Cat::new().axis(2), &[floats, floats]),
         workload("stack", Stack::new(), &[floats, floats]),

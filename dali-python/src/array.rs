@@ -117,15 +117,34 @@ impl Array {
         Ok(Tensor::text(text).or_raise()?.into())
     }
 
-    /// From a DLPack capsule of memory on a GPU, which is ready on the legacy default stream.
+    /// From a DLPack capsule of memory on a GPU. It must go through [`Samples::after_stream`].
     #[staticmethod]
-    fn from_device_capsule(
-        capsule: &Bound<'_, PyAny>,
+    fn from_device_capsule(capsule: &Bound<'_, PyAny>, layout: &str) -> PyResult<Self> {
+        Ok(dlpack::import(capsule)?.with_layout(layout).or_raise()?.into())
+    }
+
+    /// The same from dense memory that `owner` keeps. If that is empty, it is put on `device`.
+    #[staticmethod]
+    fn from_device_address(
+        device: usize,
+        address: u64,
+        dtype: &str,
+        shape: Vec<usize>,
         layout: &str,
-        share: bool,
+        owner: Py<PyAny>,
     ) -> PyResult<Self> {
-        let shared = dlpack::import(capsule)?.with_layout(layout);
-        Ok(capsule.py().detach(|| if share { shared } else { shared?.copy() }).or_raise()?.into())
+        let share = || {
+            let device = Device::new(device)?.or_owner_of(address)?;
+            // SAFETY: the CUDA array interface has the owner keep its memory.
+            unsafe { Tensor::share_device_memory(device, address, dtype.parse()?, &shape, owner) }?
+                .with_layout(layout)
+        };
+        Ok(share().or_raise()?.into())
+    }
+
+    fn keep_for_stream(&self, stream: usize) {
+        // SAFETY: the package passes only a live stream of the tensor's GPU.
+        unsafe { self.tensor.keep_for_stream(stream) }
     }
 
     fn describe(&self) -> (Vec<usize>, &'static str, String, Option<usize>) {
@@ -284,6 +303,22 @@ impl Samples {
 
     fn is_on_gpu(&self) -> bool {
         self.0.device().is_some()
+    }
+
+    fn after_stream(&self, py: Python<'_>, stream: usize, copies: bool) -> PyResult<Self> {
+        // SAFETY: both protocols have the producer's stream be a live one.
+        py.detach(|| unsafe { self.0.clone().after_stream(stream, copies) }).map(Self).or_raise()
+    }
+
+    fn copy_to_address(
+        &self,
+        py: Python<'_>,
+        address: u64,
+        stream: usize,
+        waits: bool,
+    ) -> PyResult<()> {
+        // SAFETY: `copy_to_external` documents the same contract.
+        py.detach(|| unsafe { self.0.copy_to_address(address, stream, waits) }).or_raise()
     }
 
     fn is_uniform(&self) -> bool {

@@ -66,7 +66,7 @@ fn managed<M: ManagedTensorBase>(
     }
 }
 
-/// A tensor on a capsule's memory, which is on a GPU.
+/// A tensor on a capsule's memory, which is on a GPU. Its producer's work may not be done yet.
 pub fn import(capsule: &Bound<'_, PyAny>) -> PyResult<Tensor> {
     let imported = from_dlpack(capsule.as_borrowed(), None, None)?;
     let view = imported.validate().map_err(refused)?;
@@ -85,8 +85,7 @@ pub fn import(capsule: &Bound<'_, PyAny>) -> PyResult<Tensor> {
     let shape: Vec<usize> = view.shape().iter().map(|&extent| extent as usize).collect();
     let device = Device::new(view.device().device_id as usize).or_raise()?;
     let address = view.data_ptr().expose_provenance() as u64 + view.byte_offset();
-    capsule.py().detach(|| device.wait_for_default_stream()).or_raise()?;
-    // SAFETY: the memory is ours until the deleter is dropped, and its producer's work is done.
+    // SAFETY: the memory is ours until the deleter is dropped, and the caller waits for its producer.
     unsafe { Tensor::share_device_memory(device, address, dtype, &shape, imported.into_deleter()) }
         .or_raise()
 }

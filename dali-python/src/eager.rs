@@ -4,7 +4,7 @@ use std::sync::atomic::{AtomicU32, Ordering};
 use std::sync::{Arc, Mutex};
 
 use dali_core::__internal::owned;
-use dali_ops::{Batch, Eager, Error, IntoOperand, Jit, Operand, Result};
+use dali_ops::{Batch, Device, Eager, Error, IntoOperand, Jit, Operand, Result};
 use pyo3::prelude::*;
 use rayon::{ThreadPool, ThreadPoolBuilder};
 
@@ -73,6 +73,7 @@ pub fn run_eagerly(
     inputs: Vec<Input<'_>>,
     generator: Option<&Generator>,
     batch_size: usize,
+    decodes_to: Option<usize>,
 ) -> PyResult<Vec<Samples>> {
     let size_of =
         |input: &Input<'_>| if let Input::Batch(it) = input { Some(it.0.len()) } else { None };
@@ -83,10 +84,11 @@ pub fn run_eagerly(
     // Threads that share a generator each take their own numbers, and then work side by side.
     let state = generator.map(|generator| lock(&generator.0).reserve(operator, size));
     let outputs = on_threads(py, || {
-        owned(match state {
-            None => operator.run(inputs),
-            Some(mut state) if inputs.is_empty() => operator.generate(&mut state, batch_size),
-            Some(mut state) => operator.run_with(&mut state, inputs),
+        owned(match (state, decodes_to) {
+            (mut state, Some(gpu)) => operator.call_for(Device::new(gpu)?, inputs, state.as_mut()),
+            (None, _) => operator.run(inputs),
+            (Some(mut state), _) if inputs.is_empty() => operator.generate(&mut state, batch_size),
+            (Some(mut state), _) => operator.run_with(&mut state, inputs),
         }?)
     });
     Ok(outputs?.into_iter().map(Samples).collect())

@@ -107,6 +107,10 @@ pub struct Node(pub dali_ops::Node);
 
 #[pymethods]
 impl Node {
+    fn held_on_cpu(&self) -> Self {
+        Self(self.0.clone().held_on_cpu())
+    }
+
     fn named(&self, name: &str) -> Self {
         Self(self.0.clone().named(name))
     }

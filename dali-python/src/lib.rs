@@ -4,6 +4,7 @@ mod allocator;
 mod array;
 mod call;
 mod callbacks;
+mod devices;
 mod dlpack;
 mod eager;
 mod errors;
@@ -28,6 +29,8 @@ mod _native {
     use crate::array::{Array, Samples};
     #[pymodule_export]
     use crate::call::Call;
+    #[pymodule_export]
+    use crate::devices::{current_device, set_package_folders, trim_devices};
     #[pymodule_export]
     use crate::eager::{Compiled, Generator, run_eagerly};
     #[pymodule_export]

@@ -22,9 +22,9 @@ const POLL: Duration = Duration::from_millis(50);
 
 #[derive(Default)]
 enum State {
-    Running(dali_ops::Pipeline),
+    Running(Box<dali_ops::Pipeline>),
     /// It has no threads, but its sources stand where they stood.
-    Suspended(Builder),
+    Suspended(Box<Builder>),
     #[default]
     Closed,
 }
@@ -81,7 +81,7 @@ impl Pipeline {
             if reports_skips {
                 builder = builder.on_skip(move |error| lock(&skipped).push(error.to_string()));
             }
-            builder.build().map(State::Running)
+            builder.build().map(Box::new).map(State::Running)
         })?;
         Ok(made)
     }
@@ -89,7 +89,11 @@ impl Pipeline {
     /// Takes other settings, with the same open data sets and callbacks. If that fails, nothing changes.
     fn restart(&self, py: Python<'_>, settings: Settings, goes_on: bool) -> PyResult<()> {
         self.replace(py, |state| {
-            settings.apply(state.running()?.successor(goes_on)?)?.build().map(State::Running)
+            settings
+                .apply(state.running()?.successor(goes_on)?)?
+                .build()
+                .map(Box::new)
+                .map(State::Running)
         })
     }
 
@@ -103,7 +107,7 @@ impl Pipeline {
             State::Running(pipeline) => {
                 let successor = pipeline.successor(true);
                 *state = State::Running(pipeline);
-                successor.map(State::Suspended)
+                successor.map(|builder| State::Suspended(builder.into()))
             }
             stopped => Ok(stopped),
         })
@@ -219,7 +223,7 @@ impl State {
         if let Self::Suspended(_) = self
             && let Self::Suspended(builder) = std::mem::take(self)
         {
-            *self = Self::Running(builder.build()?);
+            *self = Self::Running(builder.build()?.into());
         }
         match self {
             Self::Running(pipeline) => Ok(pipeline),

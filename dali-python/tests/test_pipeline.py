@@ -164,7 +164,6 @@ def test_mistakes_and_what_is_not_supported_say_so():
     assert raised.value.kind == "Argument"
     pytest.raises(AttributeError, lambda: fn.readers.mxnet).match("not supported")
     pytest.raises(TypeError, bool, x).match("if_else")
-    pytest.raises(ValueError, of(x.gpu(), device_id=None).build).match("device_id")
 
 
 def test_features_of_records_come_in_a_dict():

@@ -47,8 +47,7 @@ impl DeviceComparison {
         if self.inputs.is_empty() {
             return Err(Mismatch(format!("{name} is given no inputs, so it has no work on a GPU")));
         }
-        let device =
-            self.inputs.iter().find_map(Batch::device).map_or_else(|| Device::new(0), Ok)?;
+        let device = self.inputs.iter().find_map(Batch::device).map_or_else(Device::current, Ok)?;
         let on = |place: &dyn Fn(&Batch) -> dali_core::Result<Batch>| {
             let inputs = self.inputs.iter().map(place).collect::<dali_core::Result<Vec<_>>>();
             inputs.map(|inputs| Comparison::new(self.operator.clone(), &inputs))

@@ -1,4 +1,4 @@
-"""Times PyTorch on the workloads of dali-ops/benches/gpu.rs, with the same names and shapes."""
+"""Times PyTorch on most workloads of dali-ops/benches/gpu.rs, with the same names and shapes."""
 
 import statistics
 from collections.abc import Callable
@@ -44,6 +44,7 @@ def workloads(device: str, samples: int, side: int) -> dict[str, Callable[[], to
         "resize-nearest-float32": lambda: functional.interpolate(planes(floats), large, mode="nearest-exact"),
         "random-resized-crop": lambda: resize(pixels, small).round().byte(),
         "normalize": lambda: ((planes(pixels.flip(2)) - 120) / 60).contiguous(),
+        "flip": lambda: pixels.flip(2),
         "cast": pixels.float,
         "cat-channels": lambda: torch.cat([floats, floats], 3),
         "stack": lambda: torch.stack([floats, floats], 1),

@@ -25,7 +25,7 @@ pub(crate) struct Options {
 }
 
 pub(crate) fn compile((nodes, outputs): &Wiring, options: &Options) -> Result<Program> {
-    let placed = Placed::new(nodes, outputs, &options.limits)?;
+    let placed = Placed::new(nodes, outputs, &options.limits, options.optimize)?;
     let keys = passes::stream_keys(&placed, options);
     let fusions = placed.fusions(options.optimize);
     let unread = if options.optimize { placed.unread_ports() } else { Vec::new() };

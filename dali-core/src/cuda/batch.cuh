@@ -49,9 +49,9 @@ DEVICE T *global(u64 address) {
   return (T *)address;
 }
 
-// N neighbouring elements, which move as one wide access where they are whole and aligned.
+// N neighbouring elements, which move in wide accesses where they are whole and aligned.
 template <class T, int N>
-struct alignas(sizeof(T) * N < 16 ? sizeof(T) * N : 16) Run {
+struct alignas((sizeof(T) * N | 16) & -(sizeof(T) * N | 16)) Run {
   T at[N];
 
   // Elements from `count` on are zero.
@@ -66,11 +66,26 @@ struct alignas(sizeof(T) * N < 16 ? sizeof(T) * N : 16) Run {
 
   DEVICE void store(T *to, int count) const {
     if (count >= N && (u64)to % alignof(Run) == 0) {
-      *(Run *)to = *this;
+      if constexpr (sizeof(T) >= 4 && sizeof(Run) % 16 == 0) {
+        // The compiler would merge a plain assignment with the narrow stores below.
+        u32 words[sizeof(Run) / 4];
+        memcpy(words, at, sizeof(Run));
+#pragma unroll
+        for (int i = 0; i < sizeof(Run) / 4; i += 4)
+          asm volatile("st.v4.u32 [%0], {%1, %2, %3, %4};" ::"l"((u32 *)to + i), "r"(words[i]), "r"(words[i + 1]),
+                       "r"(words[i + 2]), "r"(words[i + 3]) : "memory");
+      } else {
+        *(Run *)to = *this;
+      }
+      return;
+    }
+    if (count >= N) {
+#pragma unroll
+      for (int i = 0; i < N; i++) to[i] = at[i];
       return;
     }
 #pragma unroll
-    for (int i = 0; i < N; i++)
+    for (int i = 0; i < N - 1; i++)
       if (i < count) to[i] = at[i];
   }
 };

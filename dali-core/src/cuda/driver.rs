@@ -4,14 +4,19 @@
 
 use std::ffi::{CStr, c_void};
 use std::ptr::{null, null_mut};
-use std::sync::LazyLock;
+use std::sync::{LazyLock, OnceLock};
 
 use cudarc::driver::sys::{self, CUdevice_attribute as Attribute, CUresult};
 
 use super::device_error;
 use crate::{Error, ErrorKind, Result};
 
-const OLDEST_DRIVER: i32 = 12_000;
+const OLDEST_DRIVER: u32 = 12;
+const FORKED: &str = "this process was forked after CUDA had been started, so it cannot use a GPU; \
+                      start processes with `spawn`, or fork before any work on a GPU";
+
+/// The process in which we started CUDA.
+static STARTED_IN: OnceLock<u32> = OnceLock::new();
 
 /// Calls a driver function whose arguments are plain values, live handles and pointers to locals.
 macro_rules! call {
@@ -40,26 +45,65 @@ pub(crate) fn device_count() -> Result<usize> {
                 "no GPU is available: the NVIDIA driver's library, libcuda, was not found",
             ));
         }
-        let (mut version, mut count) = (0, 0);
-        call!(cuDriverGetVersion(&mut version))?;
-        if version < OLDEST_DRIVER {
-            let (major, minor) = (version / 1000, version % 1000 / 10);
+        let ((major, minor), mut count) = (version()?, 0);
+        if major < OLDEST_DRIVER {
             return Err(device_error(format!(
                 "no GPU is available: the driver is for CUDA {major}.{minor}, and 12 or later is needed"
             )));
         }
-        call!(cuInit(0)).map_err(|error| error.prefixed("no GPU is available"))?;
+        // SAFETY: the driver is loaded.
+        match unsafe { sys::cuInit(0) } {
+            // Another library started it, in the parent.
+            CUresult::CUDA_ERROR_NOT_INITIALIZED => {
+                return Err(device_error(format!("cuInit failed, most likely because {FORKED}")));
+            }
+            status => {
+                check("cuInit", status).map_err(|error| error.prefixed("no GPU is available"))?
+            }
+        }
+        STARTED_IN.get_or_init(std::process::id);
         call!(cuDeviceGetCount(&mut count))?;
         Ok(count as usize)
     });
     COUNT.clone()
 }
 
+pub(crate) fn is_started() -> bool {
+    STARTED_IN.get().is_some()
+}
+
+/// Fails after a fork. The driver's state is then of no use, and our locks may be held for good.
+pub(crate) fn check_process() -> Result<()> {
+    match STARTED_IN.get() {
+        Some(&process) if process != std::process::id() => Err(device_error(FORKED)),
+        _ => Ok(()),
+    }
+}
+
+/// The CUDA version that the driver is for, as major and minor.
+pub(crate) fn version() -> Result<(u32, u32)> {
+    let mut version = 0;
+    call!(cuDriverGetVersion(&mut version))?;
+    Ok((version as u32 / 1000, version as u32 % 1000 / 10))
+}
+
+/// The device of the calling thread's context, if it has one.
+pub(crate) fn current_device() -> Result<Option<sys::CUdevice>> {
+    let (mut context, mut device) = (null_mut(), 0);
+    call!(cuCtxGetCurrent(&mut context))?;
+    if context.is_null() {
+        Ok(None)
+    } else {
+        call!(cuCtxGetDevice(&mut device)).map(|()| Some(device))
+    }
+}
+
+#[derive(Default)]
 pub(crate) struct Properties {
     pub name: String,
     pub capability: (u32, u32),
     pub memory: usize,
-    handle: sys::CUdevice,
+    pub handle: sys::CUdevice,
 }
 
 pub(crate) fn properties(ordinal: usize) -> Result<Properties> {
@@ -101,8 +145,15 @@ handles! {
 }
 
 impl Stream {
+    /// The default stream of one thread means another on the next. The legacy one takes turns with all.
     pub fn from_raw(handle: usize) -> Self {
-        Self(std::ptr::with_exposed_provenance_mut(handle))
+        const LEGACY: usize = 1;
+        const PER_THREAD: usize = 2;
+        Self(std::ptr::with_exposed_provenance_mut(if handle <= PER_THREAD {
+            LEGACY
+        } else {
+            handle
+        }))
     }
 
     pub fn raw(self) -> usize {
@@ -110,10 +161,10 @@ impl Stream {
     }
 }
 
-/// Which way a copy goes.
+/// Which way a copy goes. Addresses on the host have their provenance exposed.
 pub(crate) enum Route {
-    Upload { from: *const u8, to: u64 },
-    Download { from: u64, to: *mut u8 },
+    Upload { from: u64, to: u64 },
+    Download { from: u64, to: u64 },
     Within { from: u64, to: u64 },
 }
 
@@ -125,6 +176,7 @@ impl Context {
     }
 
     fn enter<T>(self, work: impl FnOnce() -> Result<T>) -> Result<T> {
+        check_process()?;
         call!(cuCtxPushCurrent_v2(self.0))?;
         let result = work();
         let popped = call!(cuCtxPopCurrent_v2(&mut null_mut()));
@@ -196,6 +248,18 @@ impl Context {
         self.enter(|| call!(cuEventSynchronize(event.0)))
     }
 
+    /// Whether the work before `event` has yet to end. After a failure, none will run.
+    pub fn is_pending(self, event: Event) -> bool {
+        // SAFETY: the event is live.
+        let query = || Ok(unsafe { sys::cuEventQuery(event.0) });
+        self.enter(query).is_ok_and(|status| status == CUresult::CUDA_ERROR_NOT_READY)
+    }
+
+    /// Makes the later work of `stream` wait for `event`.
+    pub fn follow(self, stream: Stream, event: Event) -> Result<()> {
+        self.enter(|| call!(cuStreamWaitEvent(stream.0, event.0, 0)))
+    }
+
     pub fn wait_for_stream(self, stream: Stream) -> Result<()> {
         self.enter(|| call!(cuStreamSynchronize(stream.0)))
     }
@@ -212,10 +276,20 @@ impl Context {
         self.enter(|| match route {
             _ if len == 0 => Ok(()),
             Route::Upload { from, to } => {
-                call!(cuMemcpyHtoDAsync_v2(to, from.cast(), len, stream.0))
+                call!(cuMemcpyHtoDAsync_v2(
+                    to,
+                    std::ptr::with_exposed_provenance(from as usize),
+                    len,
+                    stream.0
+                ))
             }
             Route::Download { from, to } => {
-                call!(cuMemcpyDtoHAsync_v2(to.cast(), from, len, stream.0))
+                call!(cuMemcpyDtoHAsync_v2(
+                    std::ptr::with_exposed_provenance_mut(to as usize),
+                    from,
+                    len,
+                    stream.0
+                ))
             }
             Route::Within { from, to } => call!(cuMemcpyDtoDAsync_v2(to, from, len, stream.0)),
         })
@@ -360,4 +434,21 @@ pub(crate) fn mark_uninitialised(address: u64, len: usize) {
         // SAFETY: it only changes the simulator's own records.
         unsafe { hook(address, len) };
     }
+}
+
+/// The same, in the order of `stream`.
+pub(crate) fn mark_uninitialised_in_turn(
+    context: Context,
+    address: u64,
+    len: usize,
+    stream: Stream,
+) -> Result<()> {
+    type Hook = unsafe extern "C" fn(u64, usize, sys::CUstream) -> CUresult;
+    // SAFETY: the driver is loaded, and this is the simulator's documented signature.
+    static HOOK: LazyLock<Option<Hook>> = LazyLock::new(|| unsafe {
+        sys::culib().get("daliSimMarkUninitialisedAsync").ok().map(|hook| *hook)
+    });
+    // SAFETY: it only changes the simulator's own records.
+    let mark = |hook: Hook| check("a hook", unsafe { hook(address, len, stream.0) });
+    HOOK.map_or(Ok(()), |hook| context.enter(|| mark(hook)))
 }

@@ -72,7 +72,7 @@ impl Kernel {
     pub fn assembler_report(&self, architecture: u32) -> Result<String> {
         let options =
             [format!("--gpu-architecture=sm_{architecture}"), "--ptxas-options=-v".into()];
-        Ok(Nvrtc::get()?
+        Ok(Nvrtc::of(Device::current()?)?
             .compile(self.name, &self.source(), &[&self.options[..], &options].concat(), true)?
             .1)
     }
@@ -91,15 +91,8 @@ impl Kernel {
     }
 
     fn load(&self, device: Device, arguments: usize) -> Result<Function> {
-        let (nvrtc, (major, minor)) = (Nvrtc::get()?, device.capability());
-        let own = (major * 10 + minor) as i32;
-        let Some(known) = nvrtc.architectures.iter().copied().filter(|&known| known <= own).max()
-        else {
-            let version = nvrtc.version.0;
-            return Err(device_error(format!(
-                "{device:?} has compute capability {major}.{minor}, too old for NVRTC {version}"
-            )));
-        };
+        let nvrtc = Nvrtc::of(device)?;
+        let known = nvrtc.target(device)?;
         let image = |target: String, cubin| {
             let source = self.source();
             let options = [&self.options[..], &[format!("--gpu-architecture={target}")]].concat();

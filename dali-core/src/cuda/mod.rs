@@ -1,12 +1,14 @@
 //! CUDA: the driver and NVRTC, both loaded at run time, and queues of work on streams.
 //!
 //! The invariant: a [`Queue`] keeps alive all memory that its work touches until that work is done,
-//! and nothing that it made reaches the user before then. So dropped memory is always idle, and a
-//! tensor that a user holds is always complete.
+//! and nothing that it made reaches the user before then. So memory that goes back to a pool is
+//! always idle, and a tensor that a user holds is always complete.
 
 mod cache;
+mod commands;
 mod device;
 pub(crate) mod driver;
+mod faults;
 mod kernel;
 mod nvrtc;
 mod queue;
@@ -14,7 +16,9 @@ mod timing;
 mod transfer;
 
 pub use device::Device;
+pub(crate) use faults::Blame;
 pub use kernel::{Kernel, kernels_in_use};
+pub use nvrtc::set_package_folders;
 pub use queue::Queue;
 pub(crate) use queue::Resources;
 pub use timing::{time_copy, time_launches};
@@ -23,8 +27,8 @@ pub(crate) use transfer::Staging;
 use crate::{Error, ErrorKind};
 
 /// Fails if kernels cannot be compiled.
-pub(crate) fn check_compiler() -> crate::Result<()> {
-    nvrtc::Nvrtc::get().map(drop)
+pub(crate) fn check_compiler(device: Device) -> crate::Result<()> {
+    nvrtc::Nvrtc::of(device).map(drop)
 }
 
 fn device_error(message: impl Into<String>) -> Error {

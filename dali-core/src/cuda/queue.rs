@@ -6,21 +6,19 @@ use std::sync::Arc;
 
 use bytemuck::Pod;
 
+use super::commands::{Command, Commands};
 use super::driver::{Context, Event, Route, Stream};
-use super::{Kernel, timing};
-use crate::data::Header;
-use crate::error::Site;
-use crate::memory::{DeviceRegion, POISON, RegionMut, allocate_for_user};
+use super::faults::FaultCheck;
+use super::{Blame, Kernel};
+use crate::data::{Data, Header};
+use crate::memory::{DeviceRegion, POISON, StreamMemory, allocate_for_user};
 use crate::{
-    Batch, Device, DeviceAllocator, Error, ErrorKind, Limits, MemoryPool, Origin, Result, Tensor,
-    lock,
+    Batch, DType, Device, DeviceAllocator, Error, ErrorKind, Layout, Limits, MemoryPool, Origin,
+    Result, Tensor, lock,
 };
 
 /// Ragged samples start on this boundary, so that kernels can use their widest accesses.
 const SAMPLE_ALIGNMENT: usize = 16;
-const NO_FAULT: u64 = u64::MAX;
-/// The rest of an error record holds any place in the largest batch.
-const DETAIL_BITS: u32 = 43;
 
 /// Where a queue gets its memory.
 #[derive(Clone)]
@@ -40,24 +38,20 @@ impl Resources {
     }
 }
 
-/// An error record that a kernel may have written, and how to explain it.
-struct FaultCheck {
-    address: u64,
-    value: RegionMut,
-    explain: Box<dyn FnOnce(u64) -> Error + Send>,
-    site: Option<Site>,
-}
-
 /// The GPU work of one batch, on one stream. It keeps all the memory that the work touches.
 pub struct Queue {
     pub(super) resources: Resources,
     pub(super) context: Context,
     pub(super) stream: Stream,
     done: Event,
-    kept: Vec<Box<dyn Any + Send>>,
-    faults: Vec<FaultCheck>,
-    /// The operator whose work is being queued.
-    pub(crate) site: Option<Site>,
+    pub(super) commands: Commands,
+    memory: StreamMemory,
+    /// The scratch space of the operator whose work is being queued.
+    scratch: Vec<DeviceRegion>,
+    /// Memory on the host.
+    pub(super) kept: Vec<Box<dyn Any + Send>>,
+    pub(super) faults: Vec<FaultCheck>,
+    pub(crate) blame: Blame,
 }
 
 impl Queue {
@@ -74,14 +68,18 @@ impl Queue {
             Some(idle) => idle,
             None => (context.create_stream()?, context.create_event(false)?),
         };
+        let (commands, memory, scratch, kept, faults, blame) = Default::default();
         Ok(Self {
             resources,
             context,
             stream,
             done,
-            kept: Vec::new(),
-            faults: Vec::new(),
-            site: None,
+            commands,
+            memory,
+            scratch,
+            kept,
+            faults,
+            blame,
         })
     }
 
@@ -97,16 +95,24 @@ impl Queue {
         &self.resources.limits
     }
 
-    /// The address of `len` bytes that last until the work is done.
+    /// The address of `len` bytes that last until the operator's work is done.
     pub fn scratch(&mut self, len: usize) -> Result<u64> {
-        Ok(self.allocate(len, false)?.address())
+        let region = self.allocate(len, false)?;
+        self.scratch.push(region.clone());
+        Ok(region.address())
     }
 
     /// Copies `values` to scratch space, and gives their address.
     pub fn table<T: Pod>(&mut self, values: &[T]) -> Result<u64> {
-        let address = self.scratch(size_of_val(values))?;
-        // SAFETY: the scratch space is new, and as long as the values.
-        unsafe { self.write(address, bytemuck::cast_slice(values)) }.map(|()| address)
+        let (address, bytes) = self.blank_table(size_of_val(values))?;
+        bytes.copy_from_slice(bytemuck::cast_slice(values));
+        Ok(address)
+    }
+
+    /// The address of a table, a multiple of 16, and its bytes for the caller to fill.
+    #[doc(hidden)]
+    pub fn blank_table(&mut self, len: usize) -> Result<(u64, &mut [u8])> {
+        self.commands.table(len, &self.resources)
     }
 
     /// Copies `bytes` to `address`.
@@ -115,12 +121,18 @@ impl Queue {
     /// The range is scratch space, or an output, of this queue.
     #[doc(hidden)]
     pub unsafe fn write(&mut self, address: u64, bytes: &[u8]) -> Result<()> {
-        let mut staged = self.resources.pinned.host_region(bytes.len())?;
-        staged.bytes_mut().copy_from_slice(bytes);
-        let route = Route::Upload { from: staged.bytes_mut().as_ptr(), to: address };
-        self.keep(staged);
-        // SAFETY: the source is kept, and the caller vouches for the target.
-        unsafe { self.context.copy(route, bytes.len(), self.stream) }
+        let from = self.table(bytes)?;
+        self.commands.push(Command::Copy(Route::Within { from, to: address }, bytes.len()));
+        Ok(())
+    }
+
+    /// Sets `len` bytes from `address` on to zero.
+    ///
+    /// # Safety
+    /// As for [`write`](Self::write).
+    #[doc(hidden)]
+    pub unsafe fn clear(&mut self, address: u64, len: usize) {
+        self.commands.push(Command::Fill { address, byte: 0, len });
     }
 
     /// Runs `kernel` once for all `samples`, each a descriptor and its number of blocks. A block has
@@ -162,65 +174,37 @@ impl Queue {
         let function = kernel
             .define("DESCRIPTOR_BYTES", size_of::<D>())
             .function(self.device(), arguments.len())?;
-        // SAFETY: the parameters were checked against the PTX, and the caller vouches for the memory.
-        timing::around(self.context, self.stream, || unsafe {
-            self.context.launch(function, shape, &arguments, self.stream)
-        })
+        self.commands.push(Command::Launch { function, shape, arguments });
+        Ok(())
     }
 
-    /// The address of a 64-bit error record. A kernel reports a fault in one of `samples` by lowering
-    /// it with `atomicMin` to the sample's [`error_tag`](Self::error_tag) plus a detail. When the work
-    /// is done, `explain` makes an error of the first such sample and its lowest detail.
-    #[doc(hidden)]
-    pub fn error_record(
-        &mut self,
-        samples: &Batch,
-        explain: impl FnOnce(&Tensor, u64) -> Error + Send + 'static,
-    ) -> Result<u64> {
-        let address = self.table(&[NO_FAULT])?;
-        let value = self.resources.pinned.host_region(size_of::<u64>())?;
-        let samples = samples.clone();
-        let explain = Box::new(move |record: u64| {
-            let index = (record >> DETAIL_BITS) as usize;
-            let error = explain(&samples[index], record - Self::error_tag(index));
-            error.at_sample(index).at_path(samples[index].origin.path.as_ref())
-        });
-        self.faults.push(FaultCheck { address, value, explain, site: self.site.clone() });
-        Ok(address)
-    }
-
-    /// See [`error_record`](Self::error_record).
-    #[doc(hidden)]
-    pub fn error_tag(sample: usize) -> u64 {
-        (sample as u64) << DETAIL_BITS
+    /// Starts the work so far. Until then it is only noted.
+    pub(crate) fn submit(&mut self) -> Result<()> {
+        // SAFETY: the queue keeps all that its commands touch, until it has waited.
+        unsafe { self.commands.submit(self.context, self.stream) }
     }
 
     /// Waits for the work so far, and reports the first fault in it.
     #[doc(hidden)]
     pub fn finish(&mut self) -> Result<()> {
-        for fault in &mut self.faults {
-            let route =
-                Route::Download { from: fault.address, to: fault.value.bytes_mut().as_mut_ptr() };
-            // SAFETY: the queue holds both ends until it has waited.
-            unsafe { self.context.copy(route, size_of::<u64>(), self.stream) }?;
-        }
+        self.faults.iter().for_each(|fault| self.commands.push(fault.download()));
+        self.submit()?;
         self.wait()?;
-        self.kept.clear();
-        for FaultCheck { mut value, explain, site, .. } in std::mem::take(&mut self.faults) {
-            match bytemuck::pod_read_unaligned(value.bytes_mut()) {
-                NO_FAULT => {}
-                record => return Err(site.iter().fold(explain(record), Error::at_site)),
-            }
-        }
-        Ok(())
+        (self.commands, self.memory, self.scratch, self.kept) = Default::default();
+        std::mem::take(&mut self.faults).into_iter().try_for_each(FaultCheck::verdict)
     }
 
     /// # Safety
     /// Both ranges are valid, and the target is not otherwise used, during the call.
-    pub(crate) unsafe fn copy_and_wait(self, route: Route, len: usize) -> Result<()> {
-        // SAFETY: the caller's promise lasts until the wait is over.
-        unsafe { self.context.copy(route, len, self.stream) }?;
-        self.wait()
+    pub(crate) unsafe fn copy_and_wait(mut self, route: Route, len: usize) -> Result<()> {
+        self.commands.push(Command::Copy(route, len));
+        self.finish()
+    }
+
+    /// Makes its work wait for what another library has queued on `stream` so far.
+    pub(crate) fn follow(&mut self, stream: Stream) -> Result<()> {
+        self.context.record(self.done, stream)?;
+        self.context.follow(self.stream, self.done)
     }
 
     fn wait(&self) -> Result<()> {
@@ -228,8 +212,29 @@ impl Queue {
         self.context.wait(self.done)
     }
 
-    pub(crate) fn keep(&mut self, memory: impl Any + Send) {
-        self.kept.push(Box::new(memory));
+    /// Keeps the memory of `batch` until the work is done.
+    pub(crate) fn keep(&mut self, batch: &Batch) {
+        for sample in batch {
+            match &sample.data {
+                Data::Device(region) => self.memory.hold(region),
+                Data::Host(region) => self.kept.push(Box::new(region.clone())),
+                // What that reads was kept when it was deferred.
+                Data::Deferred(_) => {}
+            }
+        }
+    }
+
+    /// Lets later operators have the scratch space of those so far.
+    pub(crate) fn end_operator(&mut self) {
+        self.scratch.clear();
+    }
+
+    /// Images of bytes with these shapes, in scratch space.
+    #[doc(hidden)]
+    pub fn scratch_images(&mut self, shapes: &[[usize; 3]]) -> Result<Batch> {
+        let layout = Layout::new("HWC")?;
+        let describe = |shape: &[_; 3]| (Header::new(DType::U8, shape, layout), Origin::default());
+        self.allocate_batch(shapes.iter().map(describe).collect(), false)
     }
 
     /// One block of samples, which the caller must fill. Samples of one shape lie end to end.
@@ -256,13 +261,21 @@ impl Queue {
 
     fn allocate(&mut self, len: usize, is_output: bool) -> Result<DeviceRegion> {
         let region = match self.resources.allocator.as_ref().filter(|_| is_output) {
-            Some(allocator) => allocate_for_user(allocator, len, self.device(), self.stream)?,
-            None => self.resources.pool.device_region(len)?,
+            Some(allocator) => {
+                let lent = allocate_for_user(allocator, len, self.device(), self.stream)?;
+                self.memory.hold(&lent);
+                lent
+            }
+            None => {
+                let (region, is_used) = self.memory.take(&self.resources.pool, len, is_output)?;
+                if is_used && len > 0 {
+                    self.commands.push(Command::Forget { address: region.address(), len });
+                }
+                region
+            }
         };
-        self.keep(region.clone());
         if self.resources.poison {
-            // SAFETY: the region is new, and kept.
-            unsafe { self.context.fill(region.address(), POISON, len, self.stream) }?;
+            self.commands.push(Command::Fill { address: region.address(), byte: POISON, len });
         }
         Ok(region)
     }
@@ -271,7 +284,7 @@ impl Queue {
 impl Drop for Queue {
     fn drop(&mut self) {
         // After a failure the context is lost, and with it any work that could touch the memory.
-        if (self.kept.is_empty() && self.faults.is_empty()) || self.wait().is_ok() {
+        if !self.commands.is_running || self.wait().is_ok() {
             lock(&self.device().state().idle_streams).push((self.stream, self.done));
         }
     }

@@ -31,6 +31,7 @@ pub fn time_copy(device: Device, len: usize) -> Result<Duration> {
     let mut queue = Queue::on(device)?;
     let (from, to, context, stream) =
         (queue.scratch(len)?, queue.scratch(len)?, queue.context, queue.stream);
+    queue.commands.is_running = true;
     // SAFETY: both ranges are the queue's scratch space.
     unsafe { context.fill(from, 1, len, stream) }?;
     // SAFETY: as above.

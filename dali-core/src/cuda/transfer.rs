@@ -3,10 +3,12 @@
 
 use rayon::prelude::*;
 
+use super::commands::Command;
 use super::driver::Route;
 use super::{Kernel, Queue, device_error};
 use crate::data::Header;
 use crate::memory::{Block, RegionMut};
+use crate::operator::PARALLEL_COPY_BYTES;
 use crate::{Batch, Origin, Result, Tensor};
 
 /// The 16-byte runs that each thread of `gather` moves.
@@ -64,25 +66,38 @@ impl Queue {
             None => {}
         }
         let uploaded = self.allocate_batch(descriptions(&batch), is_output)?;
-        let is_pinned = batch.iter().all(|sample| sample.data.is_pinned());
-        let source =
-            if is_pinned || staging == Staging::None { batch } else { self.stage(&batch)? };
-        let pieces = pieces(&source, &uploaded);
-        self.keep(source);
-        for [from, to, len] in pieces {
-            let route =
-                Route::Upload { from: std::ptr::with_exposed_provenance(from as usize), to };
-            // SAFETY: both batches are kept, and the target is new.
-            unsafe { self.context.copy(route, len as usize, self.stream) }?;
+        let direct = pieces(&batch, &uploaded);
+        let is_ready = direct.len() <= 1 && batch.iter().all(|sample| sample.data.is_pinned());
+        if is_ready || direct.is_empty() || staging == Staging::None {
+            self.keep(&batch);
+            let upload =
+                |[from, to, len]: [u64; 3]| Command::Copy(Route::Upload { from, to }, len as usize);
+            direct.into_iter().for_each(|piece| self.commands.push(upload(piece)));
+        } else {
+            self.upload_staged(&batch, &uploaded)?;
         }
         Ok(uploaded)
     }
 
-    /// A copy of `batch` in pinned memory.
-    fn stage(&self, batch: &Batch) -> Result<Batch> {
-        let regions = self.host_regions(batch, Staging::Pinned)?;
-        let copies = batch.par_iter().zip(regions).map(|(sample, to)| sample.copied_into(to));
-        Batch::new(copies.collect::<Result<Vec<_>>>()?)
+    /// Copies `batch` into pinned memory as it will lie in the block `to`, so that it is one upload.
+    fn upload_staged(&mut self, batch: &Batch, to: &Batch) -> Result<()> {
+        let (start, last) = (to[0].address(), &to[to.len() - 1]);
+        let len = (last.address() - start) as usize + last.header.byte_len();
+        let mut staged = self.resources.pinned.host_region(len)?;
+        let (mut rest, mut slots) = (staged.bytes_mut(), Vec::with_capacity(to.len()));
+        for target in to.iter().rev() {
+            let slot;
+            (rest, slot) = rest.split_at_mut((target.address() - start) as usize);
+            slots.push(&mut slot[..target.header.byte_len()]);
+        }
+        let copy = |(sample, slot): (&Tensor, &mut [u8])| {
+            sample.bytes().map(|bytes| slot.copy_from_slice(bytes))
+        };
+        let least = (PARALLEL_COPY_BYTES * batch.len()).div_ceil(len);
+        batch.par_iter().rev().zip(slots).with_min_len(least).try_for_each(copy)?;
+        self.commands.push(Command::Copy(Route::Upload { from: staged.address(), to: start }, len));
+        self.kept.push(Box::new(staged));
+        Ok(())
     }
 
     /// Room for each sample of `batch`, in one block if they have one shape.
@@ -119,12 +134,9 @@ impl Queue {
             data: region.freeze().into(),
         }))?;
         let pieces = pieces(&batch, &downloaded);
-        self.keep((batch, downloaded.clone()));
+        [&batch, &downloaded].into_iter().for_each(|end| self.keep(end));
         for [from, to, len] in pieces {
-            let route =
-                Route::Download { from, to: std::ptr::with_exposed_provenance_mut(to as usize) };
-            // SAFETY: both batches are kept, and no reference to the target's bytes exists yet.
-            unsafe { self.context.copy(route, len as usize, self.stream) }?;
+            self.commands.push(Command::Copy(Route::Download { from, to }, len as usize));
         }
         self.finish().map(|()| downloaded)
     }
@@ -143,7 +155,7 @@ impl Queue {
         let batch = self.upload(batch, Staging::None, false)?;
         let gathered = self.allocate_batch(descriptions(&batch), is_output)?;
         let pieces = pieces(&batch, &gathered);
-        self.keep(batch);
+        self.keep(&batch);
         // SAFETY: each piece is a range of the kept batch, and one as long of the new one.
         unsafe { self.copy_pieces(pieces) }.map(|()| gathered)
     }

@@ -66,9 +66,9 @@ impl Batch {
         self[0].device()
     }
 
-    /// The batch on a GPU: where it is, if it is on one, and else copied to GPU 0.
+    /// The batch on a GPU: where it is, if it is on one, and else copied to the [current](Device::current) one.
     pub fn gpu(&self) -> Result<Self> {
-        self.to_device(self.device().map_or_else(|| Device::new(0), Ok)?)
+        self.to_device(self.device().map_or_else(Device::current, Ok)?)
     }
 
     /// The batch on `device`, copied unless it is there.

@@ -2,15 +2,17 @@
 #![allow(unsafe_code)]
 
 use std::any::Any;
+use std::ptr::{with_exposed_provenance, with_exposed_provenance_mut};
 
 use ndarray::{ArcArray, Dimension};
 
 use super::ownership::Foreign;
 use super::place::Data;
 use super::tensor::Header;
-use crate::cuda::driver::Stream;
+use crate::cuda::Queue;
+use crate::cuda::driver::{Route, Stream};
 use crate::memory::{DeviceRegion, Region};
-use crate::{DType, Device, Element, Error, Origin, Result, Tensor};
+use crate::{Batch, DType, Device, Element, Error, Origin, Result, Tensor};
 
 /// An array that is known to be contiguous and in row-major order.
 struct RowMajor<T, D>(ArcArray<T, D>);
@@ -21,11 +23,65 @@ impl<T, D: Dimension> AsRef<[T]> for RowMajor<T, D> {
     }
 }
 
-impl Device {
-    /// Waits for the work that other libraries have queued on the legacy default stream.
+impl Batch {
+    /// The batch, or a copy, once the work that `stream` has now is done. That is one wait.
+    ///
+    /// # Safety
+    /// The stream is a live one of the batch's GPU.
     #[doc(hidden)]
-    pub fn wait_for_default_stream(self) -> Result<()> {
-        self.context()?.wait_for_stream(Stream::from_raw(0))
+    pub unsafe fn after_stream(self, stream: usize, copies: bool) -> Result<Self> {
+        let Some(device) = self.device() else { return Ok(self) };
+        let mut queue = Queue::on(device)?;
+        queue.follow(Stream::from_raw(stream))?;
+        let batch = if copies { queue.gather(self, false)? } else { self };
+        queue.finish().map(|()| batch)
+    }
+
+    /// Copies the samples end to end to `address`, which is on the host or on a GPU as they are. There
+    /// the copy is queued on `stream`, and waited for if asked.
+    ///
+    /// # Safety
+    /// The target has room for them, and nothing else uses it. The stream is as for
+    /// [`Tensor::keep_for_stream`].
+    #[doc(hidden)]
+    pub unsafe fn copy_to_address(
+        &self,
+        mut address: u64,
+        stream: usize,
+        waits: bool,
+    ) -> Result<()> {
+        let context = self.device().map(Device::context).transpose()?;
+        let is_misplaced = address == 0 || context.is_some_and(|it| it.owner_of(address).is_none());
+        if is_misplaced && !self.iter().all(Tensor::is_empty) {
+            let place = if context.is_some() { "a GPU" } else { "the host" };
+            return Err(Error::argument(format!("{address:#x} is not an address on {place}")));
+        }
+        for run in self.chunk_by(|sample, next| sample.data.adjoins(&next.data)) {
+            let (from, len) = (run[0].address(), run.iter().map(|it| it.header.byte_len()).sum());
+            // SAFETY: the source is the bytes of `run`, which the stream keeps, and the caller
+            // vouches for the rest.
+            unsafe {
+                run[0].keep_for_stream(stream);
+                match context {
+                    _ if len == 0 => {}
+                    Some(it) => {
+                        it.copy(Route::Within { from, to: address }, len, Stream::from_raw(stream))?
+                    }
+                    None => with_exposed_provenance_mut::<u8>(address as usize)
+                        .copy_from(with_exposed_provenance(from as usize), len),
+                }
+            }
+            address += len as u64;
+        }
+        context.filter(|_| waits).map_or(Ok(()), |it| it.wait_for_stream(Stream::from_raw(stream)))
+    }
+}
+
+impl Device {
+    /// The GPU that holds `address`, as far as a context on this one can tell.
+    #[doc(hidden)]
+    pub fn or_owner_of(self, address: u64) -> Result<Self> {
+        self.context()?.owner_of(address).map_or(Ok(self), Self::new)
     }
 }
 
@@ -108,8 +164,9 @@ impl Tensor {
         self.data.host().is_ok_and(Region::is_read_only)
     }
 
-    /// Says that work on `stream`, a `CUstream`, reads this tensor. Dropping the last tensor in its
-    /// block then waits for that stream before the memory is freed. On the host it does nothing.
+    /// Says that work on `stream`, a `CUstream`, reads this tensor. When the last tensor in its
+    /// block is dropped, the memory is not used again until that stream has done the work that it has
+    /// by then. On the host it does nothing.
     ///
     /// # Safety
     /// The stream is one of the tensor's GPU, and is not destroyed before that drop.

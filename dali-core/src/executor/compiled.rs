@@ -8,7 +8,7 @@ use super::settings::Settings;
 use super::sources::Row;
 use crate::compiler::ValueId;
 use crate::random::Position;
-use crate::{Batch, Error, ExternalSource, Graph, Limits, Node, Result};
+use crate::{Batch, Device, Error, ExternalSource, Graph, Limits, Node, Result};
 
 /// A graph that has been checked, placed and fused, for inputs on fixed devices.
 pub struct CompiledGraph {
@@ -37,7 +37,17 @@ impl CompiledGraph {
         seed: Option<u64>,
         optimize: bool,
     ) -> Result<Self> {
-        let (device, limits) = (inputs.iter().find_map(Batch::device), Limits::for_eager_calls());
+        Self::on(inputs.iter().find_map(Batch::device), graph, inputs, outputs, (seed, optimize))
+    }
+
+    pub(crate) fn on(
+        device: Option<Device>,
+        graph: &Graph,
+        inputs: &[Batch],
+        outputs: Vec<Node>,
+        (seed, optimize): (Option<u64>, bool),
+    ) -> Result<Self> {
+        let limits = Limits { max_gpu_bytes: None, ..Limits::for_eager_calls() };
         let settings =
             Settings { seed: seed.unwrap_or(0), optimize, limits, device, ..Settings::default() };
         let (nodes, outputs) = graph.snapshot(outputs);

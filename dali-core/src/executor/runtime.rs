@@ -13,7 +13,7 @@ use crate::graph::Wiring;
 use crate::memory::Pool;
 use crate::operator::OpenReader;
 use crate::order::Dealing;
-use crate::{DType, Result, Tensor};
+use crate::{DType, Device, Result, Tensor};
 
 pub(super) struct Runtime {
     pub program: Program,
@@ -39,11 +39,14 @@ impl Runtime {
 
         let pool = Pool::new(usize::MAX, settings.poison_buffers);
         let sources = Sources::open(&program, &settings, Memory { pool: pool.clone(), limits })?;
-        let find_gpu = |site| settings.gpu_resources().map_err(|error| error.at_site(site));
+        let find_gpu =
+            |site| settings.gpu_resources(Device::current).map_err(|error| error.at_site(site));
         let gpu = program.first_on_gpu.as_ref().map(find_gpu).transpose()?;
         let mut barriers = program.stages.iter().flat_map(|stage| &stage.barrier);
-        if let Some(step) = barriers.find(|step| matches!(step.action, BatchAction::Launch(_))) {
-            check_compiler().map_err(|error| error.at_site(&step.site))?;
+        if let Some(step) = barriers.find(|step| matches!(step.action, BatchAction::Launch(_)))
+            && let Some(gpu) = &gpu
+        {
+            check_compiler(gpu.pool.device()).map_err(|error| error.at_site(&step.site))?;
         }
         let table = [settings.batch_size, program.destinations.len(), size_of::<Option<Tensor>>()];
         let fits = limits.sample_bytes(DType::U8, &table);

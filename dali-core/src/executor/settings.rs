@@ -140,11 +140,15 @@ impl Settings {
         self.resume.as_ref().or_else(|| self.inherited.as_ref()?.place.as_ref())
     }
 
-    /// The GPU's pools. The device is the one given, or that of a pool, or GPU 0.
-    pub fn gpu_resources(&self) -> Result<Resources> {
+    /// The GPU's pools. The device is the one given, or that of a pool, or the `usual` one.
+    pub fn gpu_resources(&self, usual: impl FnOnce() -> Result<Device>) -> Result<Resources> {
         let MemoryPools { device: pool, pinned } = self.pools.clone();
         let of_pools = pool.as_ref().or(pinned.as_ref()).map(MemoryPool::device);
-        let device = self.device.or(of_pools).map_or_else(|| Device::new(0), Ok)?;
+        let device = self.device.or(of_pools).map_or_else(usual, Ok)?;
+        let bounded = |bytes: u64| {
+            MemoryPool::growing(device, MemoryKind::Device, bytes.try_into().unwrap_or(usize::MAX))
+        };
+        let pool = pool.or_else(|| self.limits.max_gpu_bytes.map(bounded));
         let pool = pool.unwrap_or_else(|| device.default_pool());
         let pinned = pinned.unwrap_or_else(|| device.default_pinned_pool());
         if pool.device() != device || pinned.kind() != MemoryKind::Pinned {

@@ -251,6 +251,9 @@ impl Node {
     }
 
     /// This node's data on the GPU. Operators that read it run there, and so on down the graph.
+    ///
+    /// If nothing else reads an image decoder's node, JPEG files are decoded there too. `.cpu().gpu()`
+    /// keeps that on the host.
     #[track_caller]
     pub fn gpu(&self) -> Self {
         self.apply(Op::<Node>::new(ErasedOp::copy())).placed(Some(Place::Gpu))
@@ -260,6 +263,13 @@ impl Node {
     #[track_caller]
     pub fn cpu(&self) -> Self {
         self.apply(Op::<Node>::new(ErasedOp::copy())).placed(Some(Place::Cpu))
+    }
+
+    /// Keeps its operator on the CPU, as `"device": "cpu"` does in a pipeline file.
+    #[doc(hidden)]
+    #[must_use]
+    pub fn held_on_cpu(self) -> Self {
+        self.placed(Some(Place::Cpu))
     }
 
     pub(crate) fn placed(self, place: Option<Place>) -> Self {

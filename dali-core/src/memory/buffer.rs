@@ -108,7 +108,10 @@ impl Buffer {
             return Ok(());
         }
         self.transfer(
-            Route::Upload { from: bytes.as_ptr(), to: self.address() + offset as u64 },
+            Route::Upload {
+                from: bytes.as_ptr().expose_provenance() as u64,
+                to: self.address() + offset as u64,
+            },
             bytes.len(),
         )
     }
@@ -121,7 +124,10 @@ impl Buffer {
             return Ok(());
         }
         self.transfer(
-            Route::Download { from: self.address() + offset as u64, to: bytes.as_mut_ptr() },
+            Route::Download {
+                from: self.address() + offset as u64,
+                to: bytes.as_mut_ptr().expose_provenance() as u64,
+            },
             bytes.len(),
         )
     }

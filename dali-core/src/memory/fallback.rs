@@ -61,7 +61,7 @@ impl MemoryPools {
                 .device
                 .as_ref()
                 .or(self.pinned.as_ref())
-                .map_or_else(|| Device::new(0), |pool| Ok(pool.device()));
+                .map_or_else(Device::current, |pool| Ok(pool.device()));
             return Buffer::growable(device?, len, max_len);
         }
         let (pool, next) = match kind {

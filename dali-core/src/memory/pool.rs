@@ -2,10 +2,11 @@
 #![allow(unsafe_code)]
 
 use std::fmt;
-use std::sync::{Arc, Mutex};
+use std::sync::{Arc, Mutex, Weak};
 
 use super::arena::{Arena, GRANULE};
 use super::{Buffer, DeviceRegion, MemoryKind, RegionMut};
+use crate::cuda::driver::{check_process, mark_uninitialised};
 use crate::{Device, Error, ErrorKind, Result, lock};
 
 const SMALLEST_CHUNK: usize = 2 << 20;
@@ -16,6 +17,16 @@ const SMALLEST_CHUNK: usize = 2 << 20;
 /// There is no other way to free one, so it cannot go to the wrong pool or device.
 #[derive(Clone)]
 pub struct MemoryPool(Arc<Shared>);
+
+/// A pool, for as long as something else keeps it.
+#[derive(Clone)]
+pub(crate) struct WeakPool(Weak<Shared>);
+
+impl WeakPool {
+    pub fn upgrade(&self) -> Option<MemoryPool> {
+        self.0.upgrade().map(MemoryPool)
+    }
+}
 
 struct Shared {
     device: Device,
@@ -45,7 +56,7 @@ pub struct PoolStatistics {
 }
 
 /// A piece of a pool, until it is dropped.
-struct Lease {
+pub(super) struct Lease {
     pool: MemoryPool,
     address: u64,
     len: usize,
@@ -67,7 +78,11 @@ impl MemoryPool {
 
     /// A pool that starts empty, and takes memory from the driver as needed, up to `budget` bytes.
     pub fn growing(device: Device, kind: MemoryKind, budget: usize) -> Self {
-        Self::with(device, kind, budget, true)
+        let pool = Self::with(device, kind, budget, true);
+        let mut known = lock(&device.state().growing_pools);
+        known.retain(|pool| pool.0.strong_count() > 0);
+        known.push(WeakPool(Arc::downgrade(&pool.0)));
+        pool
     }
 
     fn with(device: Device, kind: MemoryKind, budget: usize, grows: bool) -> Self {
@@ -95,13 +110,15 @@ impl MemoryPool {
 
     /// Its use of memory now.
     pub fn statistics(&self) -> PoolStatistics {
+        self.device().state().retiring.reclaim();
         let state = lock(&self.0.state);
         PoolStatistics { in_use: state.in_use, peak: state.peak, reserved: state.arena.reserved() }
     }
 
     /// Gives a growing pool's idle memory back to the driver, which waits for the whole GPU.
     pub fn trim(&self) {
-        if self.0.grows {
+        if self.0.grows && check_process().is_ok() {
+            self.device().state().retiring.wait_for_all();
             self.0.free_idle_chunks(&mut lock(&self.0.state).arena);
         }
     }
@@ -125,11 +142,27 @@ impl MemoryPool {
     }
 
     fn lease(&self, len: usize) -> Result<Lease> {
+        check_process()?;
+        if self.kind() != MemoryKind::Device {
+            return self.lease_now(len, true);
+        }
+        let retiring = &self.device().state().retiring;
+        retiring.reclaim();
+        loop {
+            let may_grow = !retiring.is_crowded(len);
+            match self.lease_now(len, may_grow) {
+                Err(_) if retiring.wait_for_oldest() || !may_grow => {}
+                outcome => return outcome,
+            }
+        }
+    }
+
+    fn lease_now(&self, len: usize, may_grow: bool) -> Result<Lease> {
         let (shared, mut state) = (&*self.0, lock(&self.0.state));
         let mut address = None;
         if shared.budget > 0 && len <= shared.budget - state.in_use {
             address = state.arena.take(rounded(len));
-            if address.is_none() && shared.grows {
+            if address.is_none() && shared.grows && may_grow {
                 let grown = shared.grow(&mut state.arena, rounded(len));
                 grown.map_err(|error| {
                     error.prefixed(format!("{self} cannot grow by {len} bytes"))
@@ -147,7 +180,7 @@ impl MemoryPool {
         state.in_use += len;
         state.peak = state.peak.max(state.in_use);
         if shared.kind == MemoryKind::Device {
-            crate::cuda::driver::mark_uninitialised(address, len);
+            mark_uninitialised(address, len);
         }
         Ok(Lease { pool: self.clone(), address, len })
     }
@@ -199,9 +232,11 @@ impl Drop for Shared {
 
 impl Drop for Lease {
     fn drop(&mut self) {
-        let mut state = lock(&self.pool.0.state);
-        state.arena.give_back(self.address, rounded(self.len));
-        state.in_use -= self.len;
+        if check_process().is_ok() {
+            let mut state = lock(&self.pool.0.state);
+            state.arena.give_back(self.address, rounded(self.len));
+            state.in_use -= self.len;
+        }
     }
 }
 

@@ -3,6 +3,8 @@
 use std::any::Any;
 use std::sync::{Arc, Mutex};
 
+use super::pool::Lease;
+use super::retiring::{Owner, Retiring};
 use crate::cuda::driver::Stream;
 use crate::{Device, lock};
 
@@ -10,14 +12,18 @@ struct DeviceBlock {
     device: Device,
     /// The user's streams that may still be reading the block.
     readers: Mutex<Vec<Stream>>,
+    len: usize,
     /// Frees the memory when it is dropped.
-    owner: Box<dyn Any + Send + Sync>,
+    owner: Owner,
 }
 
 impl Drop for DeviceBlock {
     fn drop(&mut self) {
-        for &stream in lock(&self.readers).iter() {
-            _ = self.device.context().and_then(|context| context.wait_for_stream(stream));
+        let readers = std::mem::take(&mut *lock(&self.readers));
+        if !readers.is_empty() {
+            let owner = std::mem::replace(&mut self.owner, Box::new(()));
+            let is_pooled = owner.is::<Lease>();
+            Retiring::add(self.device, &readers, self.len, owner, is_pooled);
         }
     }
 }
@@ -35,6 +41,7 @@ impl DeviceRegion {
             block: Arc::new(DeviceBlock {
                 device,
                 readers: Mutex::default(),
+                len,
                 owner: Box::new(owner),
             }),
             address,
@@ -76,7 +83,16 @@ impl DeviceRegion {
     pub fn buffer_and_holders<Foreign: Any>(&self) -> (usize, usize) {
         let holders =
             if self.is_owned_by::<Foreign>() { 0 } else { Arc::strong_count(&self.block) };
-        (Arc::as_ptr(&self.block).addr(), holders)
+        (self.block_id(), holders)
+    }
+
+    pub fn block_id(&self) -> usize {
+        Arc::as_ptr(&self.block).addr()
+    }
+
+    /// Whether nothing else holds any part of its block.
+    pub fn is_alone(&self) -> bool {
+        Arc::strong_count(&self.block) == 1
     }
 
     pub fn keep_for(&self, stream: Stream) {

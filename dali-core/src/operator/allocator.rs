@@ -10,7 +10,7 @@ use crate::threads::in_parallel;
 use crate::{Batch, Limits, MemoryPool, Result, Tensor, TensorMut};
 
 /// Below this many bytes, sharing a copy between threads costs more than it saves.
-const PARALLEL_COPY_BYTES: usize = 1 << 20;
+pub(crate) const PARALLEL_COPY_BYTES: usize = 1 << 20;
 
 /// With a few batches of this size in flight, none stays in a last-level cache.
 const UNCACHED_BYTES: usize = 12 << 20;
@@ -98,8 +98,26 @@ impl<'a> Allocator<'a> {
 /// Copies samples of one shape into one block, unless they are in one already.
 pub(crate) fn make_dense(batch: Batch, pool: &Arc<Pool>) -> Result<Batch> {
     if batch.uniform_shape().is_none() || batch.is_dense() {
+        Ok(batch)
+    } else {
+        dense_copy(&batch, pool)
+    }
+}
+
+/// `batch` in pageable memory. A framework's copy from pinned memory returns before it has read, and
+/// nothing would tell the pool when it has.
+pub(crate) fn unpinned(batch: Batch, pool: &Arc<Pool>) -> Result<Batch> {
+    if !batch.iter().any(|sample| sample.data.is_pinned()) {
         return Ok(batch);
     }
+    if batch.uniform_shape().is_some() && !batch[0].is_empty() {
+        return dense_copy(&batch, pool);
+    }
+    let copy = |sample: &Tensor| sample.copied_into(pool.allocate(sample.header.byte_len())?);
+    Batch::new(in_parallel(|| batch.par_iter().map(copy).collect::<Result<Vec<_>>>())?)
+}
+
+fn dense_copy(batch: &Batch, pool: &Arc<Pool>) -> Result<Batch> {
     let len = batch[0].header.byte_len();
     let block = Block::new(pool.allocate(len.saturating_mul(batch.len()))?, batch.len());
     let copy = |(index, sample): (usize, &Tensor)| {

@@ -3,7 +3,7 @@
 use std::sync::Arc;
 
 use super::{Fusion, Route, Work};
-use crate::{BatchOperator, DType, Operator, Sample};
+use crate::{BatchOperator, DType, Op, Operator, Sample};
 
 /// What an operator tells the compiler. One that does not implement it has [`Facts::NONE`].
 pub trait Analysis: Operator {
@@ -40,6 +40,9 @@ pub struct Facts {
     pub frames: FrameArguments,
     /// Whether, placed on the GPU, it runs on the CPU and its outputs are uploaded.
     pub uploads: bool,
+    /// What takes the place of that upload if nothing else reads its output: an operator on the GPU
+    /// that accepts its deferred work.
+    pub finished_on_gpu_by: Option<fn() -> Op>,
     /// Whether it has a [`Sample::cache`], which its arguments `cache_size` and `cache_dir` set up. Its
     /// first input may then be [unread](crate::cache::Unread).
     pub has_cache: bool,
@@ -61,6 +64,7 @@ impl Facts {
         needs_whole_input: false,
         frames: FrameArguments::Unfolded,
         uploads: false,
+        finished_on_gpu_by: None,
         has_cache: false,
         route: None,
         offers: None,

@@ -72,10 +72,18 @@ impl BatchCall<'_> {
         queue: &mut Queue,
     ) -> Result<Vec<Batch>> {
         let has_frames = self.arguments.iter().any(|argument| argument[0].has_frames());
+        // What a kernel reads of an input on the host is in its tables.
+        self.inputs
+            .iter()
+            .filter(|input| input.device().is_some())
+            .for_each(|input| queue.keep(input));
+        queue.blame.site = Some(self.site.clone());
         let run = || {
             if has_frames { self.launch_frames(kernel, queue) } else { self.launch(kernel, queue) }
         };
-        catch_panic(run).map_err(|error| {
+        let outputs = catch_panic(run);
+        queue.end_operator();
+        outputs.map_err(|error| {
             let sample = error.sample().and_then(|index| self.inputs.first()?.get(index));
             error.at_site(self.site).at_path(sample.and_then(|sample| sample.origin.path.as_ref()))
         })
@@ -100,23 +108,27 @@ impl BatchCall<'_> {
     }
 
     fn launch<T: Operator>(&self, kernel: &Declared<T>, queue: &mut Queue) -> Result<Vec<Batch>> {
-        let device = Some(queue.device());
-        let plans = self.plan_all(kernel, &|sample| {
+        let planned = self.plan_all(kernel, &|sample| {
             let plan = kernel.operator.plan(sample)?.within(sample.limits())?;
-            let work = self.deferring.and_then(|node| Some((kernel.defer(&plan, sample)?, node)));
-            let shared = match work {
-                Some((work, node)) => plan.deferred(work, node, device),
-                None => plan.viewed(sample)?,
-            };
-            Ok((plan, shared))
+            let work = self.deferring.and_then(|_| kernel.defer(&plan, sample));
+            Ok((plan.viewed(sample)?, work, plan))
         })?;
-        if !plans[0].0.1.is_empty() {
-            return self.gather_shared(
-                plans.into_iter().map(|((_, shared), origin)| (shared, origin)).collect(),
-                queue,
-            );
+        // The reader of a batch does the work of all its samples, or of none.
+        let deferring =
+            self.deferring.filter(|_| planned.iter().all(|((_, work, _), _)| work.is_some()));
+        if deferring.is_some() || !planned[0].0.0.is_empty() {
+            let device = Some(queue.device());
+            let shared = planned.into_iter().map(|((views, work, plan), origin)| {
+                (
+                    work.zip(deferring)
+                        .map_or(views, |(work, node)| plan.deferred(work, node, device)),
+                    origin,
+                )
+            });
+            return self.gather_shared(shared.collect(), queue);
         }
-        let plans: Vec<_> = plans.into_iter().map(|((plan, _), origin)| (plan, origin)).collect();
+        let plans: Vec<_> =
+            planned.into_iter().map(|((.., plan), origin)| (plan, origin)).collect();
         let outputs = self.allocate(&plans, queue)?;
         let details = plans.into_iter().map(|(plan, _)| plan.details).collect();
         kernel
@@ -145,8 +157,6 @@ impl BatchCall<'_> {
     }
 
     fn allocate<D>(&self, plans: &[(Plan<D>, Origin)], queue: &mut Queue) -> Result<Vec<Batch>> {
-        queue.keep(self.inputs.to_vec());
-        queue.site = Some(self.site.clone());
         let allocate = |(output, &delivered): (usize, &bool)| {
             let samples =
                 plans.iter().map(|(plan, origin)| (plan.outputs[output].clone(), origin.clone()));
@@ -186,6 +196,9 @@ impl BatchCall<'_> {
             .enumerate()
             .flat_map(|(sample, frames)| frames.iter().map(move |_| sample))
             .collect();
+        let whole = &queue.blame.places;
+        queue.blame.places =
+            owners.iter().map(|&at| whole.get(at).copied().unwrap_or(at)).collect();
         let launched =
             kernel.launch(queue, GpuBatch { details, inputs: &inputs, outputs: &unfolded });
         launched.map(|()| outputs).map_err(|error| error.renumbered(&owners))

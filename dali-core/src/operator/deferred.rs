@@ -29,6 +29,8 @@ pub(crate) struct DeferringNode {
     pub timer: Option<(Arc<Profiler>, Timer)>,
     /// Whether a reader may have per-frame arguments, and so need the data of a sequence.
     pub may_be_unfolded: bool,
+    /// Whether the node that will do the work is on the GPU.
+    pub ends_on_gpu: bool,
 }
 
 /// What a tensor has in place of its data.

@@ -22,7 +22,7 @@ mod shared_execution;
 mod whole_batch;
 mod whole_input;
 
-pub(crate) use allocator::{Allocator, DenseOutput, make_dense};
+pub(crate) use allocator::{Allocator, DenseOutput, PARALLEL_COPY_BYTES, make_dense, unpinned};
 pub use analysis::{Analysis, Facts, FrameArguments, OutputType};
 pub use builtins::Builtins;
 pub(crate) use builtins::builtin;

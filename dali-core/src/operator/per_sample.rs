@@ -113,7 +113,7 @@ pub struct Sample<'a> {
     pub(crate) allocator: Allocator<'a>,
     pub(crate) whole_input: Option<&'a WholeInput>,
     pub(crate) cache: Option<&'a Arc<Cache>>,
-    /// Given to a reader that may leave files unread.
+    /// Given if it may leave work undone, or files unread.
     pub(crate) deferring: Option<&'a Arc<DeferringNode>>,
 }
 
@@ -175,6 +175,12 @@ impl<'a> Sample<'a> {
     #[doc(hidden)]
     pub fn cache(&self) -> Option<&'a Arc<Cache>> {
         self.cache
+    }
+
+    /// Whether work that the operator defers would be done on the GPU.
+    #[doc(hidden)]
+    pub fn defers_to_gpu(&self) -> bool {
+        self.deferring.is_some_and(|node| node.ends_on_gpu)
     }
 
     /// The start of this sample's random stream. Each call starts it again.

@@ -29,7 +29,8 @@ impl<'a> GlobalMemory<'a> {
 
     #[inline(always)]
     pub fn read<const N: usize>(&mut self, address: u64, touch: Touch) -> Result<[u8; N]> {
-        let offset = self.locate::<N>(address, touch)?;
+        let offset = self.locate(address, N)?;
+        self.history().note::<N>(offset, self.block, touch, |_| false)?;
         ensure!(
             self.written.is_none_or(|written| get(written, offset) == [1; N]),
             LaunchFailed,
@@ -40,7 +41,10 @@ impl<'a> GlobalMemory<'a> {
 
     #[inline(always)]
     pub fn write<const N: usize>(&mut self, address: u64, bytes: [u8; N], touch: Touch) -> Result {
-        let offset = self.locate::<N>(address, touch)?;
+        let offset = self.locate(address, N)?;
+        self.history().note::<N>(offset, self.block, touch, |at| {
+            self.values[offset + at].get() != bytes[at]
+        })?;
         ensure!(self.writable, IllegalAddress, "the memory is read-only");
         assign(&self.values[offset..offset + N], bytes);
         if let Some(written) = self.written {
@@ -51,13 +55,17 @@ impl<'a> GlobalMemory<'a> {
 
     /// Opens the region that holds the access, and gives the offset in it.
     #[inline(always)]
-    fn locate<const N: usize>(&mut self, address: u64, touch: Touch) -> Result<usize> {
+    fn locate(&mut self, address: u64, len: usize) -> Result<usize> {
         let offset = address.wrapping_sub(self.start) as usize;
-        if offset.saturating_add(N) > self.values.len() {
-            self.open(address, N as u64)?;
+        if offset.saturating_add(len) > self.values.len() {
+            self.open(address, len as u64)?;
         }
-        let offset = (address - self.start) as usize;
-        self.histories[self.open_history].1.note::<N>(offset, self.block, touch).map(|()| offset)
+        Ok((address - self.start) as usize)
+    }
+
+    #[inline(always)]
+    fn history(&self) -> &History {
+        &self.histories[self.open_history].1
     }
 
     #[inline(never)]

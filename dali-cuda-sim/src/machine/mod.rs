@@ -62,7 +62,7 @@ impl Launch {
                 global: GlobalMemory::new(memory, self.device),
                 shared: SharedMemory::new(&self.kernel, self.dynamic_shared_bytes as usize),
                 arguments: &self.arguments,
- sectors: 0,
+                sectors: 0,
             },
             spare_frames: Vec::new(),
         };

@@ -1,6 +1,7 @@
 //! Races in global memory between the blocks of one launch, which no GPU runs in a set order.
 
 use std::cell::Cell;
+use std::ops::Range;
 
 use crate::error::{Code, Error, Result, error};
 use crate::memory::Pages;
@@ -30,23 +31,33 @@ impl History {
     }
 
     /// Notes that the block with this place in the grid touches `N` bytes from `offset` on.
+    /// Blocks may all store the same value, such as a flag or a fill.
     #[inline(always)]
-    pub fn note<const N: usize>(&self, offset: usize, block: u32, touch: Touch) -> Result {
+    pub fn note<const N: usize>(
+        &self,
+        offset: usize,
+        block: u32,
+        touch: Touch,
+        changes: impl Fn(usize) -> bool,
+    ) -> Result {
         let stamps = &self.0[offset..offset + N];
-        let after = |stamp: &Cell<Stamp>| {
+        let after = |stamp: &Cell<Stamp>, bytes: Range<usize>| {
             let (old, own) = (stamp.get(), block.wrapping_mul(BLOCK));
             if old == 0 || old & !TOUCHES == own {
                 Ok(old | own | touch as Stamp)
-            } else if old & TOUCHES == touch as Stamp && touch != Touch::Write {
+            } else if old & TOUCHES == touch as Stamp
+                && !(touch == Touch::Write && bytes.into_iter().any(&changes))
+            {
                 Ok(old | SEVERAL)
             } else {
                 Err(race(old, block))
             }
         };
         if stamps.iter().fold(0, |any, stamp| any | stamp.get() ^ stamps[0].get()) == 0 {
-            return after(&stamps[0]).map(|new| stamps.iter().for_each(|stamp| stamp.set(new)));
+            return after(&stamps[0], 0..N)
+                .map(|new| stamps.iter().for_each(|stamp| stamp.set(new)));
         }
-        stamps.iter().try_for_each(|stamp| after(stamp).map(|new| stamp.set(new)))
+        (0..N).try_for_each(|at| after(&stamps[at], at..at + 1).map(|new| stamps[at].set(new)))
     }
 }
 

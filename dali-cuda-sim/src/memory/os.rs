@@ -49,6 +49,18 @@ impl<T: Into<u32>> Drop for Pages<T> {
     }
 }
 
+/// Zeroes a part of some [`Pages`]. Whole pages go back to the system, which takes no time for those
+/// that were never written.
+pub(crate) fn clear(cells: &[Cell<u8>]) {
+    /// A multiple of every system's page.
+    const SPAN: usize = 64 << 10;
+    let (head, rest) = cells.split_at(cells.len().min(cells.as_ptr().addr().wrapping_neg() % SPAN));
+    let (whole, tail) = rest.split_at(rest.len() / SPAN * SPAN);
+    [head, tail].into_iter().for_each(|edge| edge.iter().for_each(|cell| cell.set(0)));
+    // SAFETY: the range is in a private anonymous mapping, which reads as zeros afterwards.
+    unsafe { libc::madvise(whole.as_ptr().cast_mut().cast(), whole.len(), libc::MADV_DONTNEED) };
+}
+
 static DEVICE_ADDRESSES: OnceLock<Range<u64>> = OnceLock::new();
 static PREVIOUS_HANDLER: OnceLock<libc::sigaction> = OnceLock::new();
 

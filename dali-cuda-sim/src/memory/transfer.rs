@@ -3,6 +3,7 @@
 use std::cell::Cell;
 use std::iter::repeat;
 
+use super::os::clear;
 use super::{Access, JUNK, Kind, Memory, assign};
 use crate::device::DEVICE_COUNT;
 use crate::error::{Result, ensure, error};
@@ -62,14 +63,7 @@ impl Memory {
     }
 
     pub fn mark_uninitialised(&self, start: u64, len: u64) -> Result {
-        for piece in self.pieces(start, len)? {
-            // Pages that are already clear stay unbacked.
-            for page in piece.written.unwrap_or_default().chunks(4096) {
-                if get(page).fold(0, |any, written| any | written) != 0 {
-                    assign(page, repeat(0));
-                }
-            }
-        }
+        self.pieces(start, len)?.into_iter().filter_map(|piece| piece.written).for_each(clear);
         Ok(())
     }
 

@@ -223,7 +223,8 @@ fn sectors_uploads_and_waits_are_counted() {
             hook!(daliSimEventSyncCount() -> u64),
         ]
     };
-    let kernel = gpu.kernel("KERNEL(u32 *to, u32 *from) { to[threadIdx.x] = from[4 * threadIdx.x]; }");
+    let kernel =
+        gpu.kernel("KERNEL(u32 *to, u32 *from) { to[threadIdx.x] = from[4 * threadIdx.x]; }");
     let (to, before) = (gpu.uninitialised(32), counts());
     let from = gpu.upload(&[1u32; 128]);
     gpu.run(&kernel, grid(1, 32), &[address(&to), address(&from)]).unwrap();

@@ -1,6 +1,6 @@
 //! A Huffman code as a file defines it (ITU-T T.81, annex C).
 
-use bytemuck::Zeroable;
+use bytemuck::{Pod, Zeroable};
 
 use super::standard;
 
@@ -61,8 +61,9 @@ impl Code<'_> {
 }
 
 /// Finds words of any length in one code.
-#[derive(Clone, Copy, Zeroable)]
-pub(super) struct Finder {
+#[derive(Clone, Copy, Pod, Zeroable)]
+#[repr(C)]
+pub(crate) struct Finder {
     /// For each length, the 16 bits that follow its words.
     limits: [i32; 16],
     /// For each length, a word's bits less its place among the symbols.
@@ -81,7 +82,7 @@ impl Finder {
     }
 
     /// The word that `bits` start with.
-    pub fn find(&self, code: Code<'_>, bits: u64) -> Option<Word> {
+    pub(super) fn find(&self, code: Code<'_>, bits: u64) -> Option<Word> {
         let top = (bits >> 48) as i32;
         let shorter: u32 = self.limits.iter().map(|&limit| u32::from(limit <= top)).sum();
         let offset = self.offsets.get(shorter as usize)?;

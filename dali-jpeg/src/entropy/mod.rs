@@ -9,6 +9,7 @@
 mod bookmarks;
 mod code;
 mod entry;
+mod needs;
 mod replay;
 mod scan;
 mod standard;
@@ -19,12 +20,13 @@ mod trail;
 mod walk;
 
 pub use bookmarks::Bookmarks;
-pub(crate) use code::Code;
+pub(crate) use code::{Code, Finder};
+pub(crate) use needs::Needs;
 pub(crate) use scan::Cursor;
+pub(crate) use stream::Intervals;
 
 use self::replay::ROW_SLACK;
 use self::scan::{LEGS, Scan};
-use self::stream::Stream;
 use self::tables::Tables;
 use self::trail::Trail;
 use self::walk::Walker;
@@ -32,11 +34,13 @@ use crate::error::Result;
 use crate::header::Image;
 use crate::layout;
 use crate::region::Region;
-use crate::simd::{Isa, aligned};
+use crate::simd::{Isa, MAX_VECTOR, aligned};
 
 pub(crate) struct EntropyStage {
     isa: Isa,
-    stream: Stream,
+    /// The coded data as plain bits.
+    bits: Vec<u8>,
+    intervals: Intervals,
     tables: Box<Tables>,
     trails: Box<[Trail; LEGS]>,
     /// For the walk from the end of one leg to where the next can be trusted.
@@ -48,7 +52,8 @@ impl EntropyStage {
     pub fn new(isa: Isa) -> Self {
         Self {
             isa,
-            stream: Stream::default(),
+            bits: Vec::new(),
+            intervals: Intervals::default(),
             tables: Tables::new(),
             trails: bytemuck::zeroed_box(),
             bridge: bytemuck::zeroed_box(),
@@ -66,15 +71,25 @@ impl EntropyStage {
         (start, bookmarks): (Cursor, &mut Bookmarks),
         on_row: &mut dyn FnMut(&mut [i16]),
     ) -> Result<Cursor> {
-        self.stream.load(self.isa, image)?;
+        self.bits.resize(self.bits.len().max(image.scan.len() + MAX_VECTOR), 0);
+        self.intervals.load(self.isa, image, &mut self.bits)?;
         self.tables.load(self.isa, image);
         let row_len = layout::row_len(region.mcus[1].len(), region.mcu_blocks);
         let row = aligned(&mut self.row, row_len + ROW_SLACK);
         row[..row_len].fill(0);
-        let walker = Walker { image, tables: &self.tables, bytes: self.stream.bytes() };
-        let stream = &self.stream;
-        let mut scan =
-            Scan { isa: self.isa, walker, stream, region, cursor: start, bookmarks, row, on_row };
+        let intervals = &self.intervals;
+        let walker =
+            Walker { image, tables: &self.tables, bytes: &self.bits[..intervals.written()] };
+        let mut scan = Scan {
+            isa: self.isa,
+            walker,
+            intervals,
+            region,
+            cursor: start,
+            bookmarks,
+            row,
+            on_row,
+        };
         scan.run(&mut self.trails, &mut self.bridge)?;
         Ok(scan.cursor)
     }

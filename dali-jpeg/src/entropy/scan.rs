@@ -1,10 +1,10 @@
 //! Chooses the legs to walk, and joins their trails into the one true sequence of MCUs.
 
-use super::Bookmarks;
 use super::replay::{Destination, replay};
-use super::stream::Stream;
+use super::stream::Intervals;
 use super::trail::{MAX_STEPS, Trail};
 use super::walk::{Leg, Walker};
+use super::{Bookmarks, Needs};
 use crate::error::{Error, Result};
 use crate::layout;
 use crate::region::Region;
@@ -34,7 +34,7 @@ pub(crate) struct Cursor {
 pub(super) struct Scan<'a> {
     pub isa: Isa,
     pub walker: Walker<'a>,
-    pub stream: &'a Stream,
+    pub intervals: &'a Intervals,
     pub region: &'a Region,
     pub cursor: Cursor,
     pub bookmarks: &'a mut Bookmarks,
@@ -76,37 +76,18 @@ impl Scan<'_> {
         self.follow(&trail[0], 0)
     }
 
-    /// The first MCU from `mcu` on that must be walked for its own sake.
-    fn next_needed(&self, mcu: usize) -> Option<usize> {
-        let ([rows, columns], width) = (&self.region.mcus, self.walker.image.mcus[1]);
-        let row = (mcu / width + usize::from(mcu % width >= columns.end)).max(rows.start);
-        if row < rows.end {
-            return Some(mcu.max(row * width + columns.start));
-        }
-        // Without an end marker, only reaching the last block shows that the file is whole.
-        let last = self.walker.image.mcu_count() - 1;
-        (!self.stream.has_end_marker() && mcu <= last).then_some(last)
-    }
-
-    /// The MCU after the last one needed in a restart interval that has any.
-    fn stop(&self, interval: usize) -> usize {
-        let image = self.walker.image;
-        let ([rows, columns], width) = (&self.region.mcus, image.mcus[1]);
-        let end = ((interval + 1) * image.restart_interval).min(image.mcu_count());
-        if end == image.mcu_count() && !self.stream.has_end_marker() {
-            return end;
-        }
-        let row = ((end - 1 - columns.start) / width).min(rows.end - 1);
-        end.min(row * width + columns.end)
+    fn needs(&self) -> Needs<'_> {
+        let has_end_marker = self.intervals.has_end_marker();
+        Needs { image: self.walker.image, region: self.region, has_end_marker }
     }
 
     /// Jumps over restart intervals that are not needed, and gives whether anything is.
     fn seek(&mut self) -> bool {
-        let Some(needed) = self.next_needed(self.cursor.mcu) else { return false };
+        let Some(needed) = self.needs().next(self.cursor.mcu) else { return false };
         let length = self.walker.image.restart_interval;
         let interval = needed / length;
         if self.cursor.mcu <= interval * length {
-            let bit = self.stream.start(interval);
+            let bit = self.intervals.start(interval);
             self.cursor = Cursor { mcu: interval * length, bit, predictors: [0; 3] };
         }
         true
@@ -123,12 +104,12 @@ impl Scan<'_> {
         while planned < LEGS {
             let interval = mcu / length;
             let end = ((interval + 1) * length).min(image.mcu_count());
-            let bits = self.stream.end(interval).saturating_sub(start);
+            let bits = self.intervals.end(interval).saturating_sub(start);
             // Supposes that the MCUs left in the interval have equal lengths.
-            let bits =
-                (bits as u64 * (self.stop(interval) - mcu) as u64).div_ceil((end - mcu) as u64);
+            let bits = (bits as u64 * (self.needs().stop(interval) - mcu) as u64)
+                .div_ceil((end - mcu) as u64);
             let bits = bits as usize;
-            let is_last = self.next_needed(end).is_none();
+            let is_last = self.needs().next(end).is_none();
             let wanted = bits.div_ceil(leg_bits).max(1);
             let count =
                 if is_last { wanted.max((bits / MIN_LEG).min(LEGS - planned)) } else { wanted };
@@ -139,8 +120,8 @@ impl Scan<'_> {
                 legs[planned] = Leg { start, goal };
                 (start, planned) = (start + span, planned + 1);
             }
-            let Some(needed) = self.next_needed(end) else { break };
-            (mcu, start) = (needed - needed % length, self.stream.start(needed / length));
+            let Some(needed) = self.needs().next(end) else { break };
+            (mcu, start) = (needed - needed % length, self.intervals.start(needed / length));
         }
         (legs, planned)
     }
@@ -149,16 +130,16 @@ impl Scan<'_> {
     fn follow(&mut self, trail: &Trail, first: usize) -> Result<()> {
         let (image, tables, region) = (self.walker.image, self.walker.tables, self.region);
         let interval = self.cursor.mcu / image.restart_interval;
-        let end = trail.mcus(tables).min(first + self.stop(interval) - self.cursor.mcu);
+        let end = trail.mcus(tables).min(first + self.needs().stop(interval) - self.cursor.mcu);
         self.cursor.bit = trail.position(tables, end);
         // The first fault decides the error, wherever the legs began.
-        let is_whole = |mcu: &usize| trail.position(tables, *mcu) <= self.stream.end(interval);
+        let is_whole = |mcu: &usize| trail.position(tables, *mcu) <= self.intervals.end(interval);
         let whole = (first..=end).rev().find(is_whole).unwrap_or(first);
         if dispatch!(self.isa, _simd => trail.has_invalid_block(tables, first..whole)) {
             return Err(Error::Damaged("its coded data is invalid"));
         }
-        if self.cursor.bit > self.stream.end(interval) {
-            return Err(self.stream.shortage(interval));
+        if self.cursor.bit > self.intervals.end(interval) {
+            return Err(self.intervals.shortage(interval));
         }
         let ([rows, columns], width) = (&region.mcus, image.mcus[1]);
         let mut mcu = first;

@@ -5,11 +5,11 @@ use fearless_simd::prelude::*;
 use crate::error::{Error, Result};
 use crate::header::Image;
 use crate::segments::END_OF_IMAGE;
-use crate::simd::{Isa, MAX_VECTOR, dispatch, load};
+use crate::simd::{Isa, dispatch, load};
 
+/// Where the restart intervals are in the plain bits.
 #[derive(Default)]
-pub(super) struct Stream {
-    buffer: Vec<u8>,
+pub(crate) struct Intervals {
     /// The bit where each restart interval starts, and then the bit after the last.
     bounds: Vec<usize>,
     /// The marker after the data, unless the file ends first.
@@ -18,17 +18,15 @@ pub(super) struct Stream {
     is_out_of_order: bool,
 }
 
-impl Stream {
-    pub fn load(&mut self, isa: Isa, image: &Image<'_>) -> Result<()> {
-        if self.buffer.len() < image.scan.len() + MAX_VECTOR {
-            self.buffer.resize(image.scan.len() + MAX_VECTOR, 0);
-        }
+impl Intervals {
+    /// Writes the data, and then 8 zeros, to a `buffer` that has a vector more than the scan.
+    pub fn load(&mut self, isa: Isa, image: &Image<'_>, buffer: &mut [u8]) -> Result<()> {
         self.bounds.clear();
         self.bounds.push(0);
         (self.terminator, self.is_out_of_order) = (None, false);
         let intervals = image.mcu_count().div_ceil(image.restart_interval);
-        let len = dispatch!(isa, simd => self.unstuff(simd, image.scan, intervals));
-        self.buffer[len..len + 8].fill(0);
+        let len = dispatch!(isa, simd => self.unstuff(simd, image.scan, intervals, buffer));
+        buffer[len..len + 8].fill(0);
         self.bounds.push(8 * len);
         if self.is_out_of_order {
             Err(Error::Damaged("its restart markers are out of order"))
@@ -41,8 +39,14 @@ impl Stream {
 
     /// Copies the data of up to `intervals` restart intervals, and gives its length.
     #[inline(always)]
-    fn unstuff<S: Simd>(&mut self, simd: S, mut scan: &[u8], intervals: usize) -> usize {
-        let (buffer, width, mut len) = (&mut self.buffer[..], S::u8s::LEN, 0);
+    fn unstuff<S: Simd>(
+        &mut self,
+        simd: S,
+        mut scan: &[u8],
+        intervals: usize,
+        buffer: &mut [u8],
+    ) -> usize {
+        let (width, mut len) = (S::u8s::LEN, 0);
         loop {
             while scan.len() >= width {
                 let bytes = load(simd, scan, 0);
@@ -75,9 +79,9 @@ impl Stream {
         }
     }
 
-    /// The data, and then 8 zeros.
-    pub fn bytes(&self) -> &[u8] {
-        &self.buffer[..self.bounds[self.bounds.len() - 1] / 8 + 8]
+    /// The bytes that were written.
+    pub fn written(&self) -> usize {
+        self.bounds[self.bounds.len() - 1] / 8 + 8
     }
 
     /// The first bit of a restart interval.

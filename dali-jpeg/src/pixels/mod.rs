@@ -3,11 +3,13 @@
 mod color;
 mod idct;
 mod plane;
+mod sampling;
 mod upsample;
 
 use std::ops::Range;
 
 use self::plane::Plane;
+pub use self::sampling::Sampling;
 use crate::header::Image;
 use crate::region::Region;
 use crate::request::Color;

@@ -3,7 +3,7 @@
 use fearless_simd::prelude::*;
 
 use super::idct::{self, Quantization, Target};
-use super::upsample;
+use super::{Sampling, upsample};
 use crate::header::Image;
 use crate::layout::{GROUP, TILE};
 use crate::region::Region;
@@ -15,13 +15,10 @@ const MARGIN: usize = MAX_VECTOR;
 /// A ring of rows, as wide as the region's MCUs. Pairs are rows, then columns.
 pub(super) struct Plane {
     quantization: Quantization,
-    /// Its blocks in an MCU.
+    // These four are as in `Sampling`.
     blocks: [usize; 2],
-    /// The samples along the side of a block.
     side: usize,
-    /// The pixels that a sample covers.
     ratio: [usize; 2],
-    /// Whether it is enlarged by interpolation, not by repetition.
     is_smooth: bool,
     /// The rows of the whole component.
     height: usize,
@@ -36,14 +33,8 @@ pub(super) struct Plane {
 impl Plane {
     pub fn new(image: &Image<'_>, region: &Region, index: usize) -> Self {
         let (component, most) = (&image.components[index], image.components[0].blocks);
-        let blocks = component.blocks;
-        let full_ratio = [0, 1].map(|axis| most[axis] / blocks[axis]);
-        // At a reduced scale, a larger transform does the enlarging as far as it can.
-        let gain = full_ratio[0].min(full_ratio[1]).min(8 / region.block_side);
-        let (side, ratio) = (region.block_side * gain, full_ratio.map(|ratio| ratio / gain));
-        let [height, width] = [0, 1].map(|axis| region.size[axis].div_ceil(ratio[axis]));
-        let is_smooth = region.block_side > 1
-            && (ratio == [2, 1] || (matches!(ratio, [1 | 2, 2]) && width > 2));
+        let Sampling { blocks, side, ratio, is_smooth, size: [height, width] } =
+            Sampling::new(image, region, index);
         let (mcus, mcu_width) = (&region.mcus[1], blocks[1] * side);
         let columns = mcus.len().next_multiple_of(GROUP) * mcu_width;
         let enlarged_len = region.window[1].end - mcus.start * mcu_width * ratio[1];

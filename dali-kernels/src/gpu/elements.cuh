@@ -9,7 +9,11 @@ template <class R, class T> DEVICE R to_real(T value) { return (R)value; }
 template <class R> DEVICE R to_real(b8 value) { return value.byte != 0; }
 
 // The byte becomes the low bits of 2^23. That spares the conversion unit, which is slow.
-template <class R> DEVICE R to_real(u8 value) { return __uint_as_float(0x4B000000 | value) - 8388608.0f; }
+template <class R> DEVICE R to_real(u8 value) {
+  f32 biased;
+  asm("or.b32 %0, %1, 0x4B000000;" : "=f"(biased) : "r"((u32)value));
+  return biased - 8388608.0f;
+}
 
 template <class R> DEVICE R to_real(f16 value) {
   f32 single;
@@ -31,6 +35,13 @@ struct Rounded {
     return moved >= (R)high ? high : moved > (R)low ? (T)moved : moved == moved ? low : 0;
   }
 };
+
+// The instruction saturates, and makes 0 of a NaN.
+template <> template <> DEVICE u8 Rounded<u8>::of(f32 value) {
+  u16 rounded;
+  asm("cvt.rzi.u8.f32 %0, %1;" : "=h"(rounded) : "f"(value + 0.49999997f));
+  return rounded;
+}
 
 template <> struct Rounded<f32> { template <class R> static DEVICE f32 of(R value) { return (f32)value; } };
 template <> struct Rounded<f64> { template <class R> static DEVICE f64 of(R value) { return value; } };
@@ -66,17 +77,21 @@ template <> struct Conversion<f32, f64, u64> { static DEVICE f32 of(u64 value) {
 DEVICE f32 fused(f32 value, f32 factor, f32 addend) { return fmaf(value, factor, addend); }
 DEVICE f64 fused(f64 value, f64 factor, f64 addend) { return fma(value, factor, addend); }
 
+// Whether `index` is in `0..len`.
+DEVICE bool is_below(i32 index, i32 len) { return (u32)index < (u32)len; }
+DEVICE bool is_below(i64 index, i64 len) { return (u64)index < (u64)len; }
+
 // The place of an element among N axes, outermost first. Stepping it costs no division.
-template <int N>
+template <int N, class Index = u64>
 struct Odometer {
-  u64 at[N];
+  Index at[N];
 
   // The extent of the outermost axis is not read.
-  DEVICE Odometer(u64 index, const u64 *extents) {
+  DEVICE Odometer(Index index, const u64 *extents) {
 #pragma unroll
     for (int axis = N - 1; axis > 0; axis--) {
-      const u64 outer = index / extents[axis];
-      at[axis] = index - outer * extents[axis];
+      const Index outer = index / (Index)extents[axis];
+      at[axis] = index - outer * (Index)extents[axis];
       index = outer;
     }
     at[0] = index;
@@ -87,7 +102,7 @@ struct Odometer {
 #pragma unroll
     for (int axis = N - 1; axis > 0; axis--) {
       at[axis] += carry;
-      carry = at[axis] == extents[axis];
+      carry = at[axis] == (Index)extents[axis];
       if (carry) at[axis] = 0;
     }
     at[0] += carry;
@@ -95,9 +110,10 @@ struct Odometer {
 };
 
 // The first of the N elements that this thread has in one of its block's STEPS.
-template <int N>
-DEVICE u64 first_element(u32 block, int step) {
-  return (((u64)block * STEPS + step) * THREADS + threadIdx.x) * N;
+template <int N, class Index = u64>
+DEVICE Index first_element(u32 block, int step) {
+  return (((Index)block * STEPS + step) * THREADS + (Index)threadIdx.x) * N;
 }
 
 enum { WARP = 32, WARPS = THREADS / WARP };
+

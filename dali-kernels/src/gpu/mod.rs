@@ -7,17 +7,22 @@ use dali_core::{Batch, DType, Kernel, Queue, Result};
 
 use crate::simd::Real;
 
-pub(crate) const ELEMENTS: &str = include_str!("elements.cuh");
+pub(crate) const ELEMENTS: &str = concat!(include_str!("elements.cuh"), include_str!("groups.cuh"));
 pub(crate) const WARPS: usize = Kernel::THREADS / 32;
 /// The shared memory that a block may have on every GPU without asking.
 pub(crate) const SHARED_BYTES: usize = 48 << 10;
 /// The runs that each thread of an element-wise kernel writes. They share one search of the table.
 const STEPS: usize = 4;
 
-/// The kernel in the file of this name, beside the calling file.
+/// Up to this many elements, offsets and the margins around them fit in 32 bits.
+pub(crate) const MOST_FOR_32_BITS: usize = 1 << 30;
+/// Kernels are compiled apart for each number of channels up to this.
+pub(crate) const MOST_FIXED_CHANNELS: usize = 4;
+
+/// The kernel in the files of these names, beside the calling file.
 macro_rules! kernel {
-    ($name:literal in $file:literal) => {
-        $crate::gpu::new_kernel($name, &[$crate::gpu::ELEMENTS, include_str!($file)])
+    ($name:literal in $($file:literal),+) => {
+        $crate::gpu::new_kernel($name, &[$crate::gpu::ELEMENTS, $(include_str!($file)),+])
     };
 }
 pub(crate) use kernel;
@@ -29,6 +34,17 @@ pub(crate) fn new_kernel(name: &'static str, sources: &'static [&'static str]) -
 /// The blocks of an element-wise kernel whose threads write runs of `run` elements.
 pub(crate) fn blocks(len: usize, run: usize) -> usize {
     len.div_ceil(run * STEPS * Kernel::THREADS)
+}
+
+/// The narrowest signed type for offsets among as many elements as the longest of `lens`.
+pub(crate) fn index_type(mut lens: impl Iterator<Item = usize>) -> &'static str {
+    if lens.all(|len| len <= MOST_FOR_32_BITS) { "i32" } else { "i64" }
+}
+
+/// The number of channels that all samples have, if a kernel is compiled for it.
+pub(crate) fn fixed_channels(mut channels: impl Iterator<Item = usize>) -> Option<usize> {
+    let first = channels.next().filter(|first| (1..=MOST_FIXED_CHANNELS).contains(first))?;
+    channels.all(|other| other == first).then_some(first)
 }
 
 /// The name of a type in `elements.cuh`.

@@ -89,7 +89,8 @@ pub fn launch_salt_and_pepper(
 }
 
 fn computing(kernel: Kernel, dtype: DType) -> Kernel {
-    kernel.define("ELEMENT", c_type(dtype)).define("REAL", c_type(real_for(dtype)))
+    let typed = kernel.define("ELEMENT", c_type(dtype)).define("REAL", c_type(real_for(dtype)));
+    typed.define("RESIDENT_BLOCKS", 3)
 }
 
 fn elements(input: &Batch, output: &Batch, index: usize, stream: Stream) -> Elements {

@@ -4,16 +4,15 @@ use std::sync::Arc;
 
 use dali_core::__internal::{Cache, Entry, Execution, Facts, Key, Note, OutputType, Unread, Work};
 use dali_core::{DType, Error, ErrorKind, Layout, Plan, Result, Sample, Tensor, TensorMut};
+use dali_kernels::decoders::jpeg;
 
-use super::encoded_bytes;
+use super::{encoded_bytes, on_gpu};
 use crate::ColorSpace;
-use crate::codecs::image::{Decoding, check_pixels};
+use crate::codecs::image::{DIVISORS, Decoding, check_pixels};
 use crate::geometry::windowed::{self, Window};
 
 /// Part of every key. It goes up when a codec's pixels change, so that folders give no old ones.
 const REVISION: u8 = 1;
-/// What `reduce_to` can divide by, the smallest result first.
-const DIVISORS: [usize; 4] = [8, 4, 2, 1];
 
 /// The arguments that every image decoder has.
 #[derive(Clone, Copy)]
@@ -249,12 +248,33 @@ impl ImageWindow {
         ))
     }
 
+    fn part_of(&self, decoding: &Decoding, part: &Window) -> Decoding {
+        decoding.clone().cropped(self.window.clone()).cropped(part.clone())
+    }
+
+    /// What the GPU makes a `part` of the window from.
+    pub(crate) fn for_gpu(&self, part: &Window) -> Result<jpeg::Source<'_>> {
+        Ok(match &self.source {
+            Source::Encoded { file, decoding, .. } => {
+                jpeg::Source::File(self.part_of(decoding, part).gpu_job(file.bytes()?)?)
+            }
+            Source::Cached { strides, .. } => {
+                jpeg::Source::Pixels(self.in_place(part).map_or(&[], |it| it.0), strides[0])
+            }
+        })
+    }
+
+    /// The error, if any, of decoding on the CPU what [`for_gpu`](Self::for_gpu) gives.
+    pub(crate) fn check(&self, part: &Window) -> Result<()> {
+        let Source::Encoded { file, decoding, .. } = &self.source else { return Ok(()) };
+        self.part_of(decoding, part).check_on_cpu(file.bytes()?)
+    }
+
     /// Writes a `part` of the window.
     pub(crate) fn write(&self, part: Window, sample: &Sample<'_>, output: &mut [u8]) -> Result<()> {
         match &self.source {
             Source::Encoded { file, decoding, cache } => {
-                let decoding = decoding.clone().cropped(self.window.clone()).cropped(part);
-                decoding.run(file.bytes()?, cache.as_deref(), sample, output)
+                self.part_of(decoding, &part).run(file.bytes()?, cache.as_deref(), sample, output)
             }
             Source::Cached { strides: [stride, pixel], .. } => {
                 let (bytes, len) =
@@ -270,14 +290,25 @@ impl ImageWindow {
 impl Execution for ImageWindow {
     type Details = Self;
 
-    const FACTS: Facts =
-        Facts { offers: Some(windowed::WINDOW), has_cache: true, ..Facts::UPLOADS };
+    const FACTS: Facts = Facts {
+        offers: Some(windowed::WINDOW),
+        has_cache: true,
+        finished_on_gpu_by: Some(on_gpu::operator),
+        ..Facts::UPLOADS
+    };
 
     fn execute(it: Self, sample: &Sample<'_>, outputs: &mut [TensorMut]) -> Result<()> {
         it.write(it.window.clone().map(|axis| 0..axis.len()), sample, outputs[0].bytes_mut())
     }
 
-    fn defer(it: &Self, _: &Sample<'_>, dtype: DType) -> Option<Work> {
+    fn defer(it: &Self, sample: &Sample<'_>, dtype: DType) -> Option<Work> {
+        // What the GPU cannot decode is decoded now, beside the other samples' work.
+        if let Source::Encoded { file, decoding, .. } = &it.source
+            && sample.defers_to_gpu()
+            && !decoding.suits_gpu(file.bytes().ok()?)
+        {
+            return None;
+        }
         let has_pixels = it.window.iter().all(|axis| !axis.is_empty());
         (dtype == DType::U8 && has_pixels).then(|| windowed::defer_decoding(it.clone()))
     }

@@ -6,6 +6,7 @@ mod image_crop;
 pub(crate) mod image_file;
 mod image_random_crop;
 mod image_slice;
+pub(crate) mod on_gpu;
 mod peek_image_shape;
 #[cfg(feature = "video")]
 mod video;

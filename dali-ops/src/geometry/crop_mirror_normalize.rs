@@ -108,9 +108,8 @@ impl Operator for CropMirrorNormalize {
         outputs: &mut [TensorMut],
     ) -> Result<()> {
         let (input, cpu) = (sample.input(0), Cpu::new(sample.limits())?);
-        let keeps_rows = matches!(&*self.output_layout, "CHW" | "HWC" | "");
         let Some((window, rest)) = Deferred::of(input)
-            .filter(|_| keeps_rows)
+            .filter(|_| self.keeps_rows())
             .and_then(|_| split_off_window(&normalization))
         else {
             return normalization.run(
@@ -127,7 +126,15 @@ impl Operator for CropMirrorNormalize {
 
 impl GpuOperator for CropMirrorNormalize {
     fn launch(&self, queue: &mut Queue, batch: GpuBatch<'_, Normalization>) -> Result<()> {
-        normalize::launch(queue, &batch.details, &batch.inputs[0], &batch.outputs[0])
+        let (input, output) = (&batch.inputs[0], &batch.outputs[0]);
+        let split = (windowed::gpu::is_deferred(input) && self.keeps_rows()).then(|| {
+            batch.details.iter().map(split_off_window).collect::<Option<(Vec<_>, Vec<_>)>>()
+        });
+        let (input, plans) = match split.flatten() {
+            Some((windows, rest)) => (windowed::gpu::make(queue, input, windows)?, rest),
+            None => (windowed::gpu::whole(queue, input)?, batch.details),
+        };
+        normalize::launch(queue, &plans, &input, output)
     }
 }
 
@@ -136,6 +143,10 @@ impl Analysis for CropMirrorNormalize {
 }
 
 impl CropMirrorNormalize {
+    fn keeps_rows(&self) -> bool {
+        matches!(&*self.output_layout, "CHW" | "HWC" | "")
+    }
+
     fn permuted(&self, layout: Layout) -> Result<Layout> {
         match self.output_layout.as_str() {
             "" => Ok(layout),

@@ -96,9 +96,27 @@ impl Execution for Cut {
     }
 
     fn launch(queue: &mut Queue, batch: GpuBatch<'_, Self>) -> Result<()> {
-        let input = &batch.inputs[0];
+        let (mut cuts, input) = (batch.details, &batch.inputs[0]);
+        let read = |(cut, image): (&Self, &Tensor)| {
+            let (from, _) = cut.canvas.overlap(image.shape(), &cut.start);
+            from.iter().all(|range| !range.is_empty()).then(|| [from[0].clone(), from[1].clone()])
+        };
+        let windows = windowed::gpu::is_deferred(input)
+            .then(|| cuts.iter().zip(input).map(read).collect::<Option<Vec<_>>>());
+        let input = &match windows.flatten() {
+            Some(windows) => {
+                for (cut, window) in cuts.iter_mut().zip(&windows) {
+                    cut.start
+                        .iter_mut()
+                        .zip(window)
+                        .for_each(|(start, made)| *start -= made.start as i64);
+                }
+                windowed::gpu::make(queue, input, windows)?
+            }
+            None => windowed::gpu::whole(queue, input)?,
+        };
         let whole = |(cut, from): (Self, &Tensor)| cut.assembly(from.shape());
-        let plans: Vec<_> = batch.details.into_iter().zip(input).map(whole).collect();
+        let plans: Vec<_> = cuts.into_iter().zip(input).map(whole).collect();
         let plans: Vec<_> = plans.iter().collect();
         window::launch(queue, &plans, &|index, _| &input[index], &batch.outputs[0])
     }

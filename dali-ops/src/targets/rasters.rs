@@ -169,6 +169,11 @@ impl Raster {
                 Self::Instances(warp, places) => instances.push((warp.clone(), &places[..])),
             }
         }
+        if resized.len() == plans.len() && windowed::gpu::is_deferred(input) {
+            windowed::gpu::resample(queue, &resamplings, input, output)?;
+            return window::launch(queue, &outsides, &|index, _| &input[index], output);
+        }
+        let input = &windowed::gpu::whole(queue, input)?;
         let part = |batch: &Batch, samples: &[usize]| {
             Batch::new(samples.iter().map(|&index| batch[index].clone()))
         };

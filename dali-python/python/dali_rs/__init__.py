@@ -1,6 +1,6 @@
 """Data loading and augmentation with the API of NVIDIA DALI: `import dali_rs as dali`."""
 
-from dali_rs import eager, fn, math, ops, pipeline, tensors, tfrecord, types
+from dali_rs import backend, eager, fn, math, ops, pipeline, tensors, tfrecord, types
 from dali_rs._graph import DataNode, if_else
 from dali_rs._indexing import newaxis
 from dali_rs._jit import jit
@@ -13,6 +13,7 @@ __all__ = [
     "DataNode",
     "Pipeline",
     "__version__",
+    "backend",
     "check_batch",
     "eager",
     "fn",

@@ -112,6 +112,8 @@ class Declared:
     label: str | None = None
     #: A reader's working directory when it was defined.
     directory: str | None = None
+    #: Whether it must leave none of its work to the GPU.
+    is_held_on_cpu: bool = False
 
     def wire(self, wiring: "Wiring", inputs: list[_native.Node], place: str) -> list[_native.Node]:
         count, constants = len(inputs) - len(self.per_sample), self.constants
@@ -122,7 +124,8 @@ class Declared:
         operator = _native.Operator(
             self.name, json.dumps(constants), dict(zip(self.per_sample, inputs[count:], strict=True))
         )
-        return wiring.graph.apply(operator, inputs[:count], place)
+        outputs = wiring.graph.apply(operator, inputs[:count], place)
+        return [output.held_on_cpu() for output in outputs] if self.is_held_on_cpu else outputs
 
 
 @dataclass

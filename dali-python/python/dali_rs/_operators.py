@@ -13,7 +13,7 @@ from typing import Any
 
 import numpy as np
 
-from dali_rs import _graph, _native, _paths
+from dali_rs import _devices, _graph, _native, _paths
 from dali_rs._arrays import to_array
 from dali_rs._graph import DataNode
 from dali_rs._ragged import mark_by_operator
@@ -127,11 +127,14 @@ def invoke(
     # A decoder reads its bytes on the host, wherever its output goes.
     input_device = "cpu" if device and name.startswith("decoders.") else device and device.replace("mixed", "gpu")
 
+    decodes_images, is_for_gpu = name.startswith("decoders.image"), device in ("mixed", "gpu")
+
     outputs: list[Any]
     if is_eager:
         operator = _native.Operator(name, json.dumps(constants), {key: _operand(it) for key, it in per_sample.items()})
         moved = [_on(value, input_device) if isinstance(value, TensorList) else value for value in inputs]
-        batches = _native.run_eagerly(operator, [_operand(value) for value in moved], generator, batch_size)
+        target = _devices.chosen(None) if decodes_images and is_for_gpu else None
+        batches = _native.run_eagerly(operator, [_operand(value) for value in moved], generator, batch_size, target)
         outputs = [TensorList(batch) for batch in batches]
     else:
         stand_ins = dict.fromkeys(per_sample, to_array(0))
@@ -140,7 +143,9 @@ def invoke(
         nodes[: len(inputs)] = [_on(node, input_device) for node in nodes[: len(inputs)]]
         place = max((node.device for node in nodes[: len(inputs)]), default="cpu")
         directory = _paths.working_directory() if name.startswith("readers.") else None
-        outputs = _graph.add(_graph.Declared(name, constants, list(per_sample), label, directory), nodes, count, place)
+        is_held = decodes_images and not is_for_gpu and place == "cpu"
+        declared = _graph.Declared(name, constants, list(per_sample), label, directory, is_held)
+        outputs = _graph.add(declared, nodes, count, place)
         mark_by_operator(name, nodes[: len(inputs)], outputs)
     outputs = [_on(output, device) for output in outputs]
     return outputs[0] if len(outputs) == 1 else outputs

@@ -11,7 +11,7 @@ from collections.abc import Callable, Iterator
 from dataclasses import dataclass
 from typing import Any, Self
 
-from dali_rs import _files, _graph, _native, _structure
+from dali_rs import _devices, _files, _graph, _native, _structure
 from dali_rs._arrays import to_batch
 from dali_rs._dataset import Indexed
 from dali_rs._graph import DataNode
@@ -30,6 +30,8 @@ _TUNING = frozenset(
     exec_pipelined max_streams output_dtype output_layout output_ndim set_affinity""".split()
 )
 
+_UNNAMED = _devices.Unnamed(0)
+
 _running: "weakref.WeakSet[_native.Pipeline]" = weakref.WeakSet()
 
 
@@ -45,6 +47,7 @@ class _Built:
     engine: _native.Pipeline
     rewinding: Rewinding
     process: int
+    device: int | None
     #: Whether `iter_setup` has ended the epoch.
     has_setup_ended: bool = False
 
@@ -64,7 +67,7 @@ class Pipeline:
     batch_size, num_threads, seed, prefetch_queue_depth, checkpoint
         As in DALI. With no seed it is 0, so that separate processes agree.
     device_id
-        The GPU, which is needed only if a node is on one. None forbids such nodes.
+        The GPU, which is needed only if a node is on one. If it is left out or None, that is the current one.
     py_num_workers, py_start_method, py_callback_pickler
         The workers of each parallel source and data set. They are processes, started by "fork" or "spawn", or else
         "thread" for code that releases the GIL. The pickler is a module with `dumps`, for "spawn".
@@ -75,7 +78,7 @@ class Pipeline:
     max_bad_samples, on_skip
         Skips this many bad samples in each epoch, and gives each one's error text to `on_skip`.
     limits
-        Changes limits by name, such as `{"max_pixels": 2**30}`.
+        Changes limits by name, such as `{"max_pixels": 2**30}`. `max_gpu_bytes` is a budget of memory on the GPU.
     allocator
         Two functions that own the outputs' memory on the GPU: `allocate(size, device, stream)` gives an address
         that is safe to write on that stream, and `free(address)` takes it back.
@@ -91,7 +94,7 @@ class Pipeline:
         self,
         batch_size: int = 1,
         num_threads: int | None = None,
-        device_id: int | None = 0,
+        device_id: int | None = _UNNAMED,
         seed: int | None = None,
         *,
         prefetch_queue_depth: int | None = None,
@@ -214,8 +217,21 @@ class Pipeline:
         )
         return _native.Plan(wiring.graph, wiring.wire(self._calls, self._outputs))
 
-    def _engine_settings(self, settings: dict[str, Any]) -> dict[str, Any]:
-        uses_gpu = self._file.uses_gpu() if self._file else _graph.Move(True) in self._actions(_graph.Move)
+    def _choose_device(self) -> int | None:
+        """The GPU to run on now, if a node needs one."""
+        if not (self._file.uses_gpu() if self._file else _graph.Move(True) in self._actions(_graph.Move)):
+            return None
+        device = _devices.chosen(self.device_id)
+        if isinstance(self.device_id, _devices.Unnamed):
+            self.device_id = _devices.Unnamed(device)
+        return device
+
+    def _is_on_another_device(self) -> bool:
+        """Whether it runs on a GPU that it would no longer choose."""
+        device = self._built and self._built.device
+        return device is not None and device != _devices.chosen(self.device_id)
+
+    def _engine_settings(self, settings: dict[str, Any], device: int | None = None) -> dict[str, Any]:
         return (
             {"rank": None, "shards_readers": True, "rewinds": False}
             | settings
@@ -223,8 +239,7 @@ class Pipeline:
                 "batch_size": self.batch_size,
                 "threads": self.num_threads,
                 "seed": self.seed,
-                "device": self.device_id if uses_gpu else None,
-                "uses_gpu": uses_gpu,
+                "device": device,
                 "last_batch": json.dumps(settings["last_batch"] or "partial"),
             }
         )
@@ -240,15 +255,13 @@ class Pipeline:
             return self._built
 
     def _build(self, is_paused: bool) -> _Built:
-        settings, rewinding = self._engine_settings(self._settings), Rewinding()
-        if settings["uses_gpu"] and self.device_id is None:
-            raise ValueError("the graph has a node on the GPU, but `device_id` is None")
+        settings, rewinding = self._engine_settings(self._settings, self._choose_device()), Rewinding()
         check_resumable(settings["checkpoint"], self._actions(Pulled))
         rewinding.is_on = settings["rewinds"] and not settings["continuous"]
         reports_skips = settings["on_skip"] is not None
         engine = _native.Pipeline(self._plan(rewinding), settings, is_paused, reports_skips, settings["allocator"])
         _running.add(engine)
-        return _Built(engine, rewinding, os.getpid())
+        return _Built(engine, rewinding, os.getpid(), settings["device"])
 
     def _change(self, **changes: Any) -> None:
         """Takes other settings, and loses nothing that it has prefetched or been fed.
@@ -257,12 +270,12 @@ class Pipeline:
         """
         self._leave_fork()
         if self._built:
-            settings = self._engine_settings(self._settings | changes)
+            settings = self._engine_settings(self._settings | changes, self._choose_device())
             check_resumable(changes.get("checkpoint"), self._actions(Pulled))
             goes_on = "checkpoint" not in changes and (self._goes_one_way() or bool(self._actions(Fed)))
             self._built.engine.restart(settings | ({"checkpoint": None} if goes_on else {}), goes_on)
             self._built.rewinding.is_on = settings["rewinds"] and not settings["continuous"]
-            self._built.has_setup_ended = False
+            self._built.has_setup_ended, self._built.device = False, settings["device"]
         self._settings = self._settings | changes
 
     def _leave_fork(self) -> None:
@@ -393,7 +406,10 @@ class Pipeline:
         _files.save(text, self._structure or 0, path)
 
     def close(self) -> None:
-        """Stops its threads. Another use builds it again: from its start or, if a source cannot go back, from here."""
+        """Stops its threads, and gives back its memory on the GPU.
+
+        Another use builds it again: from its start or, if a source cannot go back, from here.
+        """
         self._leave_fork()
         if self._built and self._goes_one_way():
             self._built.engine.suspend()

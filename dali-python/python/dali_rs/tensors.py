@@ -7,9 +7,10 @@ from typing import Any, Self
 import numpy as np
 from numpy.typing import NDArray
 
-from dali_rs import _native
+from dali_rs import _devices, _native
 from dali_rs._arithmetic import Arithmetic
-from dali_rs._arrays import DLPACK_CPU, DLPACK_CUDA, LEGACY_DEFAULT_STREAM, to_array, to_batch
+from dali_rs._arrays import DLPACK_CPU, DLPACK_CUDA, to_array, to_batch
+from dali_rs._devices import LEGACY_DEFAULT_STREAM
 from dali_rs.types import DALIDataType
 
 __all__ = ["Tensor", "TensorCPU", "TensorGPU", "TensorList", "TensorListCPU", "TensorListGPU"]
@@ -48,6 +49,12 @@ class Tensor(_native.Array):
 
     def as_cpu(self) -> "Tensor":
         return Tensor(_native.Batch([self]).moved(None).at(0))
+
+    def copy_to_external(
+        self, ptr: Any, cuda_stream: Any = None, non_blocking: bool = False, use_copy_kernel: bool = False
+    ) -> None:
+        """As that of a `TensorList`."""
+        TensorList(_native.Batch([self])).copy_to_external(ptr, cuda_stream, non_blocking)
 
     def __array__(self, dtype: Any = None, copy: bool | None = None) -> NDArray[Any]:
         # NumPy comes here only if the buffer protocol has failed, and this raises its reason.
@@ -90,6 +97,15 @@ class TensorCPU(Tensor):
 
 class TensorGPU(Tensor):
     """A tensor on a GPU."""
+
+    @property
+    def __cuda_array_interface__(self) -> dict[str, Any]:
+        """The consumer names no stream, so the memory is kept until the default stream has read it."""
+        shape, dtype, _, _ = self.describe()
+        self.keep_for_stream(LEGACY_DEFAULT_STREAM)
+        data = (0 if 0 in shape else self.data_ptr(), False)
+        typestr = np.dtype(dtype).str
+        return {"version": 3, "shape": tuple(shape), "typestr": typestr, "data": data, "strides": None, "stream": None}
 
 
 class TensorList(Arithmetic):
@@ -150,10 +166,29 @@ class TensorList(Arithmetic):
     def as_cpu(self) -> "TensorList":
         return TensorList(self._batch.moved(None))
 
-    def as_gpu(self, device_id: int = 0) -> "TensorList":
-        return TensorList(self._batch.moved(device_id))
+    def as_gpu(self, device_id: int | None = None) -> "TensorList":
+        """On the GPU that is named, or else where it is if that is a GPU, or else on the current one."""
+        if device_id is None and self._batch.is_on_gpu():
+            return self
+        return TensorList(self._batch.moved(_devices.chosen(device_id)))
 
     cpu, gpu = as_cpu, as_gpu
+
+    def copy_to_external(
+        self, ptr: Any, cuda_stream: Any = None, non_blocking: bool = False, use_copy_kernel: bool = False
+    ) -> None:
+        """Copies the samples end to end to the address `ptr`, which must have room for them.
+
+        That is on the host or on a GPU, as they are. There the copy goes on `cuda_stream`, by default the legacy
+        default stream, which must outlive the batch. With `non_blocking`, it is not waited for.
+        """
+        self._batch.copy_to_address(_devices.address(ptr), _devices.stream_handle(cuda_stream), not non_blocking)
+
+    def _kept_whole(self) -> Any:
+        """One tensor for a consumer that keeps this object alive, and no other."""
+        if not self.is_dense_tensor() or self[0].text() is not None:
+            raise AttributeError("only numbers of one shape make an array")
+        return vars(self).get("_whole") or vars(self).setdefault("_whole", self.as_tensor())
 
     def __array__(self, dtype: Any = None, copy: bool | None = None) -> NDArray[Any]:
         return np.array(self.as_array(), dtype) if copy else np.asarray(self.as_array(), dtype)
@@ -179,12 +214,14 @@ class TensorListCPU(TensorList):
 
     @property
     def __array_interface__(self) -> dict[str, Any]:
-        if not self.is_dense_tensor() or self[0].text() is not None:
-            raise AttributeError("only numbers of one shape make an array")
-        # The consumer keeps this object alive, and it keeps the memory.
-        whole: TensorCPU = vars(self).get("_whole") or vars(self).setdefault("_whole", self.as_tensor())
+        whole: TensorCPU = self._kept_whole()
         return whole.__array_interface__
 
 
 class TensorListGPU(TensorList):
     """A batch on a GPU."""
+
+    @property
+    def __cuda_array_interface__(self) -> dict[str, Any]:
+        whole: TensorGPU = self._kept_whole()
+        return whole.__cuda_array_interface__

@@ -1,6 +1,6 @@
 //! Decides where each node runs, and puts in the copies that this takes.
 
-use std::collections::HashMap;
+use std::collections::{HashMap, HashSet};
 
 use crate::graph::{NodeDef, Place, Port, needed_nodes, output_names};
 use crate::operator::{Body, ErasedOp, OnGpu};
@@ -17,17 +17,26 @@ pub(crate) struct Placed {
     /// For each output of each original node, where it is now.
     ports: Vec<Vec<Port>>,
     copies: HashMap<(Port, Place), Port>,
+    /// The nodes that the user has put on the CPU.
+    held_on_cpu: HashSet<usize>,
 }
 
 impl Placed {
-    pub fn new(original: &[NodeDef], outputs: &[Port], limits: &Limits) -> Result<Self> {
+    pub fn new(
+        original: &[NodeDef],
+        outputs: &[Port],
+        limits: &Limits,
+        optimize: bool,
+    ) -> Result<Self> {
         if outputs.is_empty() {
             return Err(Error::graph("a pipeline needs at least one output"));
         }
         limits.check_nodes(original.len())?;
-        let (nodes, needed, ports, copies) = Default::default();
-        let (mut placed, names) =
-            (Self { nodes, needed, outputs: Vec::new(), ports, copies }, output_names(original)?);
+        let (nodes, needed, ports, copies, held_on_cpu) = Default::default();
+        let (mut placed, names) = (
+            Self { nodes, needed, outputs: Vec::new(), ports, copies, held_on_cpu },
+            output_names(original)?,
+        );
         for (node, names) in original.iter().zip(&names) {
             placed
                 .add(NodeDef { names: names.iter().cloned().map(Some).collect(), ..node.clone() });
@@ -44,7 +53,28 @@ impl Placed {
                 .map_or_else(|| node.op.validate(node.inputs.len(), node.names.len()), Err);
             verdict.map_err(|error| error.at_site(&node.site))?;
         }
-        placed.check_branches().map(|()| placed)
+        placed.check_branches()?;
+        if optimize {
+            placed.finish_work_on_gpu();
+        }
+        Ok(placed)
+    }
+
+    /// Where only an upload reads a decoder, puts the rest of the decoding in its place.
+    fn finish_work_on_gpu(&mut self) {
+        let mut readers = vec![0; self.nodes.len()];
+        let reads = self.live().flat_map(|(_, node)| node.reads());
+        reads.chain(self.outputs.iter().map(|it| it.0)).for_each(|port| readers[port.node] += 1);
+        for index in (0..self.nodes.len()).filter(|&index| self.needed[index]) {
+            if let NodeDef { op, inputs, place: Some(Place::Gpu), .. } = &self.nodes[index]
+                && let (Body::Copy, &[Port { node: source, .. }]) = (&op.body, &inputs[..])
+                && let Some(finisher) = self.nodes[source].op.body.facts().finished_on_gpu_by
+                && readers[source] == 1
+                && !self.held_on_cpu.contains(&source)
+            {
+                self.nodes[index].op = finisher().erased;
+            }
+        }
     }
 
     /// The nodes that are needed, with their indices.
@@ -87,8 +117,8 @@ impl Placed {
                 }
             }
         }
-        node.place = Some(place);
         let index = self.nodes.len();
+        self.held_on_cpu.extend((node.place.replace(place) == Some(Place::Cpu)).then_some(index));
         self.nodes.push(node.clone());
         let ports = (0..node.names.len()).map(|output| Port { node: index, output });
         let ports = ports

@@ -47,8 +47,8 @@ impl Program {
         for (index, node) in placed.live() {
             let unread = unread.iter().filter(|port| port.node == index);
             let defers = fusions[index]
-                .map(|it| it.meets_arguments)
-                .or(unread.clone().next().map(|_| false));
+                .map(|it| [it.meets_arguments, placed.nodes[it.into].place == Some(Place::Gpu)])
+                .or(unread.clone().next().map(|_| [false; 2]));
             slots[index] = program.add(node, keys[index], defers, &slots);
             unread.for_each(|port| {
                 program.destinations[slots[index].first_value + port.output].unread = true
@@ -80,12 +80,12 @@ impl Program {
     }
 
     /// Puts a node into the earliest stage that has its inputs. If it `defers` work, that says whether
-    /// a reader of it has per-sample arguments.
+    /// a reader of it has per-sample arguments, and whether it will be done on the GPU.
     fn add(
         &mut self,
         node: &NodeDef,
         key: StreamKey,
-        defers: Option<bool>,
+        defers: Option<[bool; 2]>,
         slots: &[Slot],
     ) -> Slot {
         let writes = self.destinations.len()..self.destinations.len() + node.names.len();
@@ -101,11 +101,12 @@ impl Program {
         }
 
         let timer = self.profiler.add(node.site.to_string());
-        let deferring = defers.map(|may_be_unfolded| {
+        let deferring = defers.map(|[may_be_unfolded, ends_on_gpu]| {
             Arc::new(DeferringNode {
                 site: node.site.clone(),
                 timer: Some((self.profiler.clone(), timer)),
                 may_be_unfolded,
+                ends_on_gpu,
             })
         });
         let cache = CacheArguments::of(node).map(|arguments| {

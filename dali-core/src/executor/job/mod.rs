@@ -262,20 +262,23 @@ impl Job {
         let read: SmallVec<[&Tensor; 8]> =
             step.reads.iter().map(|&value| row.value(value)).collect();
         let (pool, limits) = (&self.runtime.pool, &self.runtime.settings.limits);
-        let uploaded =
-            self.runtime.program.destinations[step.writes.clone()].iter().any(|it| it.uploaded);
+        // Only a dense block is uploaded from where it is made, and users never get pinned memory.
+        let uploaded = step.writes.clone().any(|value| {
+            let Destination { uploaded, delivered, .. } = self.runtime.program.destinations[value];
+            uploaded && !delivered && self.dense[value].is_some()
+        });
         let pinned = self.runtime.gpu.as_ref().filter(|_| uploaded).map(|gpu| &gpu.pinned);
         let allocator =
             Allocator { pool, pinned, limits, dense: &self.dense[step.writes.clone()], index };
         let key = self.runtime.is_seeded.then_some(step.key);
         let mut sample = Sample::new(&read, step.input_count, key, row.position, allocator);
         sample.whole_input = step.reads.first().and_then(|&value| self.whole_inputs[value].get());
+        sample.deferring = step.deferring.as_ref();
         match &step.action {
             SampleAction::Read(place) => {
                 let reader = &self.runtime.readers[*place];
                 let fetched = row.fetched.iter().find(|(reader, _)| reader == place);
                 let record = (row.records[*place], row.padding);
-                sample.deferring = step.deferring.as_ref();
                 let mut outputs = reader.read(
                     &step.site,
                     record,

@@ -10,6 +10,7 @@ use std::time::Duration;
 
 use super::Pipeline;
 use crate::checkpoint::{Identity, Progress};
+use crate::cuda::driver::check_process;
 use crate::executor::batcher::{Batcher, Rules};
 use crate::executor::driver::{Driver, EpochBatches, Shared, State};
 use crate::executor::resuming::resume;
@@ -19,7 +20,7 @@ use crate::executor::sources::Sources;
 use crate::graph::Wiring;
 use crate::threads::{cannot_start, spawn};
 use crate::warning::warn;
-use crate::{Ports, Result, Statistics, lock};
+use crate::{MemoryPool, Ports, Result, Statistics, lock};
 
 /// How long a drop waits for the user's code. It may be blocked on something, such as a channel,
 /// that only closes after the drop.
@@ -106,6 +107,9 @@ impl<P: Ports> Pipeline<P> {
             threads: Threads { handles, alive: all_alive.into(), stopped: sources.stopped.clone() },
             ports: PhantomData,
         };
+        if let Some(gpu) = &runtime.gpu {
+            gpu.pool.device().state().retiring.pipelines.fetch_add(1, Ordering::SeqCst);
+        }
         let driver = Driver::new(shared, runtime, sources, rules);
         pipeline.threads.handles.push(spawn("dali-driver".into(), || drop((driver.run(), alive)))?);
         Ok(pipeline)
@@ -152,6 +156,13 @@ impl<P> Drop for Pipeline<P> {
             && lock(alive).recv_timeout(GRACE) == Err(RecvTimeoutError::Disconnected)
         {
             handles.drain(..).for_each(|handle| _ = handle.join());
+        }
+        *lock(&self.arrived) = None;
+        if let Some(gpu) = self.runtime.gpu.as_ref().filter(|_| check_process().is_ok()) {
+            let retiring = &gpu.pool.device().state().retiring;
+            retiring.pipelines.fetch_sub(1, Ordering::SeqCst);
+            retiring.wait_for_all();
+            [&gpu.pool, &gpu.pinned].into_iter().for_each(MemoryPool::trim);
         }
     }
 }

@@ -67,7 +67,8 @@ pub fn launch(
     let kernel = kernel!("audio_resample" in "resample.cu")
         .define("IN", c_type(input.dtype()))
         .define("OUT", c_type(output.dtype()))
-        .define("PARTS", PARTS);
+        .define("PARTS", PARTS)
+        .define("RESIDENT_BLOCKS", 3);
     // SAFETY: the kernel stays within the lengths of both sides, and the rows of the bank.
     unsafe { queue.launch(kernel, 0, sounds) }
 }

@@ -48,12 +48,12 @@ BATCH_KERNEL(moments, Sample) {
 #elif PASS == 1
 
 // The samples that share statistics. The addresses of means and variances are 0 unless they are given.
-struct Group {
+struct Merged {
   u64 moments, slices, places, statistics, means, variances;
   f64 ddof, epsilon, scale;
 };
 
-BATCH_KERNEL(merge_moments, Group) {
+BATCH_KERNEL(merge_moments, Merged) {
   const u64 place = (u64)block * THREADS + threadIdx.x;
   if (place >= sample.places) return;
   const Moments *slices = global<const Moments>(sample.moments) + place;

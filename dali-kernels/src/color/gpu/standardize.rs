@@ -21,7 +21,7 @@ descriptors! {
         statistics: u64,
         shift: f64,
     }
-    struct Group {
+    struct Merged {
         moments: u64,
         slices: u64,
         places: u64,
@@ -43,7 +43,8 @@ pub fn launch_standardization(
     input: &Batch,
     output: &Batch,
 ) -> Result<()> {
-    let (mut samples, mut groups, mut given) = (Vec::new(), Vec::<Group>::new(), Vec::<f64>::new());
+    let (mut samples, mut groups, mut given) =
+        (Vec::new(), Vec::<Merged>::new(), Vec::<f64>::new());
     let (mut moments, mut statistics) = (0, 0);
     for (index, plan) in plans.iter().enumerate().filter(|&(index, _)| !input[index].is_empty()) {
         let places = plan.places() as u64;
@@ -54,7 +55,7 @@ pub fn launch_standardization(
                 8 * (given.len() - values.len()) as u64
             });
             let Standardization { ddof, epsilon, scale, .. } = *plan;
-            groups.push(Group {
+            groups.push(Merged {
                 moments,
                 places,
                 statistics,

@@ -1,11 +1,19 @@
 #![allow(unsafe_code)]
 
-use dali_core::{Batch, DType, Queue, Result};
+use dali_core::{Batch, DType, Kernel, Queue, Result};
 
 use super::median::order_flips;
 use super::{Correlation, Neighborhood};
 use crate::color::gpu::{Job, jobs};
-use crate::gpu::{Pass, blocks, c_word, descriptors, kernel, real_for};
+use crate::gpu::{
+    MOST_FOR_32_BITS, Pass, blocks, c_word, descriptors, fixed_channels, kernel, real_for,
+};
+
+const TILE_ROWS: usize = 64;
+const TILE_LEN: usize = 128;
+/// Larger windows, along an axis and in all, would not fit in a thread's registers.
+const LONGEST_TILED: usize = 9;
+const LARGEST_TILED: usize = 49;
 
 descriptors! {
     struct Sample {
@@ -26,7 +34,54 @@ descriptors! {
     }
 }
 
-fn describe<P>(around: &Neighborhood, job: &Job<'_, P>) -> (Sample, usize) {
+/// What a kernel of tiles is compiled for.
+#[derive(Clone, Copy, PartialEq)]
+struct Tiling {
+    window: [usize; 2],
+    anchor_x: usize,
+    channels: usize,
+}
+
+impl Tiling {
+    /// The one that all `samples` have.
+    fn common<'a>(samples: impl Iterator<Item = &'a Neighborhood>, staged: DType) -> Option<Self> {
+        let mut tilings = samples.map(|around| Self::of(around, staged));
+        tilings.next()?.filter(|&first| tilings.all(|other| other == Some(first)))
+    }
+
+    /// `None` if the window has depth or is too large, or staged values have more than 32 bits.
+    fn of(around: &Neighborhood, staged: DType) -> Option<Self> {
+        let Neighborhood { input, window: [depth, height, width], anchor, .. } = *around;
+        let is_small =
+            depth == 1 && height.max(width) <= LONGEST_TILED && height * width <= LARGEST_TILED;
+        let fits = staged.size() <= 4 && input.stride(0) <= MOST_FOR_32_BITS;
+        let channels = fixed_channels([input.channels].into_iter()).filter(|_| is_small && fits)?;
+        Some(Self { window: [height, width], anchor_x: anchor[2], channels })
+    }
+
+    fn specialise(self, kernel: Kernel) -> Kernel {
+        let kernel = kernel.define("WINDOW_Y", self.window[0]).define("WINDOW_X", self.window[1]);
+        let kernel = kernel.define("ANCHOR_X", self.anchor_x).define("CHANNELS", self.channels);
+        kernel.define("TILE_ROWS", TILE_ROWS).define("RESIDENT_BLOCKS", 2)
+    }
+}
+
+/// The steps of Batcher's odd-even merge sort of `count` keys, as statements.
+fn sorting_network(count: usize) -> String {
+    let mut steps = String::new();
+    for sorted in (0..).map(|power| 1 << power).take_while(|&sorted| sorted < count) {
+        for gap in (0..).map(|power| sorted >> power).take_while(|&gap| gap > 0) {
+            let lows =
+                (gap % sorted..count - gap).filter(|low| (low - gap % sorted) % (2 * gap) < gap);
+            for low in lows.filter(|low| low / (2 * sorted) == (low + gap) / (2 * sorted)) {
+                steps += &format!("order(keys[{low}],keys[{}]);", low + gap);
+            }
+        }
+    }
+    steps
+}
+
+fn describe<P>(around: &Neighborhood, job: &Job<'_, P>, tiling: Option<Tiling>) -> (Sample, usize) {
     let (output, signed) =
         (around.output_grid(), |values: [usize; 3]| values.map(|value| value as i64));
     let sample = Sample {
@@ -45,7 +100,8 @@ fn describe<P>(around: &Neighborhood, job: &Job<'_, P>) -> (Sample, usize) {
         weights_step: 0,
         fill_step: 0,
     };
-    (sample, blocks(output.len(), 1))
+    let tiles = output.size[1].div_ceil(TILE_ROWS) * output.row_len().div_ceil(TILE_LEN);
+    (sample, tiling.map_or(blocks(output.len(), 1), |_| output.volumes * output.size[0] * tiles))
 }
 
 /// Queues [`Correlation::run`] for a batch on the GPU. The inputs are the data, and then any weights
@@ -69,9 +125,10 @@ pub(crate) fn queue_correlations(
     let own: Vec<[f32; 9]> = jobs.iter().filter_map(|job| job.plan.sharpening).collect();
     assert_eq!(own.len(), if data.is_empty() { jobs.len() } else { 0 });
     let own = if own.is_empty() { 0 } else { queue.table(&own)? };
-    let mut pass = Pass::default();
+    let (real, mut pass) = (real_for(first.from.dtype), Pass::default());
+    let tiling = Tiling::common(jobs.iter().map(|job| &job.plan.neighborhood), real);
     for (index, job) in jobs.iter().enumerate() {
-        let (mut sample, blocks) = describe(&job.plan.neighborhood, job);
+        let (mut sample, blocks) = describe(&job.plan.neighborhood, job, tiling);
         let address = |place: usize| data.get(place).map(|batch| batch[index].address());
         sample.copies_edges = job.plan.sharpening.is_some().into();
         sample.weights = address(0).unwrap_or(own + (index * size_of::<[f32; 9]>()) as u64);
@@ -89,9 +146,14 @@ pub(crate) fn queue_correlations(
             (step(0, neighborhood.window.iter().product()), step(1, 1));
         pass.add(job.from, job.to, sample, blocks);
     }
-    let kernel = kernel!("correlate" in "neighborhood.cu").define("RESIDENT_BLOCKS", 2);
+    let kernel = match tiling {
+        Some(tiling) => tiling.specialise(kernel!("correlate_tiles" in "window.cuh", "tiles.cu")),
+        None => {
+            kernel!("correlate" in "window.cuh", "neighborhood.cu").define("RESIDENT_BLOCKS", 1)
+        }
+    };
     // SAFETY: every place is resolved into the input, and the weights are as many as the window.
-    unsafe { pass.launch(queue, &kernel, real_for(first.from.dtype), 0) }
+    unsafe { pass.launch(queue, &kernel, real, 0) }
 }
 
 /// Queues [`Neighborhood::median`] for a batch on the GPU.
@@ -101,16 +163,23 @@ pub fn launch_median(
     input: &Batch,
     output: &Batch,
 ) -> Result<()> {
-    let [flip, flip_high] = order_flips(input.dtype());
-    let kernel = kernel!("median" in "neighborhood.cu")
-        .define("WORD", c_word(input.dtype().size()))
-        .define("FLIP", format_args!("{flip}ull"))
-        .define("FLIP_HIGH", format_args!("{flip_high}ull"))
-        .define("RESIDENT_BLOCKS", 2);
     plans
         .iter()
         .try_for_each(|plan| queue.limits().sample_bytes(DType::U64, &plan.window).map(drop))?;
-    let samples = jobs(plans, input, output).into_iter().map(|job| describe(job.plan, &job));
+    let tiling = Tiling::common(plans.iter(), input.dtype());
+    let kernel = match tiling {
+        Some(tiling) => tiling
+            .specialise(kernel!("median_tiles" in "window.cuh", "tiles.cu"))
+            .define("SORTING_NETWORK", sorting_network(tiling.window.iter().product())),
+        None => kernel!("median" in "window.cuh", "neighborhood.cu").define("RESIDENT_BLOCKS", 2),
+    };
+    let [flip, flip_high] = order_flips(input.dtype());
+    let kernel = kernel
+        .define("WORD", c_word(input.dtype().size()))
+        .define("FLIP", format_args!("{flip}ull"))
+        .define("FLIP_HIGH", format_args!("{flip_high}ull"));
+    let samples =
+        jobs(plans, input, output).into_iter().map(|job| describe(job.plan, &job, tiling));
     // SAFETY: every place is resolved into the input.
     unsafe { queue.launch(kernel, 0, samples) }
 }

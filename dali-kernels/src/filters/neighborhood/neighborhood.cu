@@ -1,44 +1,19 @@
-// A thread makes one element at a time from its window, which neighbouring threads share in the cache.
-
-enum Outside { MIRRORED, MIRRORED_WITH_EDGE, WRAPPED, CLAMPED, FILLED };
-
-struct Sample {
-  u64 from, to, len;
-  u64 extents[5];  // The output's volumes, depth, height, width and channels.
-  i64 input[3], window[3], anchor[3];
-  u32 outside, copies_edges;
-  u64 weights, fill;
-  u64 frame_volumes, weights_step, fill_step;  // The steps go from frame to frame.
-};
-
-DEVICE i64 modulo(i64 value, i64 period) {
-  const i64 rest = value % period;
-  return rest < 0 ? rest + period : rest;
-}
-
-// The place that stands for `at` on an axis, or -1 for the fill value.
-DEVICE i64 resolve(u32 outside, i64 at, i64 len) {
-  if ((u64)at < (u64)len) return at;
-  if (outside == FILLED) return -1;
-  if (outside == CLAMPED) return at < 0 ? 0 : len - 1;
-  const i64 period = outside == WRAPPED ? len : outside == MIRRORED ? max(2 * len - 2, 1ll) : 2 * len;
-  const i64 place = modulo(at, period);
-  return place < len ? place : period - place - (outside == MIRRORED_WITH_EDGE);
-}
+// Windows of any size. A thread makes one element at a time from its window, which neighbouring
+// threads share in the cache.
 
 // Calls `visit` with the index of each element of a window, in row-major order, or with -1.
 template <class Visit>
 DEVICE void for_window(const Sample &sample, const Odometer<5> &place, Visit visit) {
 #pragma unroll 1
   for (i64 dz = 0; dz < sample.window[0]; dz++) {
-    const i64 z = resolve(sample.outside, place.at[1] + dz - sample.anchor[0], sample.input[0]);
+    const i64 z = resolve<i64>(sample.outside, place.at[1] + dz - sample.anchor[0], sample.input[0]);
 #pragma unroll 1
     for (i64 dy = 0; dy < sample.window[1]; dy++) {
-      const i64 y = resolve(sample.outside, place.at[2] + dy - sample.anchor[1], sample.input[1]);
+      const i64 y = resolve<i64>(sample.outside, place.at[2] + dy - sample.anchor[1], sample.input[1]);
       const i64 row = ((place.at[0] * sample.input[0] + z) * sample.input[1] + y) * sample.input[2];
 #pragma unroll 1
       for (i64 dx = 0; dx < sample.window[2]; dx++) {
-        const i64 x = resolve(sample.outside, place.at[3] + dx - sample.anchor[2], sample.input[2]);
+        const i64 x = resolve<i64>(sample.outside, place.at[3] + dx - sample.anchor[2], sample.input[2]);
         visit((x | y | z) < 0 ? -1 : (i64)((row + x) * sample.extents[4] + place.at[4]));
       }
     }
@@ -74,7 +49,6 @@ BATCH_KERNEL(correlate, Sample) {
 
 // The median is the largest key that more than half of the window reaches. It is found bit by bit.
 BATCH_KERNEL(median, Sample) {
-  constexpr WORD HIGHEST = (WORD)1 << (8 * sizeof(WORD) - 1);
   const WORD *from = global<const WORD>(sample.from);
   const u64 half = sample.window[0] * sample.window[1] * sample.window[2] / 2;
   for (int step = 0; step < STEPS; step++) {
@@ -86,12 +60,11 @@ BATCH_KERNEL(median, Sample) {
     for (WORD bit = HIGHEST; bit != 0; bit >>= 1) {
       u64 reaching = 0;
       for_window(sample, place, [&](i64 at) {
-        const WORD word = at < 0 ? 0 : from[at];
-        reaching += (WORD)(word ^ (word & HIGHEST ? FLIP_HIGH : FLIP)) >= (WORD)(median | bit);
+        reaching += key_of(at < 0 ? 0 : from[at]) >= (WORD)(median | bit);
       });
       if (reaching > half) median |= bit;
     }
-    global<WORD>(sample.to)[index] = median ^ (median & HIGHEST ? FLIP : FLIP_HIGH);
+    global<WORD>(sample.to)[index] = word_of(median);
   }
 }
 

@@ -1,10 +1,6 @@
 // Crops, flips, pads, reorders and normalises. Threads own pieces of the output, so the stores are
 // wide in any order of axes, and neighbouring threads read neighbouring pixels.
 
-struct alignas(16) Channel {
-  f32 mean, factor, shift, fill;
-};
-
 struct Sample {
   u64 from, to, len, channels;
   u64 origin;  // The input's offset of the output's first element. It wraps if that is outside.
@@ -14,19 +10,19 @@ struct Sample {
 
 BATCH_KERNEL(normalize, Sample) {
   for (int step = 0; step < STEPS; step++) {
-    const u64 first = first_element<RUN>(block, step);
-    const int count = remaining<RUN>(first, sample.len);
+    const INDEX first = first_element<RUN, INDEX>(block, step);
+    const int count = remaining<RUN>(first, (INDEX)sample.len);
     if (count == 0) return;
-    Odometer<RANK> place(first, sample.extents);
+    Odometer<RANK, INDEX> place(first, sample.extents);
     Run<OUT, RUN> run;
 #pragma unroll
     for (int i = 0; i < RUN; i++) {
-      u64 offset = sample.origin, channel_index = 0;
+      INDEX offset = sample.origin, channel_index = 0;
       bool is_inside = i < count;
 #pragma unroll
       for (int axis = 0; axis < RANK; axis++) {
-        offset += place.at[axis] * sample.strides[axis];
-        if (PADDED) is_inside &= place.at[axis] - sample.inside_start[axis] < sample.inside_len[axis];
+        offset += place.at[axis] * (INDEX)sample.strides[axis];
+        if (PADDED) is_inside &= place.at[axis] - (INDEX)sample.inside_start[axis] < (INDEX)sample.inside_len[axis];
         if (axis == CHANNEL_AXIS && i < count) channel_index = place.at[axis];
       }
       const Channel channel = global<const Channel>(sample.channels)[channel_index];

@@ -8,12 +8,14 @@ mod nearest;
 mod part;
 mod weights;
 
+use std::ops::Range;
+
 use dali_core::{DType, Limits, Result};
 use weights::Weights;
 
 use crate::{Cpu, Grid, View, ViewMut, rows};
 
-pub use gpu::{launch, write_attributes};
+pub use gpu::{launch, launch_windows, write_attributes};
 pub use part::Part;
 
 /// The shape of a resampling filter.
@@ -123,6 +125,18 @@ impl Resampling {
     fn goes_width_first(&self, dtype: DType) -> bool {
         let [_, down, across] = self.axes.map(|axis| axis.step.abs());
         down < 1.0 || (dtype == DType::U8 && self.input.size[0] == 1 && down <= 2.0 * across)
+    }
+
+    /// Those of some rows and columns of an image.
+    fn weights_of(
+        &self,
+        [rows, columns]: [Range<usize>; 2],
+        limits: &Limits,
+    ) -> Result<[Weights; 3]> {
+        let along = |axis: usize, outputs| {
+            Weights::new(&self.axes[axis], outputs, self.input.size[axis], limits)
+        };
+        Ok([along(0, 0..1)?, along(1, rows)?, along(2, columns)?])
     }
 
     fn weights(&self, limits: &Limits) -> Result<[Weights; 3]> {

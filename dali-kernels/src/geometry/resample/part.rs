@@ -21,11 +21,7 @@ pub struct Part {
 impl Part {
     /// For rows and columns of the output, which are not empty.
     pub fn new(whole: &Resampling, window: [Range<usize>; 2], limits: &Limits) -> Result<Self> {
-        let [rows, columns] = window;
-        let along = |axis: usize, outputs| {
-            Weights::new(&whole.axes[axis], outputs, whole.input.size[axis], limits)
-        };
-        let mut weights = [along(0, 0..1)?, along(1, rows)?, along(2, columns)?];
+        let mut weights = whole.weights_of(window, limits)?;
         let [_, rows, columns] = weights.each_mut().map(Weights::rebase);
         let input = Grid { size: [1, rows.len(), columns.len()], ..whole.input };
         let (width_first, is_fixed) =

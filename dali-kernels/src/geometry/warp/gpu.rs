@@ -3,15 +3,18 @@
 use dali_core::{Batch, DType, Queue, Result};
 
 use super::{Interpolation, Mapping, Warp};
-use crate::gpu::{blocks, c_type, c_word, descriptors, kernel, real_for};
+use crate::gpu::{c_type, c_word, descriptors, fixed_channels, index_type, kernel, real_for};
 use crate::{Grid, Isa};
+
+const TILE_ROWS: usize = 64;
+/// A warp of threads.
+const TILE_WIDTH: usize = 32;
 
 descriptors! {
     struct Sample {
         from: u64,
         to: u64,
         fill: u64,
-        pixels: u64,
         channels: u64,
         size: [u32; 3],
         extents: [u32; 3],
@@ -96,12 +99,11 @@ pub unsafe fn launch_at(
             alike.iter().map(|it| it.warp.fill_pixel(isa, fill_type)).collect();
         let mut next_fill = queue.table(&fills.concat())?;
         let describe = |(&&Placed { warp, from, to }, fill): (&&Placed, &Vec<u8>)| {
-            let pixels = warp.output().len() / warp.input.channels;
+            let [depth, height, width] = warp.size;
             let sample = Sample {
                 from,
                 to,
                 fill: next_fill,
-                pixels: pixels as u64,
                 channels: warp.input.channels as u64,
                 size: [2, 1, 0].map(|axis| warp.size[axis] as u32),
                 extents: [2, 1, 0].map(|axis| warp.input.size[axis] as u32),
@@ -110,11 +112,26 @@ pub unsafe fn launch_at(
                 is_perspective: warp.is_perspective().into(),
             };
             next_fill += fill.len() as u64;
-            (sample, blocks(pixels, 1))
+            (
+                sample,
+                warp.input.volumes
+                    * depth
+                    * height.div_ceil(TILE_ROWS)
+                    * width.div_ceil(TILE_WIDTH),
+            )
         };
         let moves = interpolation == Interpolation::Nearest && from == to;
         let name = |dtype: DType| if moves { c_word(dtype.size()) } else { c_type(dtype) };
+        let channels = fixed_channels(alike.iter().map(|it| it.warp.input.channels));
+        let reads_words = from == DType::U8 && first == (Interpolation::Linear, false);
+        let lens = alike.iter().flat_map(|it| [it.warp.input.len(), it.warp.output().len()]);
         let kernel = kernel!("warp" in "warp.cu")
+            .define("CHANNELS", channels.map_or("sample.channels".into(), |it| it.to_string()))
+            .define("UNROLLS", channels.is_some())
+            .define("READS_WORDS", reads_words && channels.is_some_and(|count| count > 1))
+            .define("INDEX", index_type(lens))
+            .define("TILE_ROWS", TILE_ROWS)
+            .define("HAS_NANS", from.is_float())
             .define("IN", name(from))
             .define("OUT", name(to))
             .define("FILL", name(fill_type))

@@ -1,8 +1,9 @@
-// Warps IN to OUT with TAPS taps on each axis. Each thread makes whole pixels.
+// Warps IN to OUT with TAPS taps on each axis. A block has a tile of the output, whose input is
+// compact at any angle, and each thread makes whole pixels down one of its columns.
 
 // Arrays go x, y, z.
 struct Sample {
-  u64 from, to, fill, pixels, channels;
+  u64 from, to, fill, channels;
   u32 size[3];
   i32 extents[3];
   f32 matrix[3][4];
@@ -16,6 +17,8 @@ struct Sample {
 #endif
 
 enum { CONSTANT, CLAMP, REFLECT, REFLECT_101, WRAP };
+// With more taps than these, the channels of a pixel would not fit in registers.
+constexpr int CHANNELS_AT_ONCE = UNROLLS && TAPS <= 2 && !HAS_DEPTH ? 4 : 1;
 // The taps before the one at a point's floor.
 enum { BEFORE = (TAPS - 1) / 2 };
 
@@ -39,21 +42,28 @@ struct Taps {
   i32 at[TAPS];
   f32 fraction;
 
-  DEVICE Taps(f32 coordinate, u32 border, i32 extent) {
+  DEVICE Taps(f32 coordinate) {
     // NaN goes to the low end.
     constexpr f32 farthest = 1 << 30;
-    coordinate = coordinate > -farthest ? fminf(coordinate, farthest) : -farthest;
+    coordinate = fminf(fmaxf(coordinate, -farthest), farthest);
     const f32 whole = floorf(coordinate);
     fraction = coordinate - whole;
 #pragma unroll
-    for (int tap = 0; tap < TAPS; tap++) at[tap] = resolve(border, (i32)whole - BEFORE + tap, extent);
+    for (int tap = 0; tap < TAPS; tap++) at[tap] = (i32)whole - BEFORE + tap;
+  }
+
+  DEVICE bool are_inside(i32 extent) const { return is_below(at[0], max(extent - (TAPS - 1), 0)); }
+
+  DEVICE void resolve_all(u32 border, i32 extent) {
+#pragma unroll
+    for (int tap = 0; tap < TAPS; tap++) at[tap] = resolve(border, at[tap], extent);
   }
 
   // A point on a pixel takes that alone, so that a NaN beside it stays there.
   template <class Value>
   DEVICE REAL blend(Value value) const {
     const REAL own = value(at[BEFORE]);
-    if (TAPS == 1 || fraction == 0) return own;
+    if (TAPS == 1 || (HAS_NANS && fraction == 0)) return own;
     const f32 t = fraction, rest = 1 - fraction;
     const f32 cubic[4] = {-0.75f * t * rest * rest, 0, (1.25f * rest - 2.25f) * rest * rest + 1, -0.75f * rest * t * t};
     REAL sum = own;
@@ -64,40 +74,67 @@ struct Taps {
   }
 };
 
-BATCH_KERNEL(warp, Sample) {
-  const u64 size[4] = {0, HAS_DEPTH ? sample.size[2] : 1, sample.size[1], sample.size[0]};
-#pragma unroll 1
-  for (int step = 0; step < STEPS; step++) {
-    const u64 pixel = first_element<1>(block, step);
-    if (pixel >= sample.pixels) return;
-    const Odometer<4> place(pixel, size);
-    f32 point[3];
-#pragma unroll
-    for (int axis = 0; axis < 3; axis++) {
-      point[axis] = sample.matrix[axis][3];
-#pragma unroll
-      for (int term = 2; term >= 0; term--)
-        point[axis] = fmaf(sample.matrix[axis][term], (f32)(u32)place.at[3 - term], point[axis]);
-    }
-    if (sample.is_perspective) point[0] /= point[2], point[1] /= point[2];
-    const Taps across(point[0], sample.border, sample.extents[0]), down(point[1], sample.border, sample.extents[1]);
-    const Taps deep(HAS_DEPTH ? point[2] : 0, HAS_DEPTH ? sample.border : CLAMP, HAS_DEPTH ? sample.extents[2] : 1);
-#pragma unroll 1
-    for (u64 channel = 0; channel < sample.channels; channel++) {
-      const auto read = [&](i32 x, i32 y, i32 z) {
-        const u64 row = (place.at[0] * sample.extents[2] + z) * sample.extents[1] + y;
-        const u64 index = (row * sample.extents[0] + x) * sample.channels;
-        return (x | y | z) < 0 ? VALUE(global<const FILL>(sample.fill)[channel])
-                               : VALUE(global<const IN>(sample.from)[index + channel]);
-      };
-      OUT &result = global<OUT>(sample.to)[pixel * sample.channels + channel];
+// Writes a pixel. `read` gives a channel of the input's pixel at x, y and z.
+template <class Read>
+DEVICE void write_pixel(OUT *to, INDEX channels, const Taps &across, const Taps &down, const Taps &deep, Read read) {
+#pragma unroll CHANNELS_AT_ONCE
+  for (INDEX channel = 0; channel < channels; channel++) {
 #if MOVES
-      result = read(across.at[0], down.at[0], deep.at[0]);
+    to[channel] = read(across.at[0], down.at[0], deep.at[0], channel);
 #else
-      result = from_real<OUT>(deep.blend([&](i32 z) {
-        return down.blend([&](i32 y) { return across.blend([&](i32 x) { return read(x, y, z); }); });
-      }));
+    const auto plane = [&](i32 z) {
+      return down.blend([&](i32 y) { return across.blend([&](i32 x) { return read(x, y, z, channel); }); });
+    };
+    to[channel] = from_real<OUT>(HAS_DEPTH ? deep.blend(plane) : plane(0));
 #endif
+  }
+}
+
+BATCH_KERNEL(warp, Sample) {
+  const INDEX channels = CHANNELS, row_len = channels * sample.extents[0], plane_len = row_len * sample.extents[1];
+  const u32 width = sample.size[0], height = sample.size[1], depth = HAS_DEPTH ? sample.size[2] : 1;
+  const u32 tiles_across = (width + WARP - 1) / WARP, tiles_down = (height + TILE_ROWS - 1) / TILE_ROWS;
+  const u32 band = block / tiles_across, plane = band / tiles_down;
+  const u32 x = (block - band * tiles_across) * WARP + threadIdx.x % WARP, top = (band - plane * tiles_down) * TILE_ROWS;
+  if (x >= width) return;
+  const IN *volume = global<const IN>(sample.from) + (INDEX)(plane / depth) * sample.extents[2] * plane_len;
+  OUT *column = global<OUT>(sample.to) + ((INDEX)plane * height * width + x) * channels;
+#pragma unroll 1
+  for (u32 y = top + threadIdx.x / WARP; y < min(top + TILE_ROWS, height); y += WARPS) {
+    const auto mapped = [&](int axis) {
+      const f32(&row)[4] = sample.matrix[axis];
+      return fmaf(row[0], (f32)x, fmaf(row[1], (f32)y, HAS_DEPTH ? fmaf(row[2], (f32)(plane % depth), row[3]) : row[3]));
+    };
+    f32 point[3] = {mapped(0), mapped(1), HAS_DEPTH ? mapped(2) : 0};
+    if (sample.is_perspective) point[0] /= mapped(2), point[1] /= mapped(2);
+    Taps across(point[0]), down(point[1]), deep(HAS_DEPTH ? point[2] : 0);
+    OUT *to = column + (INDEX)y * width * channels;
+
+    if (across.are_inside(sample.extents[0]) && down.are_inside(sample.extents[1]) &&
+        (!HAS_DEPTH || deep.are_inside(sample.extents[2]))) {
+      const IN *corner = volume + (HAS_DEPTH * deep.at[0] * plane_len + down.at[0] * row_len + across.at[0] * channels);
+#if READS_WORDS
+      // Two neighbouring pixels take fewer loads as words than as bytes.
+      Group<IN, 2 * CHANNELS> rows[2];
+      if (rows->is_inside(corner, corner + row_len, {volume, volume + plane_len})) {
+        rows[0].load_inside(corner), rows[1].load_inside(corner + row_len);
+        write_pixel(to, channels, across, down, deep, [&](i32 x, i32 y, i32, INDEX channel) {
+          return rows[y - down.at[0]].real<REAL>((x - across.at[0]) * CHANNELS + channel);
+        });
+        continue;
+      }
+#endif
+      write_pixel(to, channels, across, down, deep, [&](i32 x, i32 y, i32 z, INDEX channel) {
+        const IN *row = corner + (HAS_DEPTH * (z - deep.at[0]) * plane_len + (y - down.at[0]) * row_len);
+        return VALUE((row + (x - across.at[0]) * channels)[channel]);
+      });
+      continue;
     }
+    across.resolve_all(sample.border, sample.extents[0]), down.resolve_all(sample.border, sample.extents[1]);
+    if (HAS_DEPTH) deep.resolve_all(sample.border, sample.extents[2]);
+    write_pixel(to, channels, across, down, deep, [&](i32 x, i32 y, i32 z, INDEX channel) {
+      return (x | y | z) < 0 ? VALUE(global<const FILL>(sample.fill)[channel])
+                             : VALUE((volume + (z * plane_len + y * row_len + x * channels))[channel]);
+    });
   }
 }

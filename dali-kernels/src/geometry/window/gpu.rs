@@ -4,9 +4,11 @@ use bytemuck::Zeroable;
 use dali_core::{Batch, DType, Queue, Result, Tensor};
 
 use super::copy::for_each_start;
-use super::{Assembly, Block};
+use super::{Assembly, Axis, Block};
 use crate::Isa;
-use crate::gpu::{blocks, c_type, c_word, descriptors, kernel, real_for};
+use crate::gpu::{
+    MOST_FIXED_CHANNELS, blocks, c_type, c_word, descriptors, index_type, kernel, real_for,
+};
 use crate::tensors::cast::to_bytes;
 
 /// The axes in a descriptor. A block that has more gets a descriptor for each outer index.
@@ -17,6 +19,7 @@ descriptors! {
         from: u64,
         to: u64,
         len: u64,
+        readable: [u64; 2],
         extents: [u64; AXES],
         from_strides: [i64; AXES],
         to_strides: [i64; AXES],
@@ -35,37 +38,54 @@ pub fn launch<'a>(
     let fills: Vec<f64> = plans.iter().flat_map(|plan| &plan.fill).copied().collect();
     let has_fills = plans.iter().flat_map(|plan| &plan.blocks).any(|block| block.source.is_none());
     let mut fill = if has_fills { queue.table(&to_bytes(isa, &fills, dtype))? } else { 0 };
-    let mut copies: Vec<((usize, DType), Strided)> = Vec::new();
+    let mut copies = Vec::new();
     for (index, plan) in plans.iter().enumerate() {
         assert_eq!(plan.shape(), output[index].shape());
         for block in &plan.blocks {
             let input = block.source.map(|number| source(index, number));
-            assert!(block.last_read() < input.map_or(plan.fill.len(), Tensor::len));
-            let (from, from_type) = input.map_or((fill, dtype), |it| (it.address(), it.dtype()));
-            block.describe([from, output[index].address()], [from_type, dtype], &mut |strided| {
-                copies.push(((block.layer, from_type), strided));
-            });
+            let (from, from_len, from_type) = input
+                .map_or((fill, plan.fill.len(), dtype), |it| (it.address(), it.len(), it.dtype()));
+            assert!(block.last_read() < from_len);
+            copies.push(PlacedBlock { block, from, from_len, from_type, to: &output[index] });
         }
         fill += (plan.fill.len() * dtype.size()) as u64;
     }
-    copies.sort_by_key(|&((layer, from), _)| (layer, from == dtype));
-    for alike in copies.chunk_by(|a, b| a.0 == b.0) {
-        let from = alike[0].0.1;
+    copies.sort_by_key(|it| (it.block.layer, it.from_type == dtype));
+    for alike in
+        copies.chunk_by(|a, b| (a.block.layer, a.from_type) == (b.block.layer, b.from_type))
+    {
+        let (from, pixel) = (alike[0].from_type, common_pixel(alike));
         let name = |it: DType| if from == dtype { c_word(it.size()) } else { c_type(it) };
-        let run = 16 / from.size().max(dtype.size());
+        // A run of pixels is whole words, and about 16 bytes.
+        let size = from.size().max(dtype.size());
+        let run = (16 / (size * pixel.next_power_of_two())).max(1);
         let kernel = kernel!("strided_copy" in "strided_copy.cu")
             .define("IN", name(from))
             .define("OUT", name(dtype))
             .define("REAL", if from == dtype { "void".into() } else { c_type(real_for(from)) })
             .define("MOVES", from == dtype)
+            .define("PIXEL", pixel)
             .define("RUN", run)
+            .define("INDEX", index_type(alike.iter().flat_map(|it| [it.from_len, it.to.len()])))
             .define("RESIDENT_BLOCKS", 2);
-        let samples =
-            alike.iter().map(|&(_, strided)| (strided, blocks(strided.len as usize, run)));
+        let mut samples = Vec::new();
+        for copy in alike {
+            copy.describe(pixel, &mut |it| samples.push((it, blocks(it.len as usize, run))));
+        }
         // SAFETY: every block is inside the output's shape, and its last read is inside its source.
         unsafe { queue.launch(kernel, 0, samples) }?;
     }
     Ok(())
+}
+
+/// The elements that stay together in all of `copies`, such as the channels under a flip.
+fn common_pixel(copies: &[PlacedBlock<'_>]) -> usize {
+    let inner =
+        || copies.iter().map(|it| it.block.axes.last().filter(|it| (it.from, it.to) == (1, 1)));
+    let shortest = inner().flatten().map(|axis| axis.len).min();
+    let divides_all =
+        |&pixel: &usize| inner().all(|axis| axis.is_some_and(|it| it.len % pixel == 0));
+    shortest.filter(|&len| len <= MOST_FIXED_CHANNELS).filter(divides_all).unwrap_or(1)
 }
 
 /// Queues one copy of the bytes of all `samples` into an operator's `output`.
@@ -87,19 +107,39 @@ impl Block {
         let reach = self.axes.iter().map(|axis| (axis.len - 1) * axis.from.max(0) as usize);
         self.from + reach.sum::<usize>()
     }
+}
 
-    fn describe(&self, addresses: [u64; 2], types: [DType; 2], add: &mut dyn FnMut(Strided)) {
-        let (outer, inner) = self.axes.split_at(self.axes.len().saturating_sub(AXES));
-        let mut strided = Strided { len: 1, extents: [1; AXES], ..Strided::zeroed() };
+/// A block, and its ends on the GPU.
+struct PlacedBlock<'a> {
+    block: &'a Block,
+    from: u64,
+    from_len: usize,
+    from_type: DType,
+    to: &'a Tensor,
+}
+
+impl PlacedBlock<'_> {
+    fn describe(&self, pixel: usize, add: &mut dyn FnMut(Strided)) {
+        let (mut axes, sizes) =
+            (self.block.axes.clone(), [self.from_type, self.to.dtype()].map(DType::size));
+        if pixel > 1
+            && let Some(last) = axes.pop()
+            && last.len > pixel
+        {
+            axes.push(Axis { len: last.len / pixel, from: pixel as isize, to: pixel as isize });
+        }
+        let (outer, inner) = axes.split_at(axes.len().saturating_sub(AXES));
+        let readable = [self.from, self.from + (self.from_len * sizes[0]) as u64];
+        let mut strided = Strided { len: 1, readable, extents: [1; AXES], ..Strided::zeroed() };
         for (place, axis) in (AXES - inner.len()..).zip(inner) {
             strided.len *= axis.len as u64;
             strided.extents[place] = axis.len as u64;
             strided.from_strides[place] = axis.from as i64;
             strided.to_strides[place] = axis.to as i64;
         }
-        for_each_start(outer, self.from, self.to, &mut |from, to| {
-            strided.from = addresses[0] + (from * types[0].size()) as u64;
-            strided.to = addresses[1] + (to * types[1].size()) as u64;
+        for_each_start(outer, self.block.from, self.block.to, &mut |from, to| {
+            strided.from = self.from + (from * sizes[0]) as u64;
+            strided.to = self.to.address() + (to * sizes[1]) as u64;
             add(strided);
         });
     }

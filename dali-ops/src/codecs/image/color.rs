@@ -18,6 +18,14 @@ choices! {
     }
 }
 
+/// The weights of red, green and blue, and an offset.
+pub(super) const LUMA: [f32; 4] = [0.299, 0.587, 0.114, 0.0];
+pub(super) const STUDIO_YCBCR: [[f32; 4]; 3] = [
+    [0.256_788, 0.504_129, 0.097_906, 16.0],
+    [-0.148_223, -0.290_993, 0.439_216, 128.0],
+    [0.439_216, -0.367_788, -0.071_427, 128.0],
+];
+
 impl ColorSpace {
     /// `None` if the file decides.
     pub(super) fn channels(self) -> Option<usize> {
@@ -56,8 +64,8 @@ impl ColorSpace {
                 .for_each(|(to, at)| to.copy_from_slice(&stored[at..][..size])),
             Self::Rgb => write(row, colors),
             Self::Bgr => write(row, colors.map(|[red, green, blue]| [blue, green, red])),
-            Self::Gray => write(row, colors.map(|rgb| [mix(rgb, [0.299, 0.587, 0.114], 0.0)])),
-            Self::YCbCr => write(row, colors.map(studio_ycbcr)),
+            Self::Gray => write(row, colors.map(|rgb| [mix(rgb, LUMA)])),
+            Self::YCbCr => write(row, colors.map(|rgb| STUDIO_YCBCR.map(|row| mix(rgb, row)))),
         }
     }
 }
@@ -66,15 +74,7 @@ fn write<const N: usize>(row: &mut [u8], pixels: impl Iterator<Item = [u8; N]>) 
     row.as_chunks_mut().0.iter_mut().zip(pixels).for_each(|(to, pixel)| *to = pixel);
 }
 
-fn studio_ycbcr(rgb: [u8; 3]) -> [u8; 3] {
-    [
-        mix(rgb, [0.256_788, 0.504_129, 0.097_906], 16.0),
-        mix(rgb, [-0.148_223, -0.290_993, 0.439_216], 128.0),
-        mix(rgb, [0.439_216, -0.367_788, -0.071_427], 128.0),
-    ]
-}
-
-fn mix(rgb: [u8; 3], weights: [f32; 3], offset: f32) -> u8 {
+fn mix(rgb: [u8; 3], [weights @ .., offset]: [f32; 4]) -> u8 {
     rgb.into_iter()
         .zip(weights)
         .fold(offset + 0.5, |sum, (value, weight)| sum + f32::from(value) * weight) as u8

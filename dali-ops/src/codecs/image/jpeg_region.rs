@@ -17,9 +17,13 @@ const SMALLEST_BOOKMARKED: usize = 16 << 10;
 
 thread_local!(static DECODER: RefCell<Option<Decoder>> = const { RefCell::new(None) });
 
-/// The scales, each with its divisor, the smallest first.
-pub(super) const REDUCED: [(Scale, usize); 3] =
-    [(Scale::Eighth, 8), (Scale::Quarter, 4), (Scale::Half, 2)];
+/// What an image's size can be divided by, the smallest result first.
+pub(crate) const DIVISORS: [usize; 4] = [8, 4, 2, 1];
+
+pub(super) fn reduced_scale(divisor: usize) -> Option<Scale> {
+    let mut scales = DIVISORS.into_iter().zip([Scale::Eighth, Scale::Quarter, Scale::Half]);
+    scales.find_map(|(known, scale)| (known == divisor).then_some(scale))
+}
 
 /// Whether the file is of a kind that [`decode`] takes, and has this size.
 pub(super) fn takes(bytes: &[u8], size: [usize; 2]) -> bool {
@@ -47,9 +51,13 @@ pub(super) fn decode(
         }
     });
     DECODER.set(Some(decoder).filter(|_| bytes.len() <= LARGEST_KEPT_BYTES));
-    result.map_err(|error| match error {
+    result.map_err(refusal)
+}
+
+pub(super) fn refusal(error: Error) -> dali_core::Error {
+    match error {
         Error::Truncated => Jpeg.truncated(),
         Error::Damaged(cause) => Jpeg.damaged(cause),
         other => Jpeg.damaged(other),
-    })
+    }
 }

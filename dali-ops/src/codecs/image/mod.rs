@@ -6,6 +6,7 @@ mod exif;
 mod format;
 mod gif;
 mod jpeg;
+mod jpeg_on_gpu;
 mod jpeg_region;
 mod orientation;
 mod pixels;
@@ -23,6 +24,7 @@ use orientation::Orientation;
 use pixels::{Model, Pixels};
 
 pub use color::ColorSpace;
+pub(crate) use jpeg_region::DIVISORS;
 
 /// What a file says of its image.
 #[derive(Clone)]
@@ -98,7 +100,7 @@ impl Decoding {
 
     /// All of the image, at 1/`divisor` of its size.
     pub(crate) fn reduced(mut self, divisor: usize) -> Self {
-        if let Some((scale, _)) = jpeg_region::REDUCED.into_iter().find(|it| it.1 == divisor) {
+        if let Some(scale) = jpeg_region::reduced_scale(divisor) {
             (self.region, self.header.size) = (Some(scale), scale.apply(self.header.size));
         }
         Self { window: self.upright_size().map(|extent| 0..extent), ..self }
@@ -114,6 +116,11 @@ impl Decoding {
             self.window[1].len(),
             self.color.channels().unwrap_or(self.header.pixels.channels),
         ]
+    }
+
+    /// What a JPEG file is decoded to, before any conversion.
+    fn own_color(&self) -> Color {
+        if self.header.pixels.channels == 1 { Color::Gray } else { Color::Rgb }
     }
 
     /// A `cache` keeps what makes the next window of the file faster.
@@ -139,7 +146,7 @@ impl Decoding {
             }),
             None => self.format.decode(bytes, &self.header, sample.limits(), target),
         };
-        let own_color = if pixels.channels == 1 { Color::Gray } else { Color::Rgb };
+        let own_color = self.own_color();
         let keeps_values = self.color == ColorSpace::AnyData || pixels.are_plain();
         match self.color {
             ColorSpace::Rgb if is_direct && region.is_some() => return decode(Color::Rgb, output),

@@ -5,9 +5,9 @@ use std::ops::Range;
 /// How the upright image maps to the stored one: first swap the axes, then reverse them.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub(super) struct Orientation {
-    swap: bool,
+    pub swap: bool,
     /// Whether the stored rows, and the stored columns, run backwards.
-    reverse: [bool; 2],
+    pub reverse: [bool; 2],
 }
 
 impl Orientation {

@@ -248,3 +248,18 @@ fn a_comparison_can_fail() {
             .contains("does not run on the GPU")
     );
 }
+
+#[test]
+fn tiles_of_small_windows_have_the_cpu_s_values() {
+    for mut case in cases(12) {
+        let (dtype, channels) =
+            (case.pick(&[DType::U8, DType::I16, DType::F32]), case.pick(&[1, 3, 4]));
+        let shape = [50..=140, 20..=150, channels..=channels];
+        let input = random_batch(case.seed).samples(2).shape(shape).layout("HWC").make_as(dtype);
+        let window = case.pick(&[[3, 3], [5, 5], [1, 7], [7, 7], [9, 3]]);
+        assert_same(MedianBlur::new().window_size(window), &[&input]);
+        assert_same(Sharpness::new().factor(1.7), &[&input]);
+        assert_same(Flip::new().vertical(case.flip()), &[&input]);
+        assert_same(Laplacian::new().window_size(window[0].max(3)).dtype(DType::F32), &[&input]);
+    }
+}

@@ -1,6 +1,7 @@
 //! Tests that need a CUDA driver. They are the same on hardware and on the simulator, apart from
 //! those in `simulator`, which use its two devices and its hooks.
 
+mod jpeg;
 mod kernels;
 mod memory;
 mod own_operators;

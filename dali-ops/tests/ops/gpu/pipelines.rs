@@ -175,3 +175,25 @@ fn batches_beyond_prefetch_take_no_device_memory() {
     assert!(*lender.balance.lock().unwrap() <= 2);
     assert_eq!(pipeline.epoch().take(20).flatten().count(), 20);
 }
+
+#[test]
+fn a_limit_is_a_budget_too() {
+    let mut limits = dali_ops::Limits::default();
+    limits.max_gpu_bytes = Some(1000);
+    let file = training(true).limits(limits).to_file().unwrap().to_json();
+    let builder = PipelineFile::from_json(&file).unwrap().wire(&registry()).unwrap();
+    assert_mentions(builder.build().unwrap().run(), &["has no room", "of its 1000"]);
+}
+
+#[test]
+fn a_fault_in_a_branch_names_its_own_sample() {
+    let graph = Graph::new();
+    let labels =
+        graph.source(ExternalSource::from_samples([0, 0, 1, 9].map(Tensor::scalar).to_vec()));
+    let encode = |classes| labels.gpu().apply(OneHot::new().num_classes(classes)).cpu();
+    let output = labels.if_else(|| encode(3), || encode(2));
+    assert_mentions(
+        graph.pipeline(output).batch_size(4).build().unwrap().run(),
+        &["sample 3", "label 9"],
+    );
+}

@@ -8,16 +8,22 @@ import torch
 from dali_rs import _structure
 from dali_rs._warning import warn
 from dali_rs.pipeline import Pipeline
-from dali_rs.tensors import TensorList
+from dali_rs.tensors import Tensor, TensorList
+
+
+def _tensor(data: Tensor | TensorList) -> torch.Tensor:
+    """On a GPU, a copy on the current stream. `record_stream` protects no memory but PyTorch's own."""
+    shared = torch.from_dlpack(data)
+    return shared.clone() if shared.is_cuda else shared
 
 
 def to_torch(batch: TensorList) -> Any:
     """One tensor if the samples have one shape, and else a list of them. Text is a list of `str`."""
-    return torch.from_dlpack(batch) if batch.is_dense_tensor() and batch[0].text() is None else samples_of(batch)
+    return _tensor(batch) if batch.is_dense_tensor() and batch[0].text() is None else samples_of(batch)
 
 
 def samples_of(batch: TensorList) -> list[Any]:
-    return batch._batch.texts() or [torch.from_dlpack(sample) for sample in batch]
+    return batch._batch.texts() or [_tensor(sample) for sample in batch]
 
 
 def output_paths(pipeline: Pipeline) -> list[tuple[Any, ...]]:
@@ -57,7 +63,7 @@ class Converter:
         if output not in self.ragged and batch[0].text() is None:
             if batch.is_dense_tensor():
                 self._dense.add(output)
-                return torch.from_dlpack(batch)
+                return _tensor(batch)
             self.ragged.add(output)
             if output in self._dense:
                 name = _shown(self._paths[output])

@@ -16,6 +16,7 @@ from dali_rs._warning import warn
 from dali_rs.pipeline import Pipeline
 from dali_rs.plugin._pytorch import lightning, ranks
 from dali_rs.plugin._pytorch.batches import Converter, as_labels, chosen, output_paths, samples_of
+from dali_rs.plugin._pytorch.pinning import pinned
 from dali_rs.tensors import TensorList
 
 
@@ -34,10 +35,13 @@ class DataLoader:
         The outputs to give as lists of tensors, even in a batch whose shapes happen to agree.
     collate_fn
         Makes each batch from the list of its samples, as in PyTorch.
+    pin_memory
+        Puts the tensors that are on the host in pinned memory, as in PyTorch.
     """
 
     #: Lightning reads it from any loader that has a `sampler`.
     batch_sampler = None
+    pin_memory = False
 
     def __init__(
         self,
@@ -47,12 +51,14 @@ class DataLoader:
         labels: Any = None,
         ragged: Any = None,
         collate_fn: Callable[[list[Any]], Any] | None = None,
+        pin_memory: bool = False,
     ) -> None:
         paths = output_paths(pipeline)
         self._labels = set() if labels is None else chosen("labels", labels, paths)
         always = set() if ragged is None else chosen("ragged", ragged, paths)
         self._convert = Converter(pipeline, always, "; name it in `ragged` to have one from the first batch")
         self.batch_size, self.drop_last, self.collate_fn = pipeline.batch_size, drop_last, collate_fn
+        self.pin_memory = bool(pin_memory)
         self.is_padding = torch.zeros(0, dtype=torch.bool)
         self._last_batch = "drop" if drop_last else pipeline._settings["last_batch"]
         # Whoever feeds a pipeline goes on feeding the one that they hold.
@@ -81,13 +87,14 @@ class DataLoader:
         self._forget_the_run()
 
     def _engine(self, follows_rank: bool = False, **changes: Any) -> _native.Pipeline:
-        """The pipeline's engine. Once the loader has run, only a new iteration or state may change its rank."""
+        """The pipeline's engine. Once the loader has run, only a new iteration or state may move it."""
         pipeline = self._pipeline
         pipeline._leave_fork()
         if not pipeline._built:
             self._forget_the_run()
         rank = ranks.current()
-        if changes or (rank != self._rank and (follows_rank or not self._has_run)):
+        may_move = follows_rank or not self._has_run
+        if changes or (may_move and (rank != self._rank or pipeline._is_on_another_device())):
             if self._has_run and not changes and self._wanted_epoch is None:
                 self._wanted_epoch = pipeline._engine().epochs()["epoch"] + self._is_begun
             self._join(rank, changes)
@@ -253,7 +260,7 @@ class _Epoch:
     def __init__(self, loader: DataLoader) -> None:
         self._loader = loader
         self._turn: object | None = None
-        self._has_ended = self._keeps_place = False
+        self._has_ended = self._keeps_place = self._pins = False
 
     def __iter__(self) -> "_Epoch":
         return self
@@ -264,6 +271,9 @@ class _Epoch:
             raise StopIteration
         if is_first:
             self._turn = loader._begin()
+            self._pins = loader.pin_memory and torch.cuda.is_available()
+            if loader.pin_memory and not self._pins:
+                warn("`pin_memory` does nothing, since PyTorch has no GPU")
             uses_lightning = "lightning" in sys.modules or "pytorch_lightning" in sys.modules
             self._keeps_place = uses_lightning and loader._engine().epochs()["batches"] is None
         elif self._turn is not loader._turn:
@@ -272,7 +282,8 @@ class _Epoch:
         self._has_ended = outputs is None
         if outputs is None:
             raise StopIteration
-        return loader._collated(outputs)
+        batch = loader._collated(outputs)
+        return pinned(batch) if self._pins else batch
 
     def close(self) -> None:
         """Ends it, as that of a generator does."""

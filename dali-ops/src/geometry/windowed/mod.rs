@@ -1,5 +1,7 @@
 //! The fusion of crops: an image is left undone, and its reader has only the window that it needs made.
 
+pub(crate) mod gpu;
+
 use std::ops::Range;
 
 use dali_core::__internal::{Deferred, Execution, Facts, Fusion, Work};
@@ -10,7 +12,11 @@ use dali_kernels::{Cpu, ViewMut};
 use crate::decoders::image_file::ImageWindow;
 
 pub(crate) const WINDOW: Fusion =
-    Fusion { remark: "only the window that is read is made", is_on_gpu_too: false };
+    Fusion { remark: "only the window that is read is made", is_on_gpu_too: true };
+
+/// The facts of an operator that makes a window of its output from a window of its input.
+pub(crate) const IN_A_CHAIN: Facts =
+    Facts { offers: Some(WINDOW), accepts: Some(WINDOW), ..Facts::KEEPS_TYPE };
 
 /// Rows and columns.
 pub(crate) type Window = [Range<usize>; 2];
@@ -21,11 +27,29 @@ type Bands<'a> = &'a mut dyn FnMut(Range<usize>, &[u8]) -> Result<()>;
 /// An image of bytes with layout `HWC`, and the input that it is made from.
 enum Pending {
     Decoded(ImageWindow),
+    /// On the GPU, from an image on the host that may be undecoded.
+    Uploaded(Tensor),
     Resized(Resampling, Tensor),
 }
 
 pub(crate) fn defer_decoding(image: ImageWindow) -> Work {
     Box::new(Pending::Decoded(image))
+}
+
+pub(crate) fn defer_upload(image: Tensor) -> Work {
+    Box::new(Pending::Uploaded(image))
+}
+
+/// The decoding that `image` stands for, if that is deferred.
+pub(crate) fn undecoded(image: &Tensor) -> Option<&ImageWindow> {
+    match Deferred::of(image)?.work()? {
+        Pending::Decoded(undecoded) => Some(undecoded),
+        _ => None,
+    }
+}
+
+pub(crate) fn all_of(image: &Tensor) -> Window {
+    [0..image.shape()[0], 0..image.shape()[1]]
 }
 
 /// Resamples an input that may be deferred.
@@ -48,7 +72,7 @@ pub(crate) fn resample(
 /// The data of an input that may be deferred.
 pub(crate) fn whole(input: &Tensor, sample: &Sample<'_>) -> Result<Tensor> {
     match Deferred::of(input) {
-        Some(_) => make(input, [0..input.shape()[0], 0..input.shape()[1]], sample),
+        Some(_) => make(input, all_of(input), sample),
         None => Ok(input.clone()),
     }
 }
@@ -91,7 +115,7 @@ fn make(image: &Tensor, window: Window, sample: &Sample<'_>) -> Result<Tensor> {
             sample.scratch(DType::U8, &[window[0].len(), window[1].len(), image.shape()[2]])?;
         match pending {
             Pending::Decoded(image) => image.write(window, sample, made.bytes_mut())?,
-            Pending::Resized(..) if made.shape().contains(&0) => {}
+            Pending::Uploaded(_) => unreachable!("that is on the GPU"),
             Pending::Resized(resampling, input) => {
                 let (mut part, cpu) =
                     (Part::new(resampling, window, sample.limits())?, Cpu::new(sample.limits())?);
@@ -112,9 +136,7 @@ fn with_window(
     read: impl FnOnce(&[u8], usize) -> Result<()>,
 ) -> Result<()> {
     if Deferred::of(image).is_some() {
-        if let (_, Pending::Decoded(decoded)) = pending(image)
-            && let Some((bytes, width)) = decoded.in_place(&window)
-        {
+        if let Some((bytes, width)) = undecoded(image).and_then(|it| it.in_place(&window)) {
             return read(bytes, width);
         }
         let width = window[1].len();
@@ -130,7 +152,7 @@ pub struct Resizing;
 impl Execution for Resizing {
     type Details = Resampling;
 
-    const FACTS: Facts = Facts { offers: Some(WINDOW), accepts: Some(WINDOW), ..Facts::KEEPS_TYPE };
+    const FACTS: Facts = IN_A_CHAIN;
 
     fn execute(
         resampling: Resampling,
@@ -152,18 +174,14 @@ impl Execution for Resizing {
             let saved = batch.details.iter().enumerate().map(saved).collect::<Result<Vec<_>>>()?;
             dali_kernels::geometry::resample::write_attributes(queue, &saved.concat(), attributes)?;
         }
-        dali_kernels::geometry::resample::launch(
-            queue,
-            &batch.details,
-            &batch.inputs[0],
-            &batch.outputs[0],
-        )
+        gpu::resample(queue, &batch.details, &batch.inputs[0], &batch.outputs[0])
     }
 
     fn defer(resampling: &Resampling, sample: &Sample<'_>, dtype: DType) -> Option<Work> {
         let input = sample.input(0);
         let is_bytes = input.dtype() == DType::U8 && dtype == DType::U8;
-        (is_bytes && input.layout() == "HWC" && !input.is_empty() && !resampling.is_nearest())
+        let has_pixels = !input.is_empty() && !resampling.output().size.contains(&0);
+        (is_bytes && input.layout() == "HWC" && has_pixels && !resampling.is_nearest())
             .then(|| Box::new(Pending::Resized(resampling.clone(), input.clone())) as _)
     }
 }

@@ -2,32 +2,28 @@
 //! version and no path.
 #![allow(unsafe_code)]
 
-use std::env;
+mod search;
+
 use std::ffi::{CStr, CString, c_char, c_int, c_void};
 use std::path::{Path, PathBuf};
 use std::ptr::{null, null_mut};
-use std::sync::LazyLock;
 
 use libloading::Library;
 
-use super::device_error;
-use crate::Result;
+use super::{device_error, driver};
+use crate::{Device, Result, lock};
 
-const NAMES: [&str; 2] = if cfg!(windows) {
-    ["nvrtc64_130_0.dll", "nvrtc64_120_0.dll"]
-} else {
-    ["libnvrtc.so.13", "libnvrtc.so.12"]
-};
+pub use search::set_package_folders;
 
 type Program = *mut c_void;
 
 pub(super) struct Nvrtc {
     library: Library,
     /// The compiler opens this by its bare name, which finds only what is on the path or loaded.
-    _builtins: Vec<Library>,
-    pub version: (c_int, c_int),
+    builtins: Option<Library>,
+    pub version: (u32, u32),
     /// Compute capabilities as `major * 10 + minor`, in rising order.
-    pub architectures: Vec<c_int>,
+    architectures: Vec<u32>,
 }
 
 /// Calls an NVRTC function, giving the type of each argument, and returns its status as a `Result`.
@@ -43,31 +39,19 @@ macro_rules! call {
 }
 
 impl Nvrtc {
-    pub fn get() -> Result<&'static Self> {
-        static FOUND: LazyLock<Result<Nvrtc>> = LazyLock::new(Nvrtc::find);
-        FOUND.as_ref().map_err(Clone::clone)
+    /// The compiler for `device`. A search that fails is made again the next time.
+    pub fn of(device: Device) -> Result<&'static Self> {
+        let mut found = lock(&device.state().compiler);
+        found.map_or_else(|| Ok(*found.insert(search::find(device)?)), Ok)
     }
 
-    fn find() -> Result<Self> {
-        if let Some(setting) =
-            env::var_os("DALI_NVRTC").filter(|setting| !setting.is_empty()).map(PathBuf::from)
-        {
-            let path = NAMES
-                .iter()
-                .map(|name| setting.join(name))
-                .find(|path| path.is_file())
-                .unwrap_or(setting);
-            return Self::open(&path).map_err(|error| {
-                error.prefixed(format!("cannot use NVRTC from DALI_NVRTC, {}", path.display()))
-            });
-        }
-        let folders = [PathBuf::new()].into_iter().chain(toolkit_folders()).chain(wheel_folders());
-        folders.flat_map(|folder| NAMES.map(|name| folder.join(name))).find_map(|path| Self::open(&path).ok()).ok_or_else(|| {
-            device_error(
-                "NVRTC 12 or 13, which compiles the GPU kernels, was not found; install the CUDA toolkit, \
-                 run `pip install nvidia-cuda-nvrtc-cu12`, or set DALI_NVRTC to the library's path",
-            )
-        })
+    /// The architecture to compile for.
+    pub fn target(&self, device: Device) -> Result<u32> {
+        search::target(self.version, &self.architectures, driver::version()?, device.capability())
+    }
+
+    fn has_builtins(&self) -> bool {
+        self.builtins.is_some()
     }
 
     fn open(path: &Path) -> Result<Self> {
@@ -77,7 +61,7 @@ impl Nvrtc {
             device_error(std::error::Error::source(&error).unwrap_or(&error).to_string())
         })?;
         let (mut major, mut minor, mut count) = (0, 0, 0);
-        call!(library, "nvrtcVersion", &mut major => *mut c_int, &mut minor => *mut c_int)?;
+        call!(library, "nvrtcVersion", &mut major => *mut u32, &mut minor => *mut u32)?;
         if major < 12 {
             return Err(device_error(format!(
                 "it is version {major}.{minor}, and 12 or later is needed"
@@ -85,14 +69,17 @@ impl Nvrtc {
         }
         call!(library, "nvrtcGetNumSupportedArchs", &mut count => *mut c_int)?;
         let mut architectures = vec![0; count as usize];
-        call!(library, "nvrtcGetSupportedArchs", architectures.as_mut_ptr() => *mut c_int)?;
-        let builtins = [
-            format!("libnvrtc-builtins.so.{major}.{minor}"),
-            format!("nvrtc-builtins64_{major}{minor}.dll"),
-        ];
-        let _builtins =
-            builtins.iter().filter_map(|name| load(&path.with_file_name(name)).ok()).collect();
-        Ok(Self { library, _builtins, version: (major, minor), architectures })
+        call!(library, "nvrtcGetSupportedArchs", architectures.as_mut_ptr() => *mut u32)?;
+        let name = match cfg!(windows) {
+            true => format!("nvrtc-builtins64_{major}{minor}.dll"),
+            false => format!("libnvrtc-builtins.so.{major}.{minor}"),
+        };
+        // A bare name may have found a library that another package loaded from its own folder.
+        let homes = [path.into()].into_iter().chain(real_path(&library));
+        let mut places =
+            homes.map(|home: PathBuf| home.with_file_name(&name)).chain([name.clone().into()]);
+        let builtins = places.find_map(|place| load(&place).ok());
+        Ok(Self { library, builtins, version: (major, minor), architectures })
     }
 
     /// Returns PTX that ends in a zero byte, or a cubin, and the compiler's log.
@@ -139,45 +126,22 @@ impl Nvrtc {
     }
 }
 
-fn from_environment<const N: usize>(names: [&str; N]) -> impl Iterator<Item = PathBuf> {
-    names.into_iter().filter_map(env::var_os).map(PathBuf::from).filter(|path| path.is_absolute())
+/// The file that `library` was loaded from.
+#[cfg(target_os = "linux")]
+fn real_path(library: &Library) -> Option<PathBuf> {
+    use std::os::unix::ffi::OsStrExt;
+
+    // SAFETY: the symbol is only an address, zeros are a valid `Dl_info`, and the name that `dladdr`
+    // gives lasts as long as the library.
+    let name = unsafe {
+        let (symbol, mut info) = (*library.get("nvrtcVersion").ok()?, std::mem::zeroed());
+        let is_found = libc::dladdr(symbol, &mut info) != 0 && !info.dli_fname.is_null();
+        is_found.then(|| CStr::from_ptr(info.dli_fname))?
+    };
+    std::fs::canonicalize(std::ffi::OsStr::from_bytes(name.to_bytes())).ok()
 }
 
-fn toolkit_folders() -> impl Iterator<Item = PathBuf> {
-    let roots = from_environment(["CUDA_HOME", "CUDA_PATH", "CONDA_PREFIX"])
-        .chain(["/usr/local/cuda", "/opt/cuda"].map(PathBuf::from));
-    roots.flat_map(|root| ["lib64", "lib", "bin", "bin/x64"].map(|folder| root.join(folder)))
-}
-
-/// Where NVIDIA's wheels put the library, in each Python installation that is in sight.
-fn wheel_folders() -> impl Iterator<Item = PathBuf> {
-    let children = |folder: PathBuf| {
-        folder.read_dir().into_iter().flatten().flatten().map(|entry| entry.path())
-    };
-    let list = |name| {
-        env::split_paths(&env::var_os(name).unwrap_or_default())
-            .filter(|path| path.is_absolute())
-            .collect::<Vec<_>>()
-    };
-    let prefixes = from_environment(["VIRTUAL_ENV", "CONDA_PREFIX"])
-        .chain(list("PATH").into_iter().filter_map(|folder| Some(folder.parent()?.to_owned())))
-        .chain(env::home_dir().map(|home| home.join(".local")))
-        .chain(
-            env::home_dir()
-                .into_iter()
-                .flat_map(move |home| children(home.join(".pyenv/versions"))),
-        );
-    let is_python = |path: &PathBuf| {
-        path.file_name().is_some_and(|name| name.as_encoded_bytes().starts_with(b"python3"))
-    };
-    let libraries = prefixes.flat_map(move |prefix| {
-        children(prefix.join("lib")).filter(is_python).chain([prefix.join("Lib")])
-    });
-    let packages = libraries
-        .flat_map(|library| ["site-packages", "dist-packages"].map(|name| library.join(name)));
-    let folders = ["nvidia/cu13/lib", "nvidia/cuda_nvrtc/lib", "nvidia/cuda_nvrtc/bin"];
-    list("PYTHONPATH")
-        .into_iter()
-        .chain(packages)
-        .flat_map(move |packages| folders.map(|folder| packages.join(folder)))
+#[cfg(not(target_os = "linux"))]
+fn real_path(_: &Library) -> Option<PathBuf> {
+    None
 }
