@@ -7,16 +7,18 @@ use std::path::PathBuf;
 use std::sync::mpsc::channel;
 
 use clap::{Args, value_parser};
+use dali_ops::__internal::is_folder;
 use dali_ops::prelude::*;
 
 use crate::progress::Progress;
+use crate::storage::Storage;
 
 /// Longer lists are cut, unless `--all` is given.
 const SHOWN: usize = 20;
 
 #[derive(Args)]
 pub struct Options {
-    /// A folder of images, or a list of them
+    /// A folder of images, or a list of them, here or in a store
     folder_or_list: PathBuf,
     /// The folder that the list's paths are relative to [default: the list's own]
     #[arg(long, value_name = "DIR")]
@@ -30,6 +32,8 @@ pub struct Options {
     /// List every class and ignored file, however many
     #[arg(long)]
     all: bool,
+    #[command(flatten)]
+    storage: Storage,
 }
 
 #[derive(Default)]
@@ -43,12 +47,16 @@ struct Survey {
 }
 
 pub fn main(options: &Options) -> Result<String> {
+    let storage = options.storage.options()?;
     let reader = match (&options.folder_or_list, &options.root) {
-        (folder, None) if folder.is_dir() => FileReader::new().file_root(folder),
+        (folder, None) if is_folder(folder, &storage)? => FileReader::new().file_root(folder),
         (list, None) => FileReader::new().file_list(list),
         (list, Some(root)) => FileReader::new().file_list(list).file_root(root),
     };
-    let reader = reader.label_dtype(options.label_dtype).labels_per_file(options.labels_per_file);
+    let reader = reader
+        .storage_options(storage)
+        .label_dtype(options.label_dtype)
+        .labels_per_file(options.labels_per_file);
     let graph = Graph::new();
     let [file, label] = graph.source(reader.clone());
     let size = file.apply(DecodeImage::new()).apply(map_samples("size", |sample| {

@@ -5,11 +5,13 @@ mod contact_sheet;
 mod demo;
 mod explain;
 mod feeds;
+mod index;
 mod npy;
 mod ops;
 mod preview;
 mod progress;
 mod run;
+mod storage;
 
 use std::io::{self, Write};
 use std::process::ExitCode;
@@ -31,6 +33,8 @@ enum Command {
     Run(run::Options),
     /// Decode every image of a data set, and report its classes, sizes, and ignored and bad files
     Check(check::Options),
+    /// Write the indexes that let WebDataset and TFRecord shards open without being read
+    Index(index::Options),
     /// Print a pipeline file's graph as it will run
     Explain(explain::Options),
     /// Draw the first images that a pipeline file makes
@@ -45,6 +49,7 @@ fn main() -> ExitCode {
     let report = match Cli::parse().command {
         Command::Run(options) => run::main(&options),
         Command::Check(options) => check::main(&options),
+        Command::Index(options) => index::main(&options),
         Command::Explain(options) => explain::main(&options),
         Command::Preview(options) => preview::main(&options),
         Command::Ops(options) => ops::main(&options),

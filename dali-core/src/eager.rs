@@ -3,6 +3,7 @@
 use std::cell::RefCell;
 use std::collections::BTreeMap;
 use std::marker::PhantomData;
+use std::sync::atomic::AtomicBool;
 
 use serde::{Deserialize, Serialize};
 use smallvec::SmallVec;
@@ -11,13 +12,14 @@ use crate::arguments::Binding;
 use crate::cuda::{Queue, Staging};
 use crate::error::Site;
 use crate::executor::{CompiledGraph, check_batch_size};
+use crate::fetch::{Ahead, Coming, Lookahead};
 use crate::graph::Kind;
 use crate::memory::SHARED_POOL;
 use crate::operator::{
     Allocator, BatchCall, Body, ErasedOp, OnGpu, OpenReader, SampleKernel, for_each_sample,
     make_dense,
 };
-use crate::order::Dealing;
+use crate::order::{Dealing, Order};
 use crate::random::{Position, StreamKey, scramble};
 use crate::{
     Batch, Device, Error, IntoOp, IntoOperand, Limits, Node, Op, Operand, Ports, Result, Sample,
@@ -154,8 +156,9 @@ pub trait Eager: IntoOp + Clone {
         };
         let (reader, key) = open().map_err(|error| error.at_site(&site))?;
         let order = reader.sampler.order(0, Dealing::ByEpoch, &[(reader.shard, key)]);
-        let (order, limits) = (order[reader.places()].to_vec(), Limits::for_eager_calls());
+        let limits = Limits::for_eager_calls();
         Ok(ReaderBatches {
+            lookahead: Lookahead::new(&reader.dataset),
             reader,
             site,
             key,
@@ -345,7 +348,8 @@ pub struct ReaderBatches<P> {
     reader: OpenReader,
     site: Site,
     key: StreamKey,
-    order: Vec<usize>,
+    order: Order,
+    lookahead: Option<Lookahead>,
     limits: Limits,
     batch_size: usize,
     next: usize,
@@ -358,7 +362,23 @@ impl<P: Ports> Iterator for ReaderBatches<P> {
 
     fn next(&mut self) -> Option<Self::Item> {
         let first = self.next;
-        let records = self.order[first..].chunks(self.batch_size).next()?;
+        let mut coming = |at: Position| {
+            let (index, reach) = self.order.get(self.reader.places().nth(at.index as usize)?);
+            Some(Coming { at, index, reach })
+        };
+        let take = |offset: usize| {
+            let at = Position { epoch: 0, index: offset as u64 };
+            let Some(lookahead) = &mut self.lookahead else {
+                return Some((coming(at)?.index, None));
+            };
+            let (index, piece) = lookahead.take(at, &mut coming, &AtomicBool::new(false))?;
+            Some((index, Some(piece.map(Ahead::Piece))))
+        };
+        let records: Vec<_> = (first..).take(self.batch_size).map_while(take).collect();
+        if records.is_empty() {
+            return None;
+        }
+        self.lookahead.iter_mut().for_each(Lookahead::end_outage);
         self.next += records.len();
         SHARED_POOL.age();
         let batches = for_each_sample(
@@ -370,7 +390,8 @@ impl<P: Ports> Iterator for ReaderBatches<P> {
                 let index = self.reader.places().start + first + allocator.index;
                 let position = Position { epoch: 0, index: index as u64 };
                 let sample = Sample::new(&[], 0, Some(self.key), position, allocator);
-                self.reader.read(&self.site, (records[allocator.index], false), None, &sample)
+                let (index, fetched) = &records[allocator.index];
+                self.reader.read(&self.site, (*index, false), fetched.as_ref(), &sample)
             },
         );
         Some(
@@ -381,7 +402,7 @@ impl<P: Ports> Iterator for ReaderBatches<P> {
     }
 
     fn size_hint(&self) -> (usize, Option<usize>) {
-        let left = (self.order.len() - self.next).div_ceil(self.batch_size);
+        let left = (self.reader.places().len() - self.next).div_ceil(self.batch_size);
         (left, Some(left))
     }
 }

@@ -4,6 +4,8 @@ use std::fmt;
 use std::path::Path;
 use std::sync::Arc;
 
+use crate::secrets::hide_secrets;
+
 /// A result whose error is an [`Error`].
 pub type Result<T, E = Error> = std::result::Result<T, E>;
 
@@ -37,6 +39,9 @@ pub enum ErrorKind {
     User,
     /// An operator or callback panicked.
     Panic,
+    /// A store is out of reach or refuses, or an object in it has changed. No sample is to blame, so
+    /// none is skipped, and the pipeline tries the same batch when it is run again.
+    Storage,
 }
 
 /// An error, with the operator, batch, sample and file at which it arose.
@@ -66,7 +71,7 @@ pub(crate) struct Site {
 impl Error {
     /// An error of the given kind.
     pub fn new(kind: ErrorKind, message: impl Into<String>) -> Self {
-        let message = message.into();
+        let message = hide_secrets(&message.into()).into_owned();
         Self(Box::new(Details {
             kind,
             message,
@@ -188,7 +193,7 @@ impl Error {
     }
 
     pub(crate) fn prefixed(mut self, prefix: impl fmt::Display) -> Self {
-        self.0.message = format!("{prefix}: {}", self.0.message);
+        self.0.message = format!("{}: {}", hide_secrets(&prefix.to_string()), self.0.message);
         self
     }
 

@@ -13,8 +13,13 @@ use crate::{Error, Result};
 /// Reads UTF-8 or UTF-16, with or without a byte order mark. A line that is neither is read as
 /// Windows-1252, which spreadsheets write.
 pub fn read_text(path: &Path) -> Result<String> {
-    let read = || {
-        let (mut file, mut bytes) = (File::open(path)?, Vec::new());
+    text_of(path, File::open(path).map_err(|error| Error::io("read", path, error))?)
+}
+
+/// As [`read_text`], from the open `file` at `path`.
+pub fn text_of(path: &Path, mut file: impl Read) -> Result<String> {
+    let mut read = || {
+        let mut bytes = Vec::new();
         // A device of zeros would never end, and a large binary file would be read in vain.
         (&mut file).take(1024).read_to_end(&mut bytes)?;
         if bytes.windows(4).any(|bytes| bytes == [0; 4]) || bytes.starts_with(b"PK\x03\x04") {
@@ -51,7 +56,7 @@ fn decode(bytes: Vec<u8>) -> String {
 
 /// Replaces the file at `path`. Whenever the process or the machine stops, it is the old file or
 /// the new one.
-pub(crate) fn write_atomically(path: &Path, bytes: &[u8]) -> Result<()> {
+pub fn write_atomically(path: &Path, bytes: &[u8]) -> Result<()> {
     // A link keeps pointing at the file, and a device such as /dev/stdout is not replaced.
     let target = fs::canonicalize(path).unwrap_or_else(|_| path.into());
     if target.metadata().is_ok_and(|metadata| !metadata.is_file()) {

@@ -15,6 +15,9 @@ pub(crate) fn shortened(value: String) -> String {
 }
 
 pub(crate) fn fingerprint(dataset: &dyn Dataset) -> String {
+    if let Some(summary) = dataset.summary() {
+        return format!("{:016x}", fnv(FNV_START, &summary));
+    }
     let (mut hash, mut bytes) = (FNV_START, Vec::new());
     for index in 0..dataset.sample_count() {
         bytes.clear();

@@ -16,6 +16,7 @@ mod fetch;
 mod files;
 mod fingerprint;
 mod graph;
+mod interrupt;
 mod limits;
 mod memory;
 mod operator;
@@ -24,6 +25,7 @@ mod panics;
 mod pipeline_file;
 mod profile;
 mod random;
+mod secrets;
 mod spelling;
 mod threads;
 mod warning;
@@ -62,14 +64,17 @@ pub mod __internal {
     pub use crate::cuda::{kernels_in_use, set_package_folders, time_copy, time_launches};
     pub use crate::data::{owned, past_half_ties};
     pub use crate::executor::CompiledGraph;
-    pub use crate::fetch::{Fetch, Fetched, Item, Memory, Recall, Request};
-    pub use crate::files::read_text;
+    pub use crate::fetch::{Budget, Fetch, Fetched, Item, Memory, Piece, Recall, Request};
+    pub use crate::files::{read_text, text_of, write_atomically};
     pub use crate::graph::Definition;
+    pub use crate::interrupt::{check_interrupt, with_interrupt};
     pub use crate::operator::{
         Analysis, Builtins, Deferred, Execution, Facts, FrameArguments, Fusion, Merge, OnGpu,
         OutputType, Planner, Select, Viewing, Work, composite, map_batches_to, map_samples_to,
     };
+    pub use crate::order::{Blocks, Extent};
     pub use crate::panics::catch_panic;
+    pub use crate::secrets::{HIDDEN, hide_secrets};
     pub use crate::threads::{in_parallel, with_pool_at_hand};
     pub use crate::warning::{collect_warnings, warn};
 }

@@ -9,6 +9,8 @@ thread_local! {
 
 /// Prints `message` on standard error, unless this thread's warnings are being collected.
 pub fn warn(message: impl std::fmt::Display) {
+    let message = message.to_string();
+    let message = crate::secrets::hide_secrets(&message);
     COLLECTED.with_borrow_mut(|collected| match collected {
         Some(warnings) => warnings.push(message.to_string()),
         None => _ = writeln!(std::io::stderr(), "warning: {message}"),

@@ -48,6 +48,7 @@ mod math;
 mod policies;
 mod random;
 mod readers;
+mod storage;
 mod targets;
 mod tensors;
 
@@ -62,6 +63,15 @@ pub use dali_core::{
     Tensor, TensorMut, WholeBatch, choices, declare, f16, map_samples, ndarray, sampling_arguments,
     with_element,
 };
+
+pub use readers::index_shards;
+pub use storage::StorageOptions;
+
+/// What the `dali` command needs. Not part of the API.
+#[doc(hidden)]
+pub mod __internal {
+    pub use crate::storage::is_folder;
+}
 
 /// Exports each family, and lists its operators in the registry.
 macro_rules! families {

@@ -14,6 +14,7 @@ mod plan;
 #[cfg(unix)]
 mod processes;
 mod sources;
+mod storage;
 
 use std::sync::{Mutex, MutexGuard, PoisonError};
 
@@ -46,6 +47,8 @@ mod _native {
     use crate::processes::{end_with, fetcher_in_processes, serve};
     #[pymodule_export]
     use crate::sources::{Fetcher, source_in_turn};
+    #[pymodule_export]
+    use crate::storage::index_shards;
 
     #[pymodule_export]
     #[allow(non_upper_case_globals)]

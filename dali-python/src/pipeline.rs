@@ -16,9 +16,10 @@ use crate::callbacks::{Held, Keeper};
 use crate::errors::{OrRaise, warn};
 use crate::lock;
 use crate::plan::{Builder, Plan, Settings};
+use crate::storage::interruptible;
 
 /// How long a signal such as Ctrl-C may go unnoticed.
-const POLL: Duration = Duration::from_millis(50);
+pub const POLL: Duration = Duration::from_millis(50);
 
 #[derive(Default)]
 enum State {
@@ -262,7 +263,7 @@ impl Pipeline {
         next: impl FnOnce(&mut State) -> Result<State> + Send,
     ) -> PyResult<()> {
         self.check_process()?;
-        let (result, warnings) = py.detach(|| {
+        let (result, warnings) = interruptible(py, || {
             collect_warnings(|| {
                 let mut state = lock(&self.state);
                 let next = next(&mut state)?;
@@ -271,7 +272,7 @@ impl Pipeline {
                 drop((state, old));
                 Ok(())
             })
-        });
+        })?;
         result.or_raise()?;
         warnings.iter().try_for_each(|message| warn(py, message))
     }

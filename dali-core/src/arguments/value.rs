@@ -140,7 +140,7 @@ textual_values! {
     String, "text", |text: &String| Some(text.clone());
     char, "one character", |name: &char| Some(name.to_string());
     DType, "type", |dtype: &DType| Some(dtype.to_string());
-    PathBuf, "path", |path: &PathBuf| path.to_str().map(String::from);
+    PathBuf, "path", |path: &PathBuf| path.to_str().map(|text| crate::secrets::hide_secrets(text).into());
 }
 
 impl<T: Value> Value for Vec<T> {

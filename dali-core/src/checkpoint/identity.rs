@@ -56,7 +56,9 @@ impl Identity {
             });
             let reader = matches!(node.op.body, Body::Reader(_)).then(|| readers.next()).flatten();
             // A data set may move, so its samples stand for the paths that lead to them.
-            let is_path = |it: &ArgumentSchema| reader.is_some() && it.kind.starts_with("path");
+            let is_path = |it: &ArgumentSchema| {
+                reader.is_some() && (it.kind.starts_with("path") || it.name == "storage_options")
+            };
             // A cache changes no result.
             let is_of_cache = |it: &ArgumentSchema| {
                 node.op.body.facts().has_cache && it.name.starts_with("cache_")
@@ -67,6 +69,9 @@ impl Identity {
                 .iter()
                 .for_each(|(name, value)| add(&format!("`{name}`"), value.to_string()));
             if let Some(reader) = reader {
+                if let Some(bytes) = reader.sampler.window_bytes() {
+                    add("`shuffle_window`", (bytes as f64 / f64::from(1 << 20)).to_string());
+                }
                 add("the number of samples", reader.dataset.sample_count().to_string());
                 add(
                     "the hash of the samples' names and labels",

@@ -159,8 +159,9 @@ impl Driver {
         let (is_open, queued) = match current.drawn_to_end {
             false => (true, current.queue.len()),
             true => {
-                let is_open =
-                    self.crosses_epochs && coming.as_ref().is_none_or(|it| !it.drawn_to_end);
+                let is_open = self.crosses_epochs
+                    && self.sources.may_cross_epochs()
+                    && coming.as_ref().is_none_or(|it| !it.drawn_to_end);
                 (is_open, current.queue.len() + coming.as_ref().map_or(0, |it| it.queue.len()))
             }
         };

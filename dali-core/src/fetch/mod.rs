@@ -1,7 +1,9 @@
-//! Getting items from the user's code, apart from the worker threads.
+//! Getting items from the user's code and bytes from slow storage, apart from the worker threads.
 
 mod ahead;
 mod in_turn;
+mod loaders;
+mod lookahead;
 
 use std::sync::Arc;
 
@@ -13,6 +15,15 @@ use crate::{Batch, DType, Error, Layout, Limits, Result, Tensor, TensorMut};
 pub(crate) use ahead::ReadAhead;
 pub(crate) use in_turn::InTurn;
 pub use in_turn::Recall;
+pub use lookahead::{Budget, Piece};
+pub(crate) use lookahead::{Coming, Lookahead};
+
+/// What was got for a reader's sample before a worker thread takes it up.
+#[derive(Clone)]
+pub(crate) enum Ahead {
+    Outputs(Vec<Tensor>),
+    Piece(Arc<Piece>),
+}
 
 /// What a source gives at one call, with an entry for each output.
 #[derive(Clone)]

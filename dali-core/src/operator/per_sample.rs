@@ -115,6 +115,7 @@ pub struct Sample<'a> {
     pub(crate) cache: Option<&'a Arc<Cache>>,
     /// Given if it may leave work undone, or files unread.
     pub(crate) deferring: Option<&'a Arc<DeferringNode>>,
+    pub(crate) piece: Option<&'a crate::fetch::Piece>,
 }
 
 impl<'a> Sample<'a> {
@@ -137,7 +138,14 @@ impl<'a> Sample<'a> {
             whole_input: None,
             cache: None,
             deferring: None,
+            piece: None,
         }
+    }
+
+    /// What the reader's data set has fetched for it.
+    #[doc(hidden)]
+    pub fn piece<T: 'static>(&self) -> Option<&'a T> {
+        self.piece?.data.downcast_ref()
     }
 
     /// The sample's place in the batch that the operator is given.

@@ -6,8 +6,8 @@ use std::sync::Arc;
 
 use super::Tensors;
 use crate::error::Site;
-use crate::fetch::Fetch;
-use crate::order::{Sampler, Shard};
+use crate::fetch::{Ahead, Budget, Fetch, Piece};
+use crate::order::{Blocks, Sampler, Shard};
 use crate::panics::catch_panic;
 use crate::random::StreamKey;
 use crate::{Declaration, Error, Limits, Origin, Result, Sample, Sampling, Tensor};
@@ -64,6 +64,30 @@ pub trait Dataset: Send + Sync {
     fn fetcher(&self) -> Option<Arc<dyn Fetch>> {
         None
     }
+
+    /// How its samples lie in large files, if they do.
+    #[doc(hidden)]
+    fn blocks(&self) -> Option<Arc<Blocks>> {
+        None
+    }
+
+    /// Given if [`fetch`](Self::fetch) is to run ahead of [`read`](Self::read).
+    #[doc(hidden)]
+    fn budget(&self) -> Option<Budget> {
+        None
+    }
+
+    /// Loads what `read` needs for some samples of one block. Their `indices` rise.
+    #[doc(hidden)]
+    fn fetch(&self, _indices: &[usize]) -> Result<Piece> {
+        Ok(Piece { bytes: 0, data: Box::new(()) })
+    }
+
+    /// What tells it from other data, in place of [`identify`](Self::identify) for each sample.
+    #[doc(hidden)]
+    fn summary(&self) -> Option<Vec<u8>> {
+        None
+    }
 }
 
 /// A reader's data set, and how its epochs are ordered.
@@ -110,12 +134,12 @@ impl OpenReader {
         self.shard.part_of(self.sampler.epoch_len)
     }
 
-    /// Reads the sample at `index`, unless it has been `fetched`.
+    /// Reads the sample at `index`, from what has been `fetched` for it.
     pub fn read(
         &self,
         site: &Site,
         (index, padding): (usize, bool),
-        fetched: Option<&Result<Vec<Tensor>>>,
+        fetched: Option<&Result<Ahead>>,
         sample: &Sample<'_>,
     ) -> Result<Tensors> {
         let path =
@@ -123,7 +147,14 @@ impl OpenReader {
         let origin = Origin { path: path.map(Arc::from), index: index as u64, padding };
         let mut own_paths = Vec::new();
         let mut outputs = sample.supervise(site, self.outputs, &origin, || {
-            let outputs = fetched.cloned().unwrap_or_else(|| self.dataset.read(index, sample))?;
+            let outputs = match fetched {
+                None => self.dataset.read(index, sample)?,
+                Some(Ok(Ahead::Piece(piece))) => {
+                    self.dataset.read(index, &Sample { piece: Some(piece), ..*sample })?
+                }
+                Some(Ok(Ahead::Outputs(outputs))) => outputs.clone(),
+                Some(Err(error)) => return Err(error.clone()),
+            };
             let named =
                 |(place, output): (usize, &Tensor)| Some((place, output.origin.path.clone()?));
             own_paths.extend(outputs.iter().enumerate().filter_map(named));

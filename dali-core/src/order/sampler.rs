@@ -1,10 +1,13 @@
 //! Which sample of a data set stands at each place of an epoch.
 
 use std::collections::HashMap;
+use std::sync::Arc;
 
 use serde::{Deserialize, Serialize};
 
-use super::Shard;
+use super::block_shuffle::BlockShuffle;
+use super::mix::Mix;
+use super::{Blocks, Shard};
 use crate::random::{Position, StreamKey};
 use crate::{DType, Dataset, Error, Limits, Result, Sampling};
 
@@ -23,6 +26,27 @@ pub(crate) struct Sampler {
     /// The samples in an epoch, over all shards.
     pub epoch_len: usize,
     method: Method,
+    blocks: Option<Arc<Blocks>>,
+}
+
+/// The data set's index at each place of an epoch.
+pub(crate) enum Order {
+    Plain(Option<Arc<Blocks>>),
+    Listed(Vec<usize>),
+    InBlocks(Box<BlockShuffle>),
+}
+
+impl Order {
+    /// The index at `place`, and within how many places the samples come that are best read with it.
+    pub fn get(&self, place: usize) -> (usize, usize) {
+        match self {
+            Self::Plain(blocks) => {
+                (place, blocks.as_ref().map_or(1, |it| it.block_of(place).end - place))
+            }
+            Self::Listed(order) => (order[place], 1),
+            Self::InBlocks(shuffle) => shuffle.get(place),
+        }
+    }
 }
 
 enum Method {
@@ -35,54 +59,94 @@ enum Method {
 impl Sampler {
     pub fn new(sampling: &Sampling, dataset: &dyn Dataset, limits: &Limits) -> Result<Self> {
         let epoch_len = sampling.samples_per_epoch.unwrap_or(dataset.sample_count());
-        limits
-            .sample_bytes(DType::U64, &[epoch_len])
-            .map_err(|error| error.prefixed("the epoch is too long"))?;
         let method = match (sampling.shuffle, sampling.stick_to_shard) {
             _ if sampling.weights.is_some() || sampling.balance_classes => {
                 Method::Weighted(weights(sampling, dataset)?)
             }
+            _ if sampling.is_mixed => Method::Shuffled,
             (false, _) => Method::InOrder,
             (true, false) => Method::Shuffled,
             (true, true) => Method::ShuffledInShards,
         };
-        Ok(Self { epoch_len, method })
+        let sampler = Self { epoch_len, method, blocks: dataset.blocks() };
+        // The entries in the longest list that an order holds.
+        let listed = match (&sampler.method, sampler.shuffled_blocks()) {
+            (Method::InOrder, _) => 0,
+            (Method::Weighted(_), _) | (_, None) => epoch_len,
+            (_, Some(blocks)) => {
+                let mix = sampler.mix(blocks);
+                let runs = blocks.mix.iter().enumerate().map(|(set, (extents, _))| {
+                    let len = blocks.starts[extents.end] - blocks.starts[extents.start];
+                    mix.quota(set).div_ceil(len.max(1)).saturating_mul(2 * extents.len())
+                });
+                runs.max().unwrap_or(0)
+            }
+        };
+        limits
+            .sample_bytes(DType::U64, &[listed])
+            .map_err(|error| error.prefixed("the epoch is too long"))?;
+        Ok(sampler)
+    }
+
+    fn shuffled_blocks(&self) -> Option<&Arc<Blocks>> {
+        self.blocks.as_ref().filter(|blocks| self.is_random() && blocks.window_bytes > 0)
+    }
+
+    /// The size of a window, if the order is a block shuffle.
+    pub fn window_bytes(&self) -> Option<u64> {
+        self.shuffled_blocks().map(|blocks| blocks.window_bytes)
+    }
+
+    fn mix(&self, blocks: &Blocks) -> Mix {
+        Mix::new(&Vec::from_iter(blocks.mix.iter().map(|(_, weight)| *weight)), self.epoch_len)
     }
 
     pub fn is_random(&self) -> bool {
         !matches!(self.method, Method::InOrder)
     }
 
-    /// The data set's index at each place of `epoch`. The places of a shard that is not among
+    /// The order of `epoch`. The places of a shard that is not among
     /// `shards` hold its samples, but in another order than its own.
-    pub fn order(&self, epoch: u64, dealing: Dealing, shards: &[(Shard, StreamKey)]) -> Vec<usize> {
+    pub fn order(&self, epoch: u64, dealing: Dealing, shards: &[(Shard, StreamKey)]) -> Order {
         // No sample stands at these positions, so the streams are the shuffles' alone.
         let stream =
             |key: StreamKey, id: usize| key.stream(Position { epoch, index: u64::MAX - id as u64 });
         let (first, key) = shards[0];
         let is_dealt = first.count > 1 && dealing == Dealing::ByEpoch;
-        let mut random = stream(if is_dealt { StreamKey::OF_DEALING } else { key }, 0);
-        let mut order: Vec<usize> = match &self.method {
+        let dealing = if is_dealt { StreamKey::OF_DEALING } else { key };
+        let mut random = stream(dealing, 0);
+        let mut drawn = match &self.method {
+            Method::InOrder => return Order::Plain(self.blocks.clone()),
             Method::Weighted(weights) => {
                 let mut weighty: Vec<_> =
                     (0..weights.len()).filter(|&index| weights[index] > 0.0).collect();
                 random.shuffle(&mut weighty);
-                draw_evenly(&weighty, weights, self.epoch_len, random.unit())
+                Some(draw_evenly(&weighty, weights, self.epoch_len, random.unit()))
             }
-            _ => (0..self.epoch_len).collect(),
+            _ => None,
         };
-        let shuffles_each_shard = match self.method {
-            Method::InOrder => false,
-            Method::ShuffledInShards => true,
-            Method::Shuffled | Method::Weighted(_) => {
-                random.shuffle(&mut order);
-                is_dealt
-            }
-        };
+        let stays_in_shard = matches!(self.method, Method::ShuffledInShards);
+        if let Some(blocks) = self.shuffled_blocks() {
+            drawn.iter_mut().for_each(|drawn| drawn.sort_unstable());
+            return Order::InBlocks(Box::new(BlockShuffle {
+                blocks: blocks.clone(),
+                mix: self.mix(blocks),
+                epoch,
+                dealing: (!stays_in_shard).then_some(dealing),
+                ranks: shards.into(),
+                drawn,
+                shares: Default::default(),
+            }));
+        }
+        let mut order = drawn.unwrap_or_else(|| (0..self.epoch_len).collect());
+        if !stays_in_shard {
+            random.shuffle(&mut order);
+        }
+        let shuffles_each_shard = stays_in_shard || is_dealt;
         for &(shard, key) in shards.iter().filter(|_| shuffles_each_shard) {
             stream(key, shard.id).shuffle(&mut order[shard.part_of(self.epoch_len)]);
         }
-        order
+        Order::Listed(order)
     }
 }
 

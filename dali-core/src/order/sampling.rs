@@ -25,6 +25,9 @@ pub struct Sampling {
     pub balance_classes: bool,
     /// The length of a weighted epoch over all shards, if not that of the data set.
     pub samples_per_epoch: Option<usize>,
+    /// Whether the data set is several, which are mixed by weight.
+    #[doc(hidden)]
+    pub is_mixed: bool,
 }
 
 /// Adds the arguments of every reader to a declaration that ends in `with sampling_arguments`, and
@@ -80,10 +83,13 @@ impl Sampling {
             () if id >= shards => {
                 format!("`shard_id` is {id}, but must be below `num_shards`, {shards}")
             }
-            () if is_weighted && self.stick_to_shard => {
+            () if is_weighted && self.is_mixed => {
+                "`mix` cannot be used with `weights` or `balance_classes`".into()
+            }
+            () if (is_weighted || self.is_mixed) && self.stick_to_shard => {
                 "`stick_to_shard` cannot be used with weighted sampling".into()
             }
-            () if !is_weighted && self.samples_per_epoch.is_some() => {
+            () if !is_weighted && !self.is_mixed && self.samples_per_epoch.is_some() => {
                 "`samples_per_epoch` needs `weights` or `balance_classes`".into()
             }
             () => return Ok(()),

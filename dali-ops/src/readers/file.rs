@@ -8,6 +8,8 @@ use dali_core::{
 use super::files::Files;
 use super::folders::{Filters, Found, find_files, glob_set};
 use super::list::read_list;
+use crate::readers::arguments::storage_arguments;
+use crate::storage::{Storage, address};
 
 pub(super) const MEDIA_FILES: [&str; 18] = [
     "*.jpg", "*.jpeg", "*.jfif", "*.png", "*.bmp", "*.gif", "*.tif", "*.tiff", "*.pnm", "*.ppm",
@@ -52,7 +54,7 @@ declare! {
         dir_filters: Option<Vec<String>>,
         /// Makes the patterns tell upper case from lower.
         case_sensitive_filter: bool = false,
-    } with sampling_arguments
+    } with sampling_arguments, storage_arguments
 }
 
 impl FileReader {
@@ -61,11 +63,32 @@ impl FileReader {
     pub fn ignored_files(&self) -> Result<Vec<PathBuf>> {
         let mut ignored = Vec::new();
         if let (Some(root), None, None) = (&self.file_root, &self.files, &self.file_list) {
-            find_files(root, &self.filters()?, &mut |path, found| {
-                ignored.extend((!matches!(found, Found::InClass(_))).then(|| root.join(path)))
-            })?;
+            find_files(
+                &Storage::new(&self.storage_options)?,
+                root,
+                &self.filters()?,
+                &mut |path, found| {
+                    ignored.extend(
+                        (!matches!(found, Found::InClass(_))).then(|| address::join(root, path)),
+                    )
+                },
+            )?;
         }
         Ok(ignored)
+    }
+
+    pub(super) fn find(&self) -> Result<Files> {
+        let beside_list = self.file_list.as_deref().map(address::parent);
+        let root = self.file_root.clone().or(beside_list).unwrap_or_default();
+        let storage = Storage::new(&self.storage_options)?;
+        let mut files =
+            Files::new(&storage, root.clone(), self.label_dtype, self.labels_per_file as usize);
+        match (&self.files, &self.file_list) {
+            (Some(paths), _) => self.take(paths, &mut files)?,
+            (_, Some(list)) => read_list(list, &mut files)?,
+            _ => self.search(&root, &mut files)?,
+        }
+        Ok(files)
     }
 
     fn filters(&self) -> Result<Filters> {
@@ -89,14 +112,17 @@ impl FileReader {
 
     fn search(&self, root: &Path, files: &mut Files) -> Result<()> {
         let mut strays = 0;
-        let classes = find_files(root, &self.filters()?, &mut |path, found| match found {
-            Found::InClass(label) => {
-                files.push(path);
-                files.labels.push_integer(label.into());
-            }
-            Found::BesideClasses => strays += 1,
-            Found::Filtered => {}
-        })?;
+        let classes =
+            find_files(&files.storage.clone(), root, &self.filters()?, &mut |path, found| {
+                match found {
+                    Found::InClass(label) => {
+                        files.push(path);
+                        files.labels.push_integer(label.into());
+                    }
+                    Found::BesideClasses => strays += 1,
+                    Found::Filtered => {}
+                }
+            })?;
         files.class_names = classes;
         let root = root.display();
         if files.sample_count() == 0 {
@@ -153,14 +179,6 @@ impl Reader for FileReader {
     }
 
     fn open(&self) -> Result<Box<dyn Dataset>> {
-        let beside_list = self.file_list.as_deref().and_then(Path::parent);
-        let root = self.file_root.as_deref().or(beside_list).unwrap_or(Path::new(""));
-        let mut files = Files::new(root.into(), self.label_dtype, self.labels_per_file as usize);
-        match (&self.files, &self.file_list) {
-            (Some(paths), _) => self.take(paths, &mut files)?,
-            (_, Some(list)) => read_list(list, &mut files)?,
-            _ => self.search(root, &mut files)?,
-        }
-        Ok(Box::new(files))
+        Ok(Box::new(self.find()?))
     }
 }

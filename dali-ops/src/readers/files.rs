@@ -4,11 +4,11 @@ use std::fs::File;
 use std::io::{self, Read};
 use std::path::{Path, PathBuf};
 
-use dali_core::__internal::{Key, Unread};
-use dali_core::{DType, Dataset, Error, ErrorKind, Result, Sample, Tensor};
+use dali_core::__internal::{Budget, Key, Piece, Unread};
+use dali_core::{DType, Dataset, Error, Result, Sample, Tensor};
 use unicode_normalization::UnicodeNormalization;
 
-use super::anchor::Anchor;
+use crate::storage::{Source, Span, Storage, address, missing};
 
 /// Each file's labels, as the elements of its tensor.
 pub(crate) struct Labels {
@@ -18,7 +18,8 @@ pub(crate) struct Labels {
 }
 
 pub(crate) struct Files {
-    pub anchor: Anchor,
+    pub storage: Storage,
+    is_remote: bool,
     root: PathBuf,
     /// The paths from `root`, end to end.
     paths: String,
@@ -61,10 +62,11 @@ impl Labels {
 }
 
 impl Files {
-    pub fn new(root: PathBuf, dtype: DType, per_file: usize) -> Self {
+    pub fn new(storage: &Storage, root: PathBuf, dtype: DType, per_file: usize) -> Self {
         let (paths, ends, odd_paths, class_names, bytes) = Default::default();
         Self {
-            anchor: Anchor::here(),
+            storage: storage.clone(),
+            is_remote: address::is_remote(&root),
             root,
             paths,
             ends,
@@ -80,6 +82,7 @@ impl Files {
 
     /// Adds a file, whose labels the caller adds.
     pub fn push(&mut self, path: &Path) {
+        self.is_remote |= address::is_remote(path);
         match path.to_str() {
             Some(text) => self.paths += text,
             None => self.odd_paths.push((self.ends.len(), path.into())),
@@ -87,17 +90,52 @@ impl Files {
         self.ends.push(self.paths.len());
     }
 
-    pub fn read_file(&self, index: usize, sample: &Sample<'_>) -> Result<Tensor> {
-        let (relative, shown) =
-            (self.relative_path(index), self.root.join(self.relative_path(index)));
+    /// The file's path, with any secrets.
+    pub fn address(&self, index: usize) -> PathBuf {
+        address::join(&self.root, self.relative_path(index))
+    }
+
+    /// Fetches the remote ones among each of the `sides`' files at `index`.
+    pub fn fetch_all(sides: &[Self], index: usize) -> Result<Piece> {
+        let fetch = |files: &Self| {
+            let path = Some(files.address(index)).filter(|path| address::is_remote(path));
+            path.map(|path| files.storage.open_whole(&path)).transpose()
+        };
+        let sources: Vec<Option<Source>> = sides.iter().map(fetch).collect::<Result<_>>()?;
+        Ok(Piece {
+            bytes: sources.iter().flatten().map(|it| it.len).sum(),
+            data: Box::new(sources),
+        })
+    }
+
+    /// `side` is the place of these files among those that were fetched together.
+    pub fn with_open<T>(
+        &self,
+        index: usize,
+        side: usize,
+        sample: &Sample<'_>,
+        work: impl FnOnce(&Source) -> Result<T>,
+    ) -> Result<T> {
+        match sample.piece::<Vec<Option<Source>>>().and_then(|sources| sources[side].as_ref()) {
+            Some(source) => work(source),
+            None => work(&self.storage.open_whole(&self.address(index))?),
+        }
+    }
+
+    pub fn read_file(&self, index: usize, side: usize, sample: &Sample<'_>) -> Result<Tensor> {
+        let (relative, shown) = (self.relative_path(index), self.address(index));
+        if address::is_remote(&shown) {
+            return self.with_open(index, side, sample, |it| {
+                it.output(Span { start: 0, len: it.len }, sample)
+            });
+        }
         let fail = move |error: io::Error| match error.kind() {
-            io::ErrorKind::NotFound => {
-                Error::new(ErrorKind::Io, format!("the file {} is missing", shown.display()))
-            }
+            io::ErrorKind::NotFound => missing(&shown),
             _ => Error::io("read", &shown, error),
         };
         // Opening a named pipe would wait for a writer, so look first.
-        let (path, metadata) = locate(&self.anchor.resolve(&self.root), relative).map_err(&fail)?;
+        let (path, metadata) =
+            locate(&self.storage.resolve(&self.root), relative).map_err(&fail)?;
         if !metadata.is_file() {
             return Err(fail(io::Error::other("it is not a regular file")));
         }
@@ -124,13 +162,13 @@ impl Dataset for Files {
     }
 
     fn path(&self, index: usize) -> Option<PathBuf> {
-        Some(self.root.join(self.relative_path(index)))
+        Some(address::shown(self.address(index)))
     }
 
     fn read(&self, index: usize, sample: &Sample<'_>) -> Result<Vec<Tensor>> {
         let labels =
             Tensor::from_bytes(self.labels.dtype, &[self.labels.per_file], self.labels.of(index))?;
-        Ok(vec![self.read_file(index, sample)?, labels])
+        Ok(vec![self.read_file(index, 0, sample)?, labels])
     }
 
     fn class(&self, index: usize) -> Option<i64> {
@@ -148,11 +186,23 @@ impl Dataset for Files {
 
     fn identify(&self, index: usize, bytes: &mut Vec<u8>) {
         // An absolute path changes when the data moves, so only its end counts.
-        let path = self.relative_path(index);
-        for part in path.iter().rev().take(if path.is_absolute() { 2 } else { usize::MAX }) {
+        let path = address::unsigned(self.relative_path(index));
+        for part in path.iter().rev().take(if path.is_absolute() || address::is_remote(path) {
+            2
+        } else {
+            usize::MAX
+        }) {
             bytes.extend(part.as_encoded_bytes().iter().chain(b"/"));
         }
         bytes.extend(self.labels.of(index));
+    }
+
+    fn budget(&self) -> Option<Budget> {
+        self.is_remote.then(|| self.storage.budget(true))
+    }
+
+    fn fetch(&self, indices: &[usize]) -> Result<Piece> {
+        Self::fetch_all(std::slice::from_ref(self), indices[0])
     }
 }
 

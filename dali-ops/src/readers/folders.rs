@@ -1,10 +1,13 @@
 //! Finding the files of a data set whose classes are folders.
 
+use std::collections::{BTreeMap, BTreeSet};
 use std::ffi::{OsStr, OsString};
 use std::path::{Path, PathBuf};
 
 use dali_core::{Error, Result};
 use globset::{GlobBuilder, GlobSet, GlobSetBuilder};
+
+use crate::storage::{Storage, address};
 
 /// What operating systems and file servers leave in other people's data.
 const CLUTTER: [&str; 8] = [
@@ -52,26 +55,33 @@ pub(crate) enum Found {
 /// Reports each file under `root`, relative to it, and returns the names of the classes. If the
 /// folders in `root` hold no files, the files in `root` are one class.
 pub(crate) fn find_files(
+    storage: &Storage,
     root: &Path,
     filters: &Filters,
     report: &mut dyn FnMut(&Path, Found),
 ) -> Result<Vec<String>> {
-    let Listing { files, folders: mut classes } = list(root)?;
+    let mut tree = address::url(root).map(|url| storage.list(url).map(Tree::of)).transpose()?;
+    let Listing { files, folders: mut classes } =
+        tree.as_mut().map_or_else(|| list(root), |tree| Ok(tree.take("".as_ref())))?;
     classes.retain(|name| filters.classes.as_ref().is_none_or(|classes| classes.is_match(name)));
     let mut is_flat = filters.classes.is_none();
     for (label, class) in (0..).zip(&classes) {
-        walk(root, class.into(), &mut |path| {
+        let mut found = |path: PathBuf| {
             let is_taken = path.file_name().is_some_and(|name| filters.files.is_match(name));
             is_flat &= !is_taken;
             report(&path, if is_taken { Found::InClass(label) } else { Found::Filtered });
-        })?;
+        };
+        match &mut tree {
+            Some(tree) => tree.walk(class.into(), &mut found),
+            None => walk(root, class.into(), &mut found)?,
+        }
     }
     let loose = if is_flat { Found::InClass(0) } else { Found::BesideClasses };
     files.iter().for_each(|name| {
         report(name.as_ref(), if filters.files.is_match(name) { loose } else { Found::Filtered })
     });
     if is_flat {
-        let whole = root.canonicalize().unwrap_or_default();
+        let whole = root.canonicalize().unwrap_or_else(|_| root.into());
         classes = whole.file_name().map(OsStr::to_owned).into_iter().collect();
     }
     Ok(classes.iter().map(|name| name.to_string_lossy().into_owned()).collect())
@@ -95,6 +105,40 @@ fn walk(root: &Path, class: PathBuf, found: &mut dyn FnMut(PathBuf)) -> Result<(
         pending.extend(folders.into_iter().rev().map(|name| (folder.join(name), depth + 1)));
     }
     Ok(())
+}
+
+/// The folders that the names of remote objects imply, each with its files and its folders.
+struct Tree(BTreeMap<PathBuf, (Vec<OsString>, BTreeSet<OsString>)>);
+
+impl Tree {
+    /// `names` are sorted.
+    fn of(names: Vec<String>) -> Self {
+        let mut tree = Self(BTreeMap::new());
+        for path in names.iter().map(Path::new).filter(|path| !path.iter().any(is_clutter)) {
+            for (depth, inner) in path.ancestors().enumerate() {
+                let Some((folder, name)) = inner.parent().zip(inner.file_name()) else { break };
+                let (files, folders) = tree.0.entry(folder.into()).or_default();
+                if depth == 0 {
+                    files.push(name.into());
+                } else if !folders.insert(name.into()) {
+                    break;
+                }
+            }
+        }
+        tree
+    }
+
+    fn take(&mut self, folder: &Path) -> Listing {
+        let (files, folders) = self.0.remove(folder).unwrap_or_default();
+        Listing { files, folders: folders.into_iter().collect() }
+    }
+
+    /// In the order of [`walk`].
+    fn walk(&mut self, folder: PathBuf, found: &mut dyn FnMut(PathBuf)) {
+        let Listing { files, folders } = self.take(&folder);
+        files.into_iter().for_each(|name| found(folder.join(name)));
+        folders.into_iter().for_each(|name| self.walk(folder.join(name), found));
+    }
 }
 
 /// The names in one folder, sorted.

@@ -1,6 +1,6 @@
 //! Operators that read data sets.
 
-mod anchor;
+mod arguments;
 mod coco;
 mod file;
 mod files;
@@ -11,10 +11,13 @@ mod records;
 #[cfg(feature = "video")]
 mod video;
 
+pub use records::indexing::index_shards;
+
 operators! {
     coco::{CocoReader}, file::{FileReader}, paired::{PairedFilesReader},
     records::caffe::{CaffeReader}, records::numpy::{NumpyReader},
     records::tfrecord::{TfRecordReader}, records::webdataset::{WebDatasetReader},
+    #[cfg(feature = "parquet")] records::parquet::{ParquetReader},
     #[cfg(feature = "video")] video::{VideoReader};
     records::webdataset::{MissingComponent}
 }

@@ -1,6 +1,7 @@
 use std::collections::BTreeMap;
 use std::path::{Path, PathBuf};
 
+use dali_core::__internal::{Budget, Piece};
 use dali_core::{
     DType, Dataset, Error, Node, Reader, Result, Sample, Sampling, Tensor, declare,
     sampling_arguments,
@@ -10,6 +11,8 @@ use unicode_normalization::UnicodeNormalization;
 use super::file::MEDIA_FILES;
 use super::files::Files;
 use super::folders::{Filters, Found, find_files, glob_set};
+use crate::readers::arguments::storage_arguments;
+use crate::storage::Storage;
 
 declare! {
     /// Reads files that belong together, such as an image and its mask. There is one output of bytes
@@ -39,7 +42,7 @@ declare! {
         suffixes: Option<Vec<String>>,
         /// Glob patterns for the names of the files to take, in any letter case.
         file_filters: Vec<String> = MEDIA_FILES,
-    } with sampling_arguments
+    } with sampling_arguments, storage_arguments
 }
 
 impl PairedFilesReader {
@@ -70,11 +73,11 @@ impl PairedFilesReader {
     }
 
     /// One side's files by their shared names.
-    fn search(&self, side: usize) -> Result<BTreeMap<String, PathBuf>> {
+    fn search(&self, storage: &Storage, side: usize) -> Result<BTreeMap<String, PathBuf>> {
         let filters =
             Filters { files: glob_set("file_filters", &self.file_filters, false)?, classes: None };
         let (root, mut named, mut twins) = (&self.roots()[side], BTreeMap::new(), None);
-        find_files(root, &filters, &mut |path, found| {
+        find_files(storage, root, &filters, &mut |path, found| {
             if !matches!(found, Found::Filtered)
                 && let Some(name) = self.shared_name(side, path)
                 && let Some(twin) = named.insert(name, path.to_owned())
@@ -133,11 +136,12 @@ impl Reader for PairedFilesReader {
     }
 
     fn open(&self) -> Result<Box<dyn Dataset>> {
-        let sides = (0..self.roots().len()).map(|side| self.search(side));
+        let storage = Storage::new(&self.storage_options)?;
+        let sides = (0..self.roots().len()).map(|side| self.search(&storage, side));
         let sides = sides.collect::<Result<Vec<_>>>()?;
         self.check_partners(&sides)?;
         let files = |(root, named): (&PathBuf, &BTreeMap<String, PathBuf>)| {
-            let mut files = Files::new(root.clone(), DType::I32, 0);
+            let mut files = Files::new(&storage, root.clone(), DType::I32, 0);
             named.values().for_each(|path| files.push(path));
             files
         };
@@ -157,10 +161,20 @@ impl Dataset for Partners {
     }
 
     fn read(&self, index: usize, sample: &Sample<'_>) -> Result<Vec<Tensor>> {
-        let read = |files: &Files| {
-            Ok(files.read_file(index, sample)?.with_path(files.path(index).unwrap_or_default()))
+        let read = |(side, files): (usize, &Files)| {
+            Ok(files
+                .read_file(index, side, sample)?
+                .with_path(files.path(index).unwrap_or_default()))
         };
-        self.0.iter().map(read).collect()
+        self.0.iter().enumerate().map(read).collect()
+    }
+
+    fn budget(&self) -> Option<Budget> {
+        self.0.iter().find_map(Files::budget)
+    }
+
+    fn fetch(&self, indices: &[usize]) -> Result<Piece> {
+        Files::fetch_all(&self.0, indices[0])
     }
 
     fn identify(&self, index: usize, bytes: &mut Vec<u8>) {

@@ -5,6 +5,7 @@ from dali_rs._graph import DataNode, if_else
 from dali_rs._indexing import newaxis
 from dali_rs._jit import jit
 from dali_rs._native import DaliError, __version__
+from dali_rs._shards import index_shards
 from dali_rs._testing import check_batch
 from dali_rs.pipeline import Pipeline, pipeline_def
 
@@ -18,6 +19,7 @@ __all__ = [
     "eager",
     "fn",
     "if_else",
+    "index_shards",
     "jit",
     "math",
     "newaxis",

@@ -1,6 +1,8 @@
 """Keeping a reader's relative paths pointed where they were when it was defined."""
 
+import glob
 import os
+import re
 from typing import Any
 
 #: These are relative to `file_root`, in the readers that have one.
@@ -25,11 +27,23 @@ def rebased(schema: Any, constants: dict[str, Any], directory: str | None) -> di
         paths.setdefault("file_root", "")
 
     def joined(value: Any) -> Any:
-        return [joined(path) for path in value] if isinstance(value, list) else os.path.join(directory, value)
+        if isinstance(value, list):
+            return [joined(path) for path in value]
+        return value if _is_remote(value) else os.path.join(directory, value)
 
     moved = {name: joined(value) for name, value in paths.items()}
     firsts = [value[0] if isinstance(value, list) else value for value in moved.values()]
     if listed:
         firsts.append(os.path.join(moved["file_root"], listed[0] if isinstance(listed, list) else listed))
     # A pipeline that was pickled for another machine finds its data from the working directory there.
-    return constants | moved if all(map(os.path.exists, firsts)) else constants
+    return constants | moved if all(map(_may_exist, firsts)) else constants
+
+
+def _is_remote(path: str) -> bool:
+    return re.match(r"[A-Za-z0-9]{2,}://", path) is not None
+
+
+def _may_exist(path: str) -> bool:
+    """A pattern does if some name starts as it does."""
+    start = re.split(r"[{*?\[]", path)[0]
+    return _is_remote(path) or os.path.exists(path) or (start != path and any(glob.iglob(start + "*")))

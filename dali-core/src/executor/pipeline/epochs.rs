@@ -9,7 +9,7 @@ use crate::executor::settings::check_epoch;
 use crate::executor::sources::End;
 use crate::order::Cursor;
 use crate::random::Position;
-use crate::{Checkpoint, Ports, Result, lock};
+use crate::{Checkpoint, Error, ErrorKind, Ports, Result, lock};
 
 impl<P: Ports> Pipeline<P> {
     /// Iterates over the rest of the current epoch or, if that has ended, over the next one.
@@ -19,7 +19,7 @@ impl<P: Ports> Pipeline<P> {
         if self.ended {
             self.reset();
         }
-        Epoch { pipeline: self, started: false }
+        Epoch { pipeline: self, started: false, has_lost_storage: false }
     }
 
     /// Starts the next epoch, even in the middle of one. If nothing of the current epoch has been
@@ -146,17 +146,24 @@ impl<P: Ports> Pipeline<P> {
 pub struct Epoch<'a, P> {
     pipeline: &'a mut Pipeline<P>,
     started: bool,
+    has_lost_storage: bool,
 }
 
 impl<P: Ports> Iterator for Epoch<'_, P> {
     type Item = Result<P::Batches>;
 
     fn next(&mut self) -> Option<Self::Item> {
+        if self.has_lost_storage {
+            return None;
+        }
         let started = std::mem::replace(&mut self.started, true);
         let before = self.pipeline.progress.batch;
         let step = self.pipeline.run();
-        // An error that took up no batch is a source that is not fed: news only the first time.
-        let ran_dry = step.is_err() && self.pipeline.progress.batch == before;
+        let kind = step.as_ref().err().map(Error::kind);
+        // The same batch would be tried without end by a loop that goes on after errors.
+        self.has_lost_storage = kind == Some(ErrorKind::Storage);
+        // A source that is not fed is news only the first time.
+        let ran_dry = kind == Some(ErrorKind::NotFed) && self.pipeline.progress.batch == before;
         if ran_dry && started { None } else { step.transpose() }
     }
 }

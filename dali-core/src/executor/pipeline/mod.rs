@@ -14,14 +14,16 @@ use std::time::{Duration, Instant};
 use lifetime::Threads;
 use skipping::Skips;
 
-use super::batcher::Rules;
-use super::driver::{Shared, State};
+use super::batcher::{Batcher, Rules};
+use super::driver::{EpochBatches, Shared, State};
 use super::job::Finished;
 use super::runtime::Runtime;
 use super::sources::{ExternalSlot, Readers};
 use crate::checkpoint::{Identity, Progress};
 use crate::files::write_atomically;
 use crate::graph::{Callback, Supply, Wiring};
+use crate::order::Cursor;
+use crate::random::Position;
 use crate::spelling::unknown_name;
 use crate::{Batch, Error, ErrorKind, Node, Ports, Result, SourceBatch, Statistics, lock};
 
@@ -68,6 +70,10 @@ impl<P: Ports> Pipeline<P> {
             };
             match arrived.map(|finished| finished.deliver(&self.runtime.program.profiler)) {
                 Ok(Ok(batches)) => break Ok(batches),
+                Err(error) if error.kind() == ErrorKind::Storage => {
+                    self.draw_again();
+                    return Err(error.at_batch(self.progress.epoch, self.progress.batch));
+                }
                 Ok(Err(error)) if self.skip(std::slice::from_ref(&error)) => {}
                 Ok(Err(error)) | Err(error) => break Err(self.explain_unskipped(error)),
             }
@@ -140,6 +146,20 @@ impl<P: Ports> Pipeline<P> {
             }
         }
         true
+    }
+
+    /// Drops all that follows the last delivered batch, and waits to be asked for it again.
+    fn draw_again(&mut self) {
+        let (epoch, steps) = (self.progress.epoch, self.progress.batch as usize);
+        let cursor = Some(self.progress.cursor()).filter(|cursor| !cursor.is_empty());
+        let sources = 1 + self.readers.open.len() + self.callbacks.len();
+        let cursor =
+            cursor.unwrap_or_else(|| Cursor::from_elem(Position { epoch, index: 0 }, sources));
+        let batcher = Batcher::new(self.rules, &self.readers, epoch, steps, cursor);
+        self.skips = Default::default();
+        let mut state = lock(&self.shared.state);
+        (state.current, state.coming, state.is_paused) =
+            (EpochBatches::new(epoch, batcher), None, true);
     }
 
     fn check_fed(&self, state: &State) -> Result<()> {

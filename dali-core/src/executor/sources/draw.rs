@@ -5,8 +5,9 @@ use std::sync::{Arc, OnceLock};
 use smallvec::SmallVec;
 
 use super::ExternalSlot;
-use super::readers::Record;
+use super::walk::Record;
 use crate::compiler::ValueId;
+use crate::fetch::Ahead;
 use crate::order::Cursor;
 use crate::random::Position;
 use crate::{Batch, Error, Result, Tensor};
@@ -21,7 +22,7 @@ pub(in crate::executor) struct Row {
     /// The sample's index in each reader's data set.
     pub records: SmallVec<[usize; 2]>,
     /// What the readers that fetch ahead have read, by their places among the readers.
-    pub fetched: Vec<(usize, Result<Vec<Tensor>>)>,
+    pub fetched: Vec<(usize, Result<Ahead>)>,
     pub values: Vec<Option<Tensor>>,
     /// Its values after the first stage, in case a bad neighbour makes its batch start again.
     pub memo: Option<Arc<OnceLock<Vec<Option<Tensor>>>>>,

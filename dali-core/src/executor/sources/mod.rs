@@ -3,13 +3,14 @@
 mod callbacks;
 mod draw;
 mod readers;
+mod walk;
 
 use std::sync::Arc;
 use std::sync::atomic::AtomicBool;
 
 use callbacks::{CallbackSource, Turn};
 use draw::Draw;
-use readers::ReaderWalk;
+use walk::ReaderWalk;
 
 use super::settings::Settings;
 use crate::compiler::{Program, Source};
@@ -131,6 +132,10 @@ impl Sources {
     /// Whether asking for an item early cannot change it, or any other.
     pub fn are_stateless(&self) -> bool {
         self.fed.is_empty() && self.callbacks.iter().all(CallbackSource::is_parallel)
+    }
+
+    pub fn may_cross_epochs(&self) -> bool {
+        self.walks.iter().all(ReaderWalk::may_cross_epochs)
     }
 
     pub fn forget_rest(&mut self) {

@@ -1,9 +1,7 @@
 //! Opening a video in memory or in a file.
 
-use std::fs::File;
-use std::io::{self, Cursor, Read, Seek};
-use std::path::Path;
-use std::sync::Once;
+use std::io::{Cursor, Read, Seek};
+use std::sync::{Arc, Once};
 
 use dali_core::{Error, ErrorKind, Result, Tensor};
 use ffmpeg_next::format::context::{Input, StreamIo};
@@ -11,15 +9,16 @@ use ffmpeg_next::{Dictionary, format, log};
 
 use super::fault;
 use super::framing::is_cut_short;
+use crate::storage;
 
 /// Formats that hold their own data. Playlists and the like would open other files and addresses.
 const CONTAINERS: &str = "mov,matroska,avi,mpegts,mpeg,flv,asf,ogg,nut,mxf,ivf,gif,yuv4mpegpipe,\
                           h264,hevc,m4v,mpegvideo,mjpeg,obu";
 
 #[derive(Clone, Copy)]
-pub enum Source<'a> {
+pub(crate) enum Source<'a> {
     Memory(&'a Tensor),
-    File(&'a Path),
+    File(&'a Arc<storage::Source>),
 }
 
 struct Bytes(Tensor);
@@ -34,19 +33,9 @@ impl Source<'_> {
     pub(super) fn open(self) -> Result<Input> {
         match self {
             Self::Memory(tensor) => demultiplex(Cursor::new(Bytes(tensor.clone()))),
-            Self::File(path) => {
-                demultiplex(open_regular(path).map_err(|error| Error::io("read", path, error))?)
-            }
+            Self::File(file) => demultiplex(storage::Cursor::new(file.clone())),
         }
     }
-}
-
-/// Opening a named pipe would wait for a writer, so it looks first.
-fn open_regular(path: &Path) -> io::Result<File> {
-    if !path.metadata()?.is_file() {
-        return Err(io::Error::other("it is not a regular file"));
-    }
-    File::open(path)
 }
 
 fn demultiplex(mut file: impl Read + Seek + Send + 'static) -> Result<Input> {

@@ -1,11 +1,12 @@
 //! COCO's annotation file. It is parsed as a stream, and only what is needed is kept.
 
 use std::fmt;
-use std::fs::File;
 use std::io::{BufRead, BufReader};
 use std::path::Path;
 
 use dali_core::{Error, ErrorKind, Result};
+
+use crate::storage::Storage;
 use serde::Deserialize;
 use serde::de::value::MapAccessDeserializer;
 use serde::de::{DeserializeOwned, Deserializer, IgnoredAny, MapAccess, SeqAccess, Visitor};
@@ -72,11 +73,11 @@ pub(super) enum Counts {
 }
 
 impl Contents {
-    pub fn read(path: &Path, with_masks: bool) -> Result<Self> {
+    pub fn read(storage: &Storage, path: &Path, with_masks: bool) -> Result<Self> {
         if with_masks {
-            return parse(path);
+            return parse(storage, path);
         }
-        let Contents::<IgnoredAny> { images, annotations, categories } = parse(path)?;
+        let Contents::<IgnoredAny> { images, annotations, categories } = parse(storage, path)?;
         let unmasked = |Object { image_id, category_id, bbox, iscrowd, .. }| Object {
             image_id,
             category_id,
@@ -92,9 +93,9 @@ impl Contents {
     }
 }
 
-fn parse<T: DeserializeOwned>(path: &Path) -> Result<T> {
+fn parse<T: DeserializeOwned>(storage: &Storage, path: &Path) -> Result<T> {
     let unreadable = |error| Error::io("read", path, error);
-    let mut file = BufReader::with_capacity(1 << 16, File::open(path).map_err(unreadable)?);
+    let mut file = BufReader::with_capacity(1 << 16, storage.stream(path)?);
     let mark = "\u{feff}".as_bytes();
     if file.fill_buf().map_err(unreadable)?.starts_with(mark) {
         file.consume(mark.len());

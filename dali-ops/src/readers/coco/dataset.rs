@@ -4,12 +4,14 @@ use std::collections::HashMap;
 use std::ops::Range;
 use std::path::{Path, PathBuf};
 
+use dali_core::__internal::{Budget, Piece};
 use dali_core::{DType, Dataset, Error, ErrorKind, Result, Sample, Tensor};
 
 use super::CocoReader;
 use super::annotations::{Contents, Image, Object};
 use super::mask::Mask;
 use crate::readers::files::Files;
+use crate::storage::Storage;
 use crate::targets::boxes::{ARITHMETIC_SLACK, snapped};
 
 struct Entry {
@@ -29,9 +31,10 @@ pub(super) struct Annotated {
 
 impl Annotated {
     pub fn open(reader: &CocoReader, root: &Path, path: &Path) -> Result<Self> {
+        let storage = Storage::new(&reader.storage_options)?;
         let wrong = |cause: String| Error::input(format!("{} {cause}", path.display()));
         let Contents { mut images, annotations: mut objects, categories } =
-            Contents::read(path, reader.polygon_masks || reader.pixelwise_masks)?;
+            Contents::read(&storage, path, reader.polygon_masks || reader.pixelwise_masks)?;
         objects.retain(|object| {
             object.bbox[2..].iter().all(|&extent| extent >= reader.size_threshold)
                 && (reader.include_iscrowd || !object.is_crowd())
@@ -61,7 +64,8 @@ impl Annotated {
                 names.iter().map(find).collect::<Result<_>>()?
             }
         };
-        let (mut files, mut entries) = (Files::new(root.into(), DType::I32, 0), Vec::new());
+        let (mut files, mut entries) =
+            (Files::new(&storage, root.into(), DType::I32, 0), Vec::new());
         for &Image { id, ref file_name, width, height } in chosen {
             let objects = objects.partition_point(|object| object.image_id < id)
                 ..objects.partition_point(|object| object.image_id <= id);
@@ -131,6 +135,14 @@ impl Dataset for Annotated {
 
     fn path(&self, index: usize) -> Option<PathBuf> {
         self.files.path(index)
+    }
+
+    fn budget(&self) -> Option<Budget> {
+        self.files.budget()
+    }
+
+    fn fetch(&self, indices: &[usize]) -> Result<Piece> {
+        self.files.fetch(indices)
     }
 
     fn read(&self, index: usize, sample: &Sample<'_>) -> Result<Vec<Tensor>> {

@@ -10,6 +10,7 @@ use dali_core::{
 use dataset::Annotated;
 
 use crate::arguments::not_both;
+use crate::readers::arguments::storage_arguments;
 
 declare! {
     /// Reads images with annotations in COCO's format, in the order of their ids.
@@ -57,7 +58,7 @@ declare! {
         pixelwise_masks: bool = false,
         /// Adds a last output with the image's `int32` id, of shape `[1]`.
         image_ids: bool = false,
-    } with sampling_arguments
+    } with sampling_arguments, storage_arguments
 }
 
 impl CocoReader {

@@ -9,11 +9,11 @@ mod labels;
 use std::borrow::Cow;
 use std::path::Path;
 
-use dali_core::__internal::read_text;
 use dali_core::{Error, Result};
 
 use super::file::MEDIA_FILES;
 use super::files::{Files, locate};
+use crate::storage::{Storage, address};
 use columns::{Columns, Record};
 use labels::LabelReader;
 
@@ -27,11 +27,16 @@ type Line<'a> = (usize, &'a str);
 type Verdict<T = ()> = std::result::Result<T, String>;
 
 pub(super) fn read_list(path: &Path, files: &mut Files) -> Result<()> {
-    let text = read_text(path)?;
+    let text = files.storage.read_text(path)?;
     let at_line = |number: usize, cause: String| {
         Error::input(format!("{}, line {number}: {cause}", path.display()))
     };
-    let mut list = List { root: files.root().into(), keeps_backslashes: false, extension: None };
+    let mut list = List {
+        storage: files.storage.clone(),
+        root: files.root().into(),
+        keeps_backslashes: false,
+        extension: None,
+    };
     let preamble: Vec<Line<'_>> = lines(&text).take(LONGEST_PREAMBLE).collect();
     let Some((first, mut columns)) = list.find_first_record(&preamble) else {
         let cause = preamble.first().map_or("it is empty".into(), |(number, line)| {
@@ -40,7 +45,7 @@ pub(super) fn read_list(path: &Path, files: &mut Files) -> Result<()> {
         return Err(Error::input(format!(
             "{} names no file in {}: {cause}",
             path.display(),
-            Path::new(".").join(&list.root).display()
+            address::join(".".as_ref(), &list.root).display()
         )));
     };
     let header = preamble
@@ -98,12 +103,13 @@ fn shortened(text: &str) -> String {
 
 /// What follows the last dot, if it is short, has a letter, and has nothing but letters and digits.
 fn extension(path: &str) -> Option<&str> {
-    let (_, end) = path.rsplit_once('.')?;
+    let (_, end) = address::split_query(path).0.rsplit_once('.')?;
     let is_plain = end.len() <= 8 && end.bytes().all(|byte| byte.is_ascii_alphanumeric());
     Some(end).filter(|end| is_plain && end.starts_with(|c: char| c.is_ascii_alphabetic()))
 }
 
 struct List {
+    storage: Storage,
     root: std::path::PathBuf,
     /// Whether backslashes are part of the names, and do not separate folders.
     keeps_backslashes: bool,
@@ -118,19 +124,24 @@ impl List {
             lines().find_map(|&(number, line)| Some((number, Columns::detect(line, is_file)?)))
         };
         // Files that are missing are reported when they are read, so their names must do.
-        let (number, (columns, path)) = find(&|path| self.exists(path))
+        // Asking a store about every guess would be slow, so that comes last.
+        let is_remote =
+            |path: &str| address::is_remote(&self.root) || address::is_remote(path.as_ref());
+        let (number, (columns, path)) = find(&|path| !is_remote(path) && self.exists(path))
             .or_else(|| find(&|path| extension(path).is_some_and(is_media)))
-            .or_else(|| find(&|path| extension(path).is_some()))?;
+            .or_else(|| find(&|path| extension(path).is_some()))
+            .or_else(|| find(&|path| is_remote(path) && self.exists(path)))?;
         self.keeps_backslashes = path.contains('\\') && self.root.join(&path).is_file();
         self.extension = extension(&path).map(String::from);
         Some((number, columns))
     }
 
     fn exists(&self, path: &str) -> bool {
-        let is_file = |path: &str| {
-            locate(&self.root, path.as_ref()).is_ok_and(|(_, metadata)| metadata.is_file())
+        let is_file = |path: &str| match address::join(&self.root, path.as_ref()) {
+            remote if address::is_remote(&remote) => self.storage.open(&remote).is_ok(),
+            _ => locate(&self.root, path.as_ref()).is_ok_and(|(_, metadata)| metadata.is_file()),
         };
-        is_file(path) || is_file(&path.replace('\\', "/"))
+        is_file(path) || (path.contains('\\') && is_file(&path.replace('\\', "/")))
     }
 
     fn is_named_like_a_file(&self, record: &Record<'_>) -> bool {
@@ -159,6 +170,7 @@ impl List {
             let record = columns.split(line)?;
             if self.extension.is_some()
                 && extension(&record.path).is_none()
+                && !address::is_remote(Path::new(&*record.path))
                 && !self.exists(&record.path)
             {
                 return Err(format!(

@@ -1,15 +1,19 @@
 //! Readers of record formats.
 
 pub(super) mod caffe;
-mod index;
+mod format;
+pub(super) mod indexing;
+mod manifest;
 pub(super) mod numpy;
+#[cfg(feature = "parquet")]
+pub(super) mod parquet;
 mod protobuf;
+mod shard;
+mod shards;
 pub(super) mod tfrecord;
 pub(super) mod webdataset;
 
-use std::path::PathBuf;
-
-use dali_core::{DType, Error, ErrorKind, Result};
+use dali_core::{DType, Error, ErrorKind, Layout, Result, Sample, Tensor};
 
 fn damaged(message: impl Into<String>) -> Error {
     Error::new(ErrorKind::Decode, message)
@@ -31,17 +35,24 @@ fn required<'a, T>(name: &str, list: &'a Option<Vec<T>>) -> Result<&'a [T]> {
     }
 }
 
-/// Checks that there are files, and either no index files or one for each.
-fn check_paths(
-    (name, paths): (&str, &Option<Vec<PathBuf>>),
-    (index_name, indices): (&str, &Option<Vec<PathBuf>>),
-) -> Result<()> {
-    let count = required(name, paths)?.len();
-    match indices {
-        Some(indices) if indices.len() != count => Err(Error::argument(format!(
-            "`{index_name}` has {} files, but `{name}` has {count}",
-            indices.len()
-        ))),
-        _ => Ok(()),
-    }
+fn prefixed(prefix: impl std::fmt::Display, error: &Error) -> Error {
+    Error::new(error.kind(), format!("{prefix}: {}", error.message()))
+}
+
+/// A sample of bytes, in pooled memory.
+fn byte_tensor(
+    bytes: &[u8],
+    shape: &[usize],
+    layout: Layout,
+    sample: &Sample<'_>,
+) -> Result<Tensor> {
+    let mut tensor = sample.allocate(DType::U8, shape, layout)?;
+    tensor.bytes_mut().copy_from_slice(bytes);
+    Ok(tensor.freeze())
+}
+
+/// The little-endian number of `N` bytes at `at`, if `bytes` is long enough.
+fn number<const N: usize>(bytes: &[u8], at: usize) -> Option<u64> {
+    let bytes: &[u8; N] = bytes.get(at..)?.first_chunk()?;
+    Some(bytes.iter().rev().fold(0, |value, &byte| value << 8 | u64::from(byte)))
 }

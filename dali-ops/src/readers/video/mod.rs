@@ -9,6 +9,7 @@ use dali_core::{
 use self::sequences::{Cut, Outputs, Sequences};
 use crate::codecs::video::Pixels;
 use crate::codecs::video::padding::{BYTE, fill_pixel};
+use crate::readers::arguments::storage_arguments;
 use crate::{ColorSpace, FileReader, VideoPadding};
 
 const VIDEO_FILES: [&str; 12] = [
@@ -65,7 +66,7 @@ declare! {
         /// Adds an output: each frame's seconds since the file's first, as `float64`. Constant
         /// padding has -1.
         enable_timestamps: bool = false,
-    } with sampling_arguments
+    } with sampling_arguments, storage_arguments
 }
 
 impl VideoReader {
@@ -92,7 +93,9 @@ impl VideoReader {
     }
 
     fn files(&self) -> FileReader {
-        let files = FileReader::new().file_filters(self.file_filters.clone());
+        let files = FileReader::new()
+            .file_filters(self.file_filters.clone())
+            .storage_options(self.storage_options.clone());
         match (&self.filenames, self.labels.clone()) {
             (Some(names), Some(labels)) => files.files(names.clone()).labels(labels),
             (Some(names), None) => files.files(names.clone()),
@@ -130,6 +133,6 @@ impl Reader for VideoReader {
     }
 
     fn open(&self) -> Result<Box<dyn Dataset>> {
-        Ok(Box::new(Sequences::new(self.files().open()?, self.cut()?, self.outputs()?)?))
+        Ok(Box::new(Sequences::new(self.files().find()?, self.cut()?, self.outputs()?)?))
     }
 }

@@ -1,13 +1,15 @@
 //! A data set of the sequences in video files.
 
 use std::path::PathBuf;
+use std::sync::Arc;
 
 use dali_core::__internal::warn;
-use dali_core::{DType, Dataset, Error, Layout, Result, Sample, Tensor};
+use dali_core::{DType, Dataset, Error, ErrorKind, Layout, Result, Sample, Tensor};
 
 use crate::VideoPadding;
 use crate::codecs::video::{Index, Pixels, Source};
-use crate::readers::anchor::Anchor;
+use crate::readers::files::Files;
+use crate::storage::at_once;
 
 /// How a video is cut into sequences.
 #[derive(Clone, Copy)]
@@ -30,8 +32,7 @@ pub(super) struct Outputs {
 type Scan = Result<(Index, Vec<f64>)>;
 
 pub(super) struct Sequences {
-    anchor: Anchor,
-    files: Box<dyn Dataset>,
+    files: Files,
     scans: Vec<Scan>,
     /// The number of each file's first sequence, and then the number of all.
     starts: Vec<usize>,
@@ -49,8 +50,8 @@ impl Cut {
 }
 
 impl Sequences {
-    pub fn new(files: Box<dyn Dataset>, cut: Cut, outputs: Outputs) -> Result<Self> {
-        let scans = scan_all(&*files, outputs.times);
+    pub fn new(files: Files, cut: Cut, outputs: Outputs) -> Result<Self> {
+        let scans = scan_all(&files, outputs.times)?;
         let (mut starts, mut total, mut short) = (vec![0], 0, Vec::new());
         for (file, scan) in scans.iter().enumerate() {
             // A bad file is one sample that fails, so the rules for bad samples apply to it.
@@ -71,7 +72,7 @@ impl Sequences {
             }
             warn(format_args!("left out {message}"));
         }
-        Ok(Self { anchor: Anchor::here(), files, scans, starts, cut, outputs })
+        Ok(Self { files, scans, starts, cut, outputs })
     }
 
     /// The file of a sequence, and its first frame there.
@@ -81,23 +82,30 @@ impl Sequences {
     }
 }
 
-fn scan_all(files: &dyn Dataset, keeps_times: bool) -> Vec<Scan> {
-    let scan = |file: usize| {
-        let (index, times) = Index::scan(Source::File(&files.path(file).unwrap_or_default()))?;
-        Ok((index, if keeps_times { times } else { Vec::new() }))
+fn with_open<T>(
+    files: &Files,
+    file: usize,
+    work: impl FnOnce(Source<'_>) -> Result<T>,
+) -> Result<T> {
+    let source = Arc::new(files.storage.open(&files.address(file))?);
+    let result = work(Source::File(&source));
+    // FFmpeg would take a failure of the store for damage, or for the end.
+    source.outage().map_or(result, Err)
+}
+
+fn scan_all(files: &Files, keeps_times: bool) -> Result<Vec<Scan>> {
+    let scan = |file: usize| match with_open(files, file, Index::scan) {
+        Err(error) if error.kind() == ErrorKind::Storage => Err(error),
+        scan => {
+            Ok(scan.map(|(index, times)| (index, if keeps_times { times } else { Vec::new() })))
+        }
     };
-    let count = files.sample_count();
-    let share = count.div_ceil(std::thread::available_parallelism().map_or(1, usize::from));
-    std::thread::scope(|scope| {
-        let start = |first: usize| {
-            scope.spawn(move || (first..count.min(first + share)).map(scan).collect::<Vec<_>>())
-        };
-        let threads: Vec<_> = (0..count).step_by(share).map(start).collect();
-        let joined = threads.into_iter().map(|thread| thread.join());
-        joined
-            .flat_map(|scans| scans.unwrap_or_else(|panic| std::panic::resume_unwind(panic)))
-            .collect()
-    })
+    let cores = std::thread::available_parallelism().map_or(1, usize::from);
+    at_once(
+        files.sample_count(),
+        files.budget().map_or(cores, |it| it.requests.min(4 * cores)),
+        scan,
+    )
 }
 
 impl Dataset for Sequences {
@@ -116,8 +124,9 @@ impl Dataset for Sequences {
         sample.limits().sample_bytes(DType::U8, &[len, size_of::<Option<usize>>()])?;
         let mut video = sample.allocate(DType::U8, &shape, Layout::new("FHWC")?)?;
         let frames = padding.run([start, stride, len], index.frame_count());
-        let path = self.anchor.resolve(&self.files.path(file).unwrap_or_default());
-        index.decode(Source::File(&path), &frames, &self.outputs.pixels, video.bytes_mut())?;
+        with_open(&self.files, file, |source| {
+            index.decode(source, &frames, &self.outputs.pixels, video.bytes_mut())
+        })?;
 
         let mut outputs = vec![video.freeze()];
         if let Some(label) = self.class(sequence) {

@@ -8,7 +8,8 @@ use std::collections::HashSet;
 use dali_core::Result;
 
 use crate::readers::records::damaged;
-use crate::readers::records::index::{Source, Span, number};
+use crate::readers::records::number;
+use crate::storage::{Source, Span};
 
 const MAGIC: u64 = 0xBEEF_C0DE;
 const NODE_HEADER: usize = 8;
@@ -47,7 +48,7 @@ struct Meta {
 }
 
 impl Meta {
-    fn read(source: &Source<'_>, start: u64) -> Result<Self> {
+    fn read(source: &Source, start: u64) -> Result<Self> {
         let mut page = [0; 160];
         source.read_at(start, &mut page)?;
         let meta = VERSIONS.into_iter().find_map(|it| Self::parse(&page[it.page_header..], it));
@@ -70,7 +71,7 @@ impl Meta {
 }
 
 /// Appends the place of each value, in the order of the keys.
-pub(super) fn scan(source: &Source<'_>, spans: &mut Vec<Span>) -> Result<()> {
+pub(super) fn scan(source: &Source, spans: &mut Vec<Span>) -> Result<()> {
     let first = Meta::read(source, 0)?;
     let second = Meta::read(source, first.page_size)?;
     let meta = if second.transaction > first.transaction { second } else { first };

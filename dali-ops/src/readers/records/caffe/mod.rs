@@ -7,9 +7,13 @@ use dali_core::{
     sampling_arguments,
 };
 
-use super::index::{Format, Records, Source, Span, byte_tensor};
+use super::byte_tensor;
+use super::format::{Format, Table};
 use super::protobuf::for_each_field;
+use super::shards::{Request, Shards};
 use super::{damaged, required};
+use crate::readers::arguments::{shard_arguments, storage_arguments};
+use crate::storage::{Source, Span};
 
 declare! {
     /// Reads LMDB databases of Caffe's `Datum` records, in the order of their keys. The outputs are
@@ -38,11 +42,12 @@ declare! {
         /// layout. If absent, they are shaped as `HWC` and have no layout, and a record that does
         /// not say whether it is encoded comes as its bytes.
         raw_layout: Option<String>,
-    } with sampling_arguments
+    } with sampling_arguments, shard_arguments, storage_arguments
 }
 
 impl Reader for CaffeReader {
     fn check(&self) -> Result<()> {
+        self.shuffling().check("path", required("path", &self.path)?.len())?;
         required("path", &self.path)?;
         match self.raw_layout.as_deref() {
             _ if self.output_count() == 0 => {
@@ -60,25 +65,31 @@ impl Reader for CaffeReader {
     }
 
     fn sampling(&self) -> Sampling {
-        self.declared_sampling()
+        self.shard_sampling()
     }
 
     fn open(&self) -> Result<Box<dyn Dataset>> {
-        let file =
-            |path: &PathBuf| if path.is_dir() { path.join("data.mdb") } else { path.clone() };
-        let files: Vec<PathBuf> = required("path", &self.path)?.iter().map(file).collect();
-        Records::open(Box::new(self.clone()), &files)
+        let request = Request {
+            paths: ("path", required("path", &self.path)?),
+            indices: ("", None),
+            is_shard: |name| name == "data.mdb",
+            options: &self.storage_options,
+            shuffling: self.shuffling(),
+        };
+        Shards::open(Box::new(self.clone()), &request)
     }
 }
 
 impl Format for CaffeReader {
-    fn scan(&self, _: usize, source: &Source<'_>, spans: &mut Vec<Span>) -> Result<()> {
-        lmdb::scan(source, spans)
+    fn scan(&self, source: &Source) -> Result<Table> {
+        let mut table = Table::default();
+        lmdb::scan(source, &mut table.spans).map(|()| table)
     }
 
     fn read(
         &self,
-        source: &Source<'_>,
+        source: &Source,
+        _: &Table,
         spans: &[Span],
         sample: &Sample<'_>,
     ) -> Result<Vec<Tensor>> {

@@ -3,7 +3,8 @@
 use dali_core::{DType, Result};
 
 use crate::readers::records::damaged;
-use crate::readers::records::index::{Source, number};
+use crate::readers::records::number;
+use crate::storage::Source;
 
 const MAGIC: &[u8] = b"\x93NUMPY";
 /// Only the headers of structured types are longer.
@@ -21,7 +22,7 @@ pub(super) struct Header {
 
 impl Header {
     /// Reads the header, and checks that the file has the data that it promises.
-    pub fn read(source: &Source<'_>) -> Result<Self> {
+    pub fn read(source: &Source) -> Result<Self> {
         let (text, data_start) = text(source)?;
         let (dtype, is_swapped) = element_type(&text)?;
         let shape = shape(&text).ok_or_else(|| damaged("the header has no valid shape"))?;
@@ -46,7 +47,7 @@ impl Header {
 }
 
 /// The header's text, and where it ends.
-fn text(source: &Source<'_>) -> Result<(String, u64)> {
+fn text(source: &Source) -> Result<(String, u64)> {
     let prefix = &mut [0; 12][..source.len.min(12) as usize];
     source.read_at(0, prefix)?;
     let (len, start) = match prefix.strip_prefix(MAGIC) {

@@ -4,17 +4,18 @@ mod region;
 use std::ops::Range;
 use std::path::{Path, PathBuf};
 
-use dali_core::__internal::read_text;
+use dali_core::__internal::{Budget, Piece};
 use dali_core::{
     DType, Dataset, Error, Node, Reader, Result, Rule, Sample, Sampling, Tensor, declare,
     sampling_arguments,
 };
 use header::Header;
 
-use super::index::Source;
 use crate::OutOfBounds;
+use crate::readers::arguments::storage_arguments;
 use crate::readers::files::Files;
 use crate::readers::folders::{Filters, Found, find_files, glob_set};
+use crate::storage::{Storage, address};
 use crate::tensors::resolve_axis;
 
 declare! {
@@ -61,7 +62,7 @@ declare! {
         out_of_bounds_policy: OutOfBounds = OutOfBounds::Error,
         /// The value of the outside, when it is padded.
         fill_value: f32 = 0.0 => Rule::ANY,
-    } with sampling_arguments
+    } with sampling_arguments, storage_arguments
 }
 
 impl NumpyReader {
@@ -149,11 +150,16 @@ impl NumpyReader {
 
     fn search(&self, root: &Path, files: &mut Files) -> Result<()> {
         let mut nested = Vec::new();
-        find_files(root, &self.filters()?, &mut |path, found| match found {
-            Found::Filtered => {}
-            _ if path.iter().count() == 1 => files.push(path),
-            _ => nested.push(path.to_owned()),
-        })?;
+        find_files(
+            &files.storage.clone(),
+            root,
+            &self.filters()?,
+            &mut |path, found| match found {
+                Found::Filtered => {}
+                _ if path.iter().count() == 1 => files.push(path),
+                _ => nested.push(path.to_owned()),
+            },
+        )?;
         nested.iter().for_each(|path| files.push(path));
         if files.sample_count() > 0 {
             return Ok(());
@@ -185,12 +191,13 @@ impl Reader for NumpyReader {
     }
 
     fn open(&self) -> Result<Box<dyn Dataset>> {
-        let beside_list = self.file_list.as_deref().and_then(Path::parent);
-        let root = self.file_root.as_deref().or(beside_list).unwrap_or(Path::new(""));
-        let mut files = Files::new(root.into(), DType::I32, 0);
+        let beside_list = self.file_list.as_deref().map(address::parent);
+        let root = self.file_root.as_deref().or(beside_list.as_deref()).unwrap_or(Path::new(""));
+        let storage = Storage::new(&self.storage_options)?;
+        let mut files = Files::new(&storage, root.into(), DType::I32, 0);
         match (&self.files, &self.file_list) {
             (Some(paths), _) => paths.iter().for_each(|path| files.push(path)),
-            (_, Some(list)) => (read_text(list)?.lines().map(str::trim))
+            (_, Some(list)) => (storage.read_text(list)?.lines().map(str::trim))
                 .filter(|line| !line.is_empty())
                 .for_each(|line| files.push(line.as_ref())),
             _ => self.search(root, &mut files)?,
@@ -214,11 +221,19 @@ impl Dataset for Arrays {
     }
 
     fn read(&self, index: usize, sample: &Sample<'_>) -> Result<Vec<Tensor>> {
-        let path = self.path(index).unwrap_or_default();
-        let source = Source::open(&self.files.anchor, &path)?;
-        let header = Header::read(&source)?;
-        let region = self.reader.region(&header.shape)?;
-        Ok(vec![region::read(&source, &header, &region, self.reader.fill_value, sample)?])
+        self.files.with_open(index, 0, sample, |source| {
+            let header = Header::read(source)?;
+            let region = self.reader.region(&header.shape)?;
+            Ok(vec![region::read(source, &header, &region, self.reader.fill_value, sample)?])
+        })
+    }
+
+    fn budget(&self) -> Option<Budget> {
+        self.files.budget()
+    }
+
+    fn fetch(&self, indices: &[usize]) -> Result<Piece> {
+        self.files.fetch(indices)
     }
 
     fn identify(&self, index: usize, bytes: &mut Vec<u8>) {

@@ -5,8 +5,8 @@ use std::ops::Range;
 use dali_core::{Element, Layout, Result, Sample, Tensor, with_element};
 
 use super::header::Header;
-use crate::readers::records::index::{Source, Span};
 use crate::readers::records::make_valid;
+use crate::storage::{Source, Span};
 
 /// One axis of the part of the region that lies in the array. Steps are in bytes.
 struct Axis {
@@ -17,7 +17,7 @@ struct Axis {
 
 /// Reads from the region's first stored element to its last, and no more. The outside is `fill`.
 pub(super) fn read(
-    source: &Source<'_>,
+    source: &Source,
     header: &Header,
     region: &[Range<i64>],
     fill: f32,

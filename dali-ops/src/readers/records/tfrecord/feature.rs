@@ -2,7 +2,7 @@
 
 use dali_core::{Element, Error, Layout, Result, Sample, Tensor};
 
-use crate::readers::records::index::byte_tensor;
+use crate::readers::records::byte_tensor;
 use crate::readers::records::protobuf::{Value, for_each_field};
 
 /// The types in the order of their field numbers in a `Feature` message, from 1.

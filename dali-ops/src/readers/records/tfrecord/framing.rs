@@ -2,11 +2,12 @@
 
 use std::path::Path;
 
-use dali_core::__internal::read_text;
 use dali_core::Result;
 
 use crate::readers::records::damaged;
-use crate::readers::records::index::{Source, Span, number};
+use crate::readers::records::format::refuse_compressed;
+use crate::readers::records::number;
+use crate::storage::{Source, Span};
 
 const HEADER: usize = 12;
 const FOOTER: usize = 4;
@@ -23,10 +24,14 @@ fn frame_len(bytes: &[u8]) -> Option<u64> {
     number::<8>(bytes, 0).filter(|_| is_sound)?.checked_add((HEADER + FOOTER) as u64)
 }
 
-/// Appends each frame. What lies between a damaged header and the next sound one counts as a
+pub(in crate::readers::records) fn is_start(bytes: &[u8; HEADER]) -> bool {
+    frame_len(bytes).is_some()
+}
+
+/// Finds each frame. What lies between a damaged header and the next sound one counts as a
 /// frame, which fails when it is read.
-pub(super) fn scan(source: &Source<'_>, spans: &mut Vec<Span>) -> Result<()> {
-    let mut start = 0;
+pub(in crate::readers::records) fn scan(source: &Source) -> Result<Vec<Span>> {
+    let (mut start, mut spans) = (0, Vec::new());
     while start < source.len {
         let header = &mut [0; HEADER][..(source.len - start).min(HEADER as u64) as usize];
         source.read_at(start, header)?;
@@ -34,18 +39,18 @@ pub(super) fn scan(source: &Source<'_>, spans: &mut Vec<Span>) -> Result<()> {
             Some(len) => len,
             None if start > 0 => next_header(source, start)? - start,
             None => {
-                source.refuse_compressed()?;
+                refuse_compressed(source)?;
                 return Err(damaged("it is not a TFRecord file, or its start is damaged"));
             }
         };
         spans.push(Span { start, len });
         start = start.saturating_add(len);
     }
-    Ok(())
+    Ok(spans)
 }
 
 /// The place of the first sound header from `start` on, or the end of the file.
-fn next_header(source: &Source<'_>, start: u64) -> Result<u64> {
+fn next_header(source: &Source, start: u64) -> Result<u64> {
     for start in (start..source.len).step_by(SEARCH_WINDOW as usize) {
         let mut bytes = vec![0; (source.len - start).min(SEARCH_WINDOW + HEADER as u64) as usize];
         source.read_at(start, &mut bytes)?;
@@ -58,16 +63,17 @@ fn next_header(source: &Source<'_>, start: u64) -> Result<u64> {
     Ok(source.len)
 }
 
-/// Appends the frames that an index lists, each as a line of start and length.
-pub(super) fn read_index(path: &Path, spans: &mut Vec<Span>) -> Result<()> {
-    for (line, text) in (1..).zip(read_text(path)?.lines()) {
+/// The frames that an index lists, each as a line of start and length.
+pub(super) fn parse_index(text: &str, path: &Path) -> Result<Vec<Span>> {
+    let mut spans = Vec::new();
+    for (line, text) in (1..).zip(text.lines()) {
         match Vec::from_iter(text.split_whitespace().map(str::parse))[..] {
             [] => {}
             [Ok(start), Ok(len)] => spans.push(Span { start, len }),
             _ => return Err(damaged(format!("line {line} of {} is not valid", path.display()))),
         }
     }
-    Ok(())
+    Ok(spans)
 }
 
 /// The data of a frame, if both checksums hold.

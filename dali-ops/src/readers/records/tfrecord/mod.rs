@@ -1,18 +1,21 @@
 mod feature;
-mod framing;
+pub(super) mod framing;
 
-use std::path::PathBuf;
+use std::path::{Path, PathBuf};
 
 use dali_core::{
     Dataset, Node, Reader, Result, Sample, Sampling, Tensor, declare, sampling_arguments,
 };
 
-use super::index::{Format, Records, Source, Span};
-use super::{check_paths, required};
+use super::format::{Format, Table, starts_as_gzip};
+use super::required;
+use super::shards::{Request, Shards};
+use crate::readers::arguments::{shard_arguments, storage_arguments};
+use crate::storage::{Source, Span};
 use feature::{Feature, for_each_feature};
 
 declare! {
-    /// Reads uncompressed TFRecord files of `tf.train.Example` records, and verifies their
+    /// Reads TFRecord files of `tf.train.Example` records, plain or gzipped, and verifies their
     /// checksums. There is an output for each entry of `features`.
     ///
     /// A feature is written `NAME:TYPE`. The type `bytes` gives the feature's one string as
@@ -34,19 +37,19 @@ declare! {
     /// # Ok::<(), Error>(())
     /// ```
     pub struct TfRecordReader: Reader("readers.tfrecord", inputs: 0..=0) -> Vec<Node> {
-        /// The files. Required.
+        /// The files, and folders, globs and patterns such as `train-{000..127}` of them. Required.
         path: Option<Vec<PathBuf>>,
         /// The features to read, each as `NAME:TYPE[SHAPE]=DEFAULT`. Required.
         features: Option<Vec<String>>,
-        /// For each file, the index that DALI's `tfrecord2idx` wrote. If absent, the records'
-        /// lengths are read when the pipeline is built.
+        /// For each file, the index that DALI's `tfrecord2idx` wrote, or else the folder or the `.json`
+        /// file that `dali index --out` wrote. With no index, the records' lengths are read when the
+        /// pipeline is built.
         index_path: Option<Vec<PathBuf>>,
-    } with sampling_arguments
+    } with sampling_arguments, shard_arguments, storage_arguments
 }
 
 struct Examples {
     features: Vec<Feature>,
-    indices: Option<Vec<PathBuf>>,
 }
 
 impl TfRecordReader {
@@ -57,7 +60,7 @@ impl TfRecordReader {
 
 impl Reader for TfRecordReader {
     fn check(&self) -> Result<()> {
-        check_paths(("path", &self.path), ("index_path", &self.index_path))?;
+        self.shuffling().check("path", required("path", &self.path)?.len())?;
         self.parsed_features().map(drop)
     }
 
@@ -66,27 +69,39 @@ impl Reader for TfRecordReader {
     }
 
     fn sampling(&self) -> Sampling {
-        self.declared_sampling()
+        self.shard_sampling()
     }
 
     fn open(&self) -> Result<Box<dyn Dataset>> {
-        let format =
-            Examples { features: self.parsed_features()?, indices: self.index_path.clone() };
-        Records::open(Box::new(format), required("path", &self.path)?)
+        let request = Request {
+            paths: ("path", required("path", &self.path)?),
+            indices: ("index_path", self.index_path.as_deref()),
+            is_shard: |_| true,
+            options: &self.storage_options,
+            shuffling: self.shuffling(),
+        };
+        Shards::open(Box::new(Examples { features: self.parsed_features()? }), &request)
     }
 }
 
 impl Format for Examples {
-    fn scan(&self, number: usize, source: &Source<'_>, spans: &mut Vec<Span>) -> Result<()> {
-        match &self.indices {
-            Some(indices) => framing::read_index(&indices[number], spans),
-            None => framing::scan(source, spans),
-        }
+    fn is_gzip(&self, start: &[u8; 12]) -> bool {
+        // A record's length may be those three bytes.
+        starts_as_gzip(start) && !framing::is_start(start)
+    }
+
+    fn scan(&self, source: &Source) -> Result<Table> {
+        Ok(Table { spans: framing::scan(source)?, ..Table::default() })
+    }
+
+    fn parse_index(&self, text: &str, path: &Path, _: &Source) -> Result<Table> {
+        Ok(Table { spans: framing::parse_index(text, path)?, ..Table::default() })
     }
 
     fn read(
         &self,
-        source: &Source<'_>,
+        source: &Source,
+        _: &Table,
         spans: &[Span],
         sample: &Sample<'_>,
     ) -> Result<Vec<Tensor>> {
