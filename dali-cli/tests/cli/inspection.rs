@@ -68,3 +68,17 @@ fn a_pipeline_is_explained_drawn_profiled_and_traced() {
     let timed = reads.filter(|event| event["ph"] == "X" && event["dur"].is_number()).count();
     assert!((3..=6).contains(&timed), "one epoch, and what was prefetched of the next: {timed}");
 }
+
+#[test]
+fn index_counts_the_samples_and_writes_beside_the_shards() {
+    let bench = Bench::new();
+    for name in ["0.tar", "1.tar"] {
+        let shard = fs::read(format!("../dali-ops/tests/records/webdataset/{name}")).unwrap();
+        bench.write(&format!("data/{name}"), shard);
+    }
+    assert_eq!(bench.dali("index data/{0..1}.tar").succeeds(), "shards: 2\nsamples: 6\n");
+    assert!(["dali-index.json", "1.tar.idx"].iter().all(|it| bench.path("data").join(it).exists()));
+    assert_eq!(bench.dali("index data").succeeds(), "shards: 2\nsamples: 6\n");
+    let refusal = bench.dali("index data --storage SECRET").stderr;
+    assert!(refusal.contains("NAME=VALUE") && !refusal.contains("SECRET"), "{refusal}");
+}

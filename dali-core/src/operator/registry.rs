@@ -6,7 +6,8 @@ use std::sync::Arc;
 use serde_json::{Map, Value as Json};
 
 use super::ErasedOp;
-use crate::arguments::Binding;
+
+use crate::arguments::{Binding, Field};
 use crate::error::Site;
 use crate::graph::Kind;
 use crate::spelling::unknown_name;
@@ -104,7 +105,7 @@ fn load(
         let wrong = |phrase: &str| Error::in_argument(name, phrase.into());
         match json {
             Json::Null => {}
-            Json::Object(object) => {
+            Json::Object(object) if object.contains_key("input") || !takes_pairs(&**field) => {
                 let input =
                     object.get("input").and_then(Json::as_str).filter(|_| object.len() == 1);
                 let input =
@@ -122,4 +123,8 @@ fn load(
         }
     }
     Ok(())
+}
+
+fn takes_pairs(field: &dyn Field) -> bool {
+    field.save().is_ok_and(|json| json.is_object())
 }

@@ -1,6 +1,6 @@
 """Writes the data sets in this folder with each format's usual Python tools.
 
-pip install lmdb numpy pillow protobuf pycocotools tfrecord webdataset
+pip install datasets lmdb numpy pillow protobuf pycocotools tfrecord webdataset
 python make.py
 """
 
@@ -9,6 +9,7 @@ import json
 import shutil
 from pathlib import Path
 
+import datasets
 import lmdb
 import numpy as np
 import tfrecord
@@ -93,6 +94,16 @@ def tfrecords():
         writer.close()
 
 
+def tables():
+    root = folder("parquet")
+    features = datasets.Features(
+        image=datasets.Image(), label=datasets.ClassLabel(num_classes=3), ids=datasets.List(datasets.Value("int16"))
+    )
+    for part, numbers in enumerate([range(4), range(4, 6)]):
+        rows = [{"image": {"bytes": png(n)}, "label": n % 3, "ids": [n] * (n % 3)} for n in numbers]
+        datasets.Dataset.from_list(rows, features).to_parquet(root / f"images-{part}.parquet", batch_size=3)
+
+
 def arrays():
     root = folder("numpy")
     (root / "more").mkdir()
@@ -136,5 +147,5 @@ def coco():
         np.save(root / f"mask_{n:02}.npy", mask)
 
 
-for make in (caffe, archives, tfrecords, arrays, coco):
+for make in (caffe, archives, tfrecords, tables, arrays, coco):
     make()

@@ -50,6 +50,9 @@ impl<P: Ports> Pipeline<P> {
         let had_rest = self.readers.rest.take().is_some();
         let mut state = lock(&self.shared.state);
         let coming = state.coming.take().filter(|batches| batches.epoch == epoch);
+        // A job of one pass should not pay for the start of another.
+        let mut budgets = self.readers.open.iter().filter_map(|reader| reader.dataset.budget());
+        state.is_paused |= coming.is_none() && budgets.any(|budget| budget.is_remote);
         state.current = coming.unwrap_or_else(|| {
             EpochBatches::new(epoch, Batcher::new(self.rules, &self.readers, epoch, 0, cursor))
         });

@@ -2,6 +2,9 @@
 
 mod caffe;
 mod numpy;
+#[cfg(feature = "parquet")]
+mod parquet;
+mod shards;
 mod shared_rules;
 mod tfrecord;
 mod webdataset;
@@ -77,6 +80,8 @@ pub fn uses(_seed: u64) -> Vec<Use> {
     vec![
         Use::new(caffe::reader().random_shuffle(true), &[]),
         Use::new(NumpyReader::new().file_root(fixture("numpy")).roi_start([0, 1, 2]), &[]),
+        #[cfg(feature = "parquet")]
+        Use::new(parquet::reader().random_shuffle(true), &[]),
         Use::new(tfrecord::reader().features(["image/encoded:bytes", "ids:int64[2]=-1"]), &[]),
         Use::new(
             webdataset::reader().ext(["png", "pair.bin"]).dtypes([DType::U8, DType::I16]),

@@ -82,7 +82,7 @@ fn any_damaged_byte_fails_its_own_record_and_no_other() {
     fs::write(&path, &whole[..whole.len() - 1]).unwrap();
     assert_mentions(read_each(of(&path)).unwrap().remove(3), &["record 3:", "truncated"]);
     fs::write(&path, b"\x1F\x8B\x08 and so on, and on").unwrap();
-    assert_mentions(read_each(of(&path)), &["records:", "compressed"]);
+    assert_mentions(read_each(of(&path)), &["records:", "gzip"]);
 }
 
 #[test]

@@ -4,14 +4,19 @@ pub fn reader() -> WebDatasetReader {
     WebDatasetReader::new().paths(["webdataset/0.tar", "webdataset/1.tar"].map(fixture))
 }
 
-fn archive(names: &[&str]) -> Vec<u8> {
+pub fn archive_of<'a>(members: impl IntoIterator<Item = (impl AsRef<Path>, &'a str)>) -> Vec<u8> {
     let mut builder = tar::Builder::new(Vec::new());
-    for name in names {
+    for (name, text) in members {
         let mut header = tar::Header::new_ustar();
-        header.set_size(name.len() as u64);
-        builder.append_data(&mut header, name, name.as_bytes()).unwrap();
+        header.set_size(text.len() as u64);
+        builder.append_data(&mut header, name, text.as_bytes()).unwrap();
     }
     builder.into_inner().unwrap()
+}
+
+/// Each file holds its name.
+fn archive(names: &[&str]) -> Vec<u8> {
+    archive_of(names.iter().map(|&name| (name, name)))
 }
 
 fn texts(batch: &Batch) -> Vec<&str> {
@@ -52,6 +57,29 @@ fn clutter_makes_no_samples_and_joined_archives_are_read_whole() {
 }
 
 #[test]
+fn files_are_parsed_as_numbers_text_and_json() {
+    let json = r#"{"size": {"width": 640}, "caption": "un \u00e9t\u00e9", "boxes": [[1, 2.5]]}"#;
+    let members = [("d/a.cls", "\u{feff} 17\r\n"), ("d/a.txt", "A cat.\n"), ("d/a.json", json)];
+    let (_folder, path) = temporary(&archive_of(members));
+    let reader = WebDatasetReader::new().paths(path);
+    let read = |ext: &str, parse: &str| {
+        read_all(reader.clone().ext(ext).parse(parse)).map(|mut outputs| outputs.remove(0))
+    };
+    assert_eq!(texts(&read("__key__", "bytes").unwrap()), ["d/a"]);
+    assert_eq!(read("cls", "int64").unwrap().to_scalars::<i64>().unwrap(), [17]);
+    assert_eq!(texts(&read("txt", "text").unwrap()), ["A cat."]);
+    assert_eq!(texts(&read("json", "caption:text").unwrap()), ["un été"]);
+    assert_eq!(read("json", "size.width:int32").unwrap().to_scalars::<i32>().unwrap(), [640]);
+    let boxes = Tensor::new(&[1, 2], &[1.0f32, 2.5]).unwrap();
+    assert_eq!(read("json", "boxes:float32").unwrap()[0], boxes);
+    assert_mentions(read("json", "boxes:int32"), &["record 0", "2.5"]);
+    assert_mentions(read("json", "height:int32"), &["no field `height`"]);
+    assert_mentions(read("txt", "int32"), &["record 0", "no int32"]);
+    assert_mentions(read("txt", "number"), &["`parse`"]);
+    assert_mentions(read("jpg", "bytes"), &["jpg", "cls, json, txt"]);
+}
+
+#[test]
 fn an_index_replaces_the_scan() {
     let (_folder, path) = temporary(&archive(&["a.x", "a.y", "b.x"]));
     let reader = WebDatasetReader::new().paths(path).ext(["x", "y"]);
@@ -72,7 +100,8 @@ fn damage_never_hides_samples_in_silence() {
     assert_mentions(read(&wiped), &["records:", "damaged"]);
     assert_mentions(read(&whole[..1100]), &["cut after byte 515"]);
     assert_mentions(read(&whole[..2561]), &["truncated"]);
-    assert_mentions(read(b"\x1F\x8B\x08 and so on"), &["compressed"]);
+    assert_mentions(read(b"\x1F\x8B\x08 and so on"), &["gzip"]);
+    assert_mentions(read(b"BZh and so on"), &["compressed"]);
     assert_mentions(read(b"<html>"), &["not a tar"]);
 
     let (_folder, path) = temporary(&whole[..1537]);

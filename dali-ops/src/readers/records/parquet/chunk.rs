@@ -18,6 +18,14 @@ use crate::storage::{Cursor, Source, Span};
 
 /// The rows that are decoded at one go. The reader makes room for them before it has seen any.
 const ROWS_AT_ONCE: usize = 1 << 14;
+const LEAST_PAGE_BYTES: u64 = 8;
+
+/// Where a chunk ends at the latest.
+#[derive(Clone, Copy)]
+struct Ends {
+    rows: usize,
+    most_pages: u64,
+}
 
 #[derive(Default)]
 pub(super) struct Chunk {
@@ -46,6 +54,7 @@ impl Chunk {
         let part = Arc::new(Part(span.start, source.bytes(span)?));
         let decode = || {
             let pages = SerializedPageReader::new(part, metadata, rows, None)?;
+            let ends = Ends { rows, most_pages: span.len / LEAST_PAGE_BYTES };
             let size = column.dtype.map_or(0, DType::size);
             // An integer of 8 or 16 bits is stored in 32.
             let narrowed = |value: i32| {
@@ -59,28 +68,28 @@ impl Chunk {
             };
             match get_column_reader(column.descriptor.clone(), Box::new(pages)) {
                 ColumnReader::BoolColumnReader(it) => {
-                    chunk.fill(it, |to, value| to.numbers.push(value.into()))
+                    chunk.fill(it, ends, |to, value| to.numbers.push(value.into()))
                 }
                 ColumnReader::Int32ColumnReader(it) => {
-                    chunk.fill(it, |to, value| to.numbers.extend(&narrowed(value)[..size]))
+                    chunk.fill(it, ends, |to, value| to.numbers.extend(&narrowed(value)[..size]))
                 }
                 ColumnReader::Int64ColumnReader(it) => {
-                    chunk.fill(it, |to, value| to.numbers.extend(value.to_ne_bytes()))
+                    chunk.fill(it, ends, |to, value| to.numbers.extend(value.to_ne_bytes()))
                 }
                 ColumnReader::FloatColumnReader(it) => {
-                    chunk.fill(it, |to, value| to.numbers.extend(value.to_ne_bytes()))
+                    chunk.fill(it, ends, |to, value| to.numbers.extend(value.to_ne_bytes()))
                 }
                 ColumnReader::DoubleColumnReader(it) => {
-                    chunk.fill(it, |to, value| to.numbers.extend(value.to_ne_bytes()))
+                    chunk.fill(it, ends, |to, value| to.numbers.extend(value.to_ne_bytes()))
                 }
                 ColumnReader::FixedLenByteArrayColumnReader(it) if size > 0 => {
-                    chunk.fill(it, |to, value| to.numbers.extend(value.data()))
+                    chunk.fill(it, ends, |to, value| to.numbers.extend(value.data()))
                 }
                 ColumnReader::FixedLenByteArrayColumnReader(it) => {
-                    chunk.fill(it, |to, value| to.strings.push(value.into()))
+                    chunk.fill(it, ends, |to, value| to.strings.push(value.into()))
                 }
                 ColumnReader::ByteArrayColumnReader(it) => {
-                    chunk.fill(it, |to, value| to.strings.push(value))
+                    chunk.fill(it, ends, |to, value| to.strings.push(value))
                 }
                 ColumnReader::Int96ColumnReader(_) => Ok(0),
             }
@@ -117,6 +126,7 @@ impl Chunk {
     fn fill<T: DataType>(
         &mut self,
         mut reader: ColumnReaderImpl<T>,
+        mut ends: Ends,
         add: impl Fn(&mut Self, T::T),
     ) -> ParquetResult<usize> {
         let (mut rows, mut values) = (0, Vec::new());
@@ -127,6 +137,8 @@ impl Chunk {
                 Some(&mut self.repetitions),
                 &mut values,
             )? {
+                // The reader also stops at an empty page, which pyarrow writes at times.
+                (0, 0, 0) if rows < ends.rows && ends.most_pages > 0 => ends.most_pages -= 1,
                 (0, 0, 0) => return Ok(rows),
                 (more, ..) => rows += more,
             }
