@@ -26,7 +26,7 @@ class Request:
 class Server(ThreadingHTTPServer):
     """Serves `folder`, or passes requests on to the port `upstream`.
 
-    `fault(request)` gives None, a status, "reset", "short", "silence" or "no ranges".
+    `fault(request)` gives None, a status, "reset", "short", "silence", "no ranges" or "always 200".
     """
 
     request_queue_size, daemon_threads = 1024, True
@@ -79,7 +79,7 @@ class Handler(BaseHTTPRequestHandler):
             status, headers, data = self.passed_on(body)
         else:
             status, headers, data = self.file(request, fault != "no ranges")
-        self.send_response_only(status)
+        self.send_response_only(200 if (fault, status) == ("always 200", 206) else status)
         for name, value in (headers | {"content-length": len(data)}).items():
             self.send_header(name, str(value))
         self.end_headers()

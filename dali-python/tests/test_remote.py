@@ -57,7 +57,7 @@ def texts(batches):
     return [int(batch.at(place).tobytes()) for (batch,) in batches for place in range(len(batch))]
 
 
-@pytest.mark.parametrize("fault", [429, 500, 503, "reset", "short"])
+@pytest.mark.parametrize("fault", [429, 500, 503, "reset", "short", "always 200"])
 def test_passing_faults_lose_nothing(web, fault):
     write_shards(web.folder)
     web.fault = lambda request: fault if request.number % 2 == 0 and request.number < 60 else None

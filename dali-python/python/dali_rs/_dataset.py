@@ -13,7 +13,7 @@ import numpy as np
 
 from dali_rs import _graph, _native, _structure
 from dali_rs._arrays import to_array
-from dali_rs._operators import TUNING, plain_arguments
+from dali_rs._operators import _TUNING, plain_arguments
 from dali_rs._pulling import lock_of
 from dali_rs._ragged import mark_by_items
 from dali_rs._workers import Workers
@@ -162,7 +162,7 @@ def dataset(
     layouts = [layout, *[""] * (count - 1)] if isinstance(layout, str) else [it or "" for it in layout]
     if len(layouts) != count:
         raise ValueError(f"{NAME}: `layout` has {len(layouts)} values, but an item has {count}")
-    constants = plain_arguments(NAME, {key: it for key, it in sampling.items() if key == "seed" or key not in TUNING})
+    constants = plain_arguments(NAME, {key: it for key, it in sampling.items() if key == "seed" or key not in _TUNING})
     labels = _labels(source, labels, bool(constants.get("balance_classes")))
     action = Indexed(source, structure, layouts, parallel, labels, constants, name)
     # A misspelt argument is refused here, at the user's line.

@@ -25,7 +25,7 @@ SCHEMAS: dict[str, Any] = {
 _ARGUMENTS = {name: {it["name"]: it for it in schema["arguments"]} for name, schema in SCHEMAS.items()}
 
 #: These only tune DALI's internals, so they are accepted and do nothing.
-TUNING = frozenset(
+_TUNING = frozenset(
     """additional_decode_surfaces affine bytes_per_sample_hint cache_batch_copy cache_debug cache_header_information
     cache_size cache_threshold cache_type device_memory_padding device_memory_padding_jpeg2k dont_use_mmap
     host_memory_padding host_memory_padding_jpeg2k hw_decoder_load hybrid_huffman_threshold index_path index_paths
@@ -93,7 +93,7 @@ def _split(name: str, arguments: dict[str, Any]) -> tuple[dict[str, Any], dict[s
     """The constants, and the values for each sample."""
     constants, per_sample = {}, {}
     for key, value in arguments.items():
-        if key in TUNING and key not in _ARGUMENTS[name]:
+        if key in _TUNING and key not in _ARGUMENTS[name]:
             continue
         if isinstance(value, list | tuple) and any(isinstance(item, DataNode) for item in value):
             raise TypeError(f"{name}: `{key}` is a list with nodes in it; join them with `fn.stack`")

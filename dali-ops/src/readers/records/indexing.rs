@@ -29,7 +29,7 @@ pub fn index_shards(
     let (storage, paths) =
         (Storage::new(options)?, Vec::from_iter(paths.iter().map(|it| it.as_ref().to_owned())));
     let is_wanted = |name: &str, in_folder: bool| {
-        !is_beside_shards(name) && !(in_folder && name.ends_with(".parquet"))
+        !(is_beside_shards(name) || in_folder && name.ends_with(".parquet"))
     };
     let shards = storage.expand("paths", &paths, &is_wanted)?.concat();
     let mut manifests = BTreeMap::<PathBuf, BTreeMap<String, usize>>::new();

@@ -36,6 +36,10 @@ fn required<'a, T>(name: &str, list: &'a Option<Vec<T>>) -> Result<&'a [T]> {
 }
 
 fn prefixed(prefix: impl std::fmt::Display, error: &Error) -> Error {
+    // A store's failure names its object itself.
+    if error.kind() == ErrorKind::Storage && error.message().contains("://") {
+        return error.clone();
+    }
     Error::new(error.kind(), format!("{prefix}: {}", error.message()))
 }
 

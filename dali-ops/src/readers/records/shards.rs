@@ -44,6 +44,9 @@ pub(super) struct Shards {
     summary: Option<Vec<u8>>,
 }
 
+/// A shard with its entry in a manifest.
+type Found = (Shard, Option<Entry>);
+
 /// The last tables that were loaded.
 struct Recent(Mutex<VecDeque<Arc<Loaded>>>, usize);
 
@@ -59,8 +62,8 @@ impl Recent {
 }
 
 impl Request<'_> {
-    /// The shards, each with its entry in a manifest, and the number in each entry of the paths.
-    fn find(&self, storage: &Storage) -> Result<(Vec<(Shard, Option<Entry>)>, Vec<usize>)> {
+    /// The shards, and the number in each entry of the paths.
+    fn find(&self, storage: &Storage) -> Result<(Vec<Found>, Vec<usize>)> {
         let ((name, paths), (index_name, indices)) = (self.paths, self.indices);
         let is_wanted = |name: &str, in_folder: bool| {
             !is_beside_shards(name) && (!in_folder || (self.is_shard)(name))
@@ -116,7 +119,7 @@ impl Shards {
         let (found, set_lens) = request.find(&storage)?;
         let is_remote = found.iter().any(|(shard, _)| shard.is_remote());
         let is_unindexed =
-            |(shard, entry): &(Shard, Option<Entry>)| shard.index.is_none() && entry.is_none();
+            |(shard, entry): &Found| shard.index.is_none() && entry.is_none();
         let threads = match found.iter().any(is_unindexed) {
             _ if !is_remote && !found.iter().any(|(shard, _)| is_named_gzip(&shard.path)) => 1,
             true => SCANNERS.min(storage.budget(is_remote).requests),
@@ -201,7 +204,7 @@ impl Shards {
 
 /// The shard with its length and its number of samples, and the extensions that it is known to have.
 fn measure(
-    (found, entry): &(Shard, Option<Entry>),
+    (found, entry): &Found,
     storage: &Storage,
     format: &dyn Format,
     recent: &Recent,

@@ -9,7 +9,7 @@ use dali_core::__internal::HIDDEN;
 use dali_core::{Error, Result};
 use object_store::aws::{AmazonS3Builder, AmazonS3ConfigKey};
 use object_store::azure::{AzureConfigKey, MicrosoftAzureBuilder};
-use object_store::client::{HttpClient, HttpConnector, ReqwestConnector};
+use object_store::client::{HttpClient, HttpConnector};
 use object_store::gcp::{GoogleCloudStorageBuilder, GoogleConfigKey};
 use object_store::http::HttpBuilder;
 use object_store::path::Path;
@@ -17,6 +17,7 @@ use object_store::{
     BackoffConfig, ClientConfigKey, ClientOptions, HeaderMap, HeaderValue, ObjectStore, RetryConfig,
 };
 
+use super::connector::Connector;
 use crate::storage::address::is_web;
 use crate::storage::options::{Pairs, TUNING};
 
@@ -140,7 +141,7 @@ impl Clients {
         };
         macro_rules! bucket {
             ($builder:ty) => {{
-                let mut builder = <$builder>::from_env().with_url(origin).with_retry(self.retry());
+                let mut builder = <$builder>::from_env().with_url(origin).with_retry(self.retry()).with_http_connector(Connector);
                 for (name, value) in
                     pairs().filter_map(|(name, value)| Some((name.parse().ok()?, value)))
                 {
@@ -172,7 +173,7 @@ impl Clients {
                     headers.insert("authorization", value);
                     options = options.with_default_headers(headers);
                 }
-                Client::Web(Connections(ReqwestConnector::default().connect(&options)?))
+                Client::Web(Connections(Connector.connect(&options)?))
             }
             _ => return Err("the schemes are s3, gs, az, http and https".into()),
         })

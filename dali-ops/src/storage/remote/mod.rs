@@ -1,6 +1,7 @@
 //! Objects in S3, Google Cloud Storage and Azure, and behind web addresses.
 
 mod clients;
+mod connector;
 mod disk_cache;
 mod failure;
 mod requests;
