@@ -39,6 +39,7 @@ mod arguments;
 mod audio;
 mod codecs;
 mod color;
+mod computed;
 mod control;
 mod decoders;
 mod filters;

@@ -8,7 +8,7 @@ use crate::{Error, Graph, IntoOp, IntoOperand, Node, Ports};
 
 /// A branch that is being wired.
 pub(super) struct OpenBranch {
-    choice: Port,
+    pub choice: Port,
     branch: usize,
     /// Nodes from this one on were made inside it.
     first_node: usize,

@@ -174,7 +174,12 @@ impl Graph {
                     Binding::Node(self.node_for(Operand(Kind::Constant(value.clone())), &place));
             }
         }
-        let inputs: Vec<Node> = inputs.iter().map(|input| self.entered(input, &place)).collect();
+        // What draws for a whole batch must know which samples a branch has.
+        let counts_samples = inputs.is_empty() && &*op.name == "batch_permutation";
+        let choice = self.lock().branches.last().map(|open| open.choice).filter(|_| counts_samples);
+        let choice = choice.map(|port| Node { graph: self.clone(), port });
+        let inputs: Vec<Node> =
+            inputs.iter().chain(&choice).map(|input| self.entered(input, &place)).collect();
         self.push(op, &inputs, outputs, place)
     }
 

@@ -3,7 +3,9 @@
 mod augmentation;
 mod bytes;
 mod chain;
+pub mod debayer;
 pub(crate) mod gpu;
+pub mod jpeg_loss;
 mod levels;
 mod matrix;
 mod mix;

@@ -2,6 +2,7 @@
 
 mod gather;
 pub mod normalize;
+pub mod remap;
 pub mod resample;
 pub mod warp;
 pub mod window;

@@ -3,6 +3,7 @@
 mod mel_filter_bank;
 mod mfcc;
 mod nonsilent_region;
+mod power_spectrum;
 mod preemphasis_filter;
 pub(crate) mod resample;
 mod spectrogram;
@@ -11,7 +12,7 @@ mod to_decibels;
 operators! {
     mel_filter_bank::{MelFilterBank}, mfcc::{Mfcc}, nonsilent_region::{NonsilentRegion},
     preemphasis_filter::{PreemphasisFilter}, resample::{AudioResample}, spectrogram::{Spectrogram},
-    to_decibels::{ToDecibels};
+    power_spectrum::{PowerSpectrum}, to_decibels::{ToDecibels};
     mel_filter_bank::{MelFormula}, preemphasis_filter::{PreemphasisBorder},
     spectrogram::{SpectrogramLayout}
 }

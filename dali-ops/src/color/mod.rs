@@ -3,7 +3,9 @@
 mod brightness_contrast;
 mod color_space_conversion;
 mod color_twist;
+mod debayer;
 mod inversion;
+mod jpeg_compression_distortion;
 mod levels;
 mod lookup_table;
 mod normalize;
@@ -15,7 +17,9 @@ operators! {
     brightness_contrast::{Brightness, BrightnessContrast, Contrast},
     color_space_conversion::{ColorSpaceConversion}, color_twist::{ColorTwist, Hsv, Hue, Saturation},
     inversion::{Invert, Solarize}, levels::{AutoContrast, Equalize}, lookup_table::{LookupTable},
-    normalize::{Normalize}, posterize::{Posterize}
+    normalize::{Normalize}, posterize::{Posterize}, debayer::{Debayer},
+    jpeg_compression_distortion::{JpegCompressionDistortion};
+    debayer::{DebayerAlgorithm}
 }
 
 use dali_core::{DType, Element, Error, Layout, Result, Tensor, with_element};

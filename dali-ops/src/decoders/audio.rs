@@ -35,16 +35,20 @@ declare! {
     }
 }
 
+pub(crate) fn check_sound_type(dtype: DType) -> Result<()> {
+    match dtype {
+        DType::F32 | DType::I16 | DType::I32 => Ok(()),
+        other => {
+            Err(Error::argument(format!("`dtype` must be float32, int16 or int32, but is {other}")))
+        }
+    }
+}
+
 impl Operator for DecodeAudio {
     type Details = (Samples, Resampling);
 
     fn check(&self) -> Result<()> {
-        match self.dtype {
-            DType::F32 | DType::I16 | DType::I32 => Ok(()),
-            other => Err(Error::argument(format!(
-                "`dtype` must be float32, int16 or int32, but is {other}"
-            ))),
-        }
+        check_sound_type(self.dtype)
     }
 
     // Not every header tells the length, so planning decodes.

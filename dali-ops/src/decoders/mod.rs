@@ -1,11 +1,12 @@
 //! Operators that decode files.
 
-mod audio;
+pub(crate) mod audio;
 mod image;
 mod image_crop;
 pub(crate) mod image_file;
 mod image_random_crop;
 mod image_slice;
+mod inflate;
 pub(crate) mod on_gpu;
 mod peek_image_shape;
 #[cfg(feature = "video")]
@@ -14,11 +15,13 @@ mod video;
 operators! {
     audio::{DecodeAudio}, image::{DecodeImage}, image_crop::{DecodeImageCrop},
     image_random_crop::{DecodeImageRandomCrop}, image_slice::{DecodeImageSlice},
-    peek_image_shape::{PeekImageShape}, #[cfg(feature = "video")] video::{DecodeVideo};
+    inflate::{Inflate}, numpy::{DecodeNumpy}, peek_image_shape::{PeekImageShape}, #[cfg(feature = "video")] video::{DecodeVideo};
     image::{ColorSpace}, #[cfg(feature = "video")] video::{VideoPadding}
 }
 
 use dali_core::{DType, Error, Result, Tensor};
+
+use crate::readers::records::numpy::decoder as numpy;
 
 /// Adds the arguments of every image decoder to a declaration.
 macro_rules! decoder_arguments {

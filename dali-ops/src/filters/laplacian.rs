@@ -24,10 +24,10 @@ declare! {
     /// ```
     pub struct Laplacian: Operator("laplacian", inputs: 1..=1) -> Node {
         /// The size of the derivative's window along each axis.
-        window_size: Arg<Vec<i64>> = 3 => Rule::new("odd and from 3 to 23", |size| size >= 3.0 && is_window(size)),
+        window_size: Arg<Vec<i64>> = 3 => Rule::new("odd and from 3 to 63", |size| size >= 3.0 && is_window(size)),
         /// The size of the smoothing window along each axis. If absent, each derivative smooths
         /// with its own `window_size`.
-        smoothing_size: Arg<Vec<i64>> => Rule::new("odd and from 1 to 23", is_window),
+        smoothing_size: Arg<Vec<i64>> => Rule::new("odd and from 1 to 63", is_window),
         /// The factor of each axis's derivative.
         scale: Arg<Vec<f32>> = 1.0,
         /// In place of `scale`, multiplies each derivative by `2^(n + 2 - sum of its window sizes)`
@@ -39,7 +39,7 @@ declare! {
 }
 
 fn is_window(size: f64) -> bool {
-    size % 2.0 == 1.0 && size <= 23.0
+    size % 2.0 == 1.0 && size <= 63.0
 }
 
 impl Planner for Laplacian {

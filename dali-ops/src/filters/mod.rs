@@ -4,11 +4,12 @@ mod filter;
 mod gaussian_blur;
 mod laplacian;
 mod median_blur;
+mod morphology;
 mod sharpness;
 
 operators! {
     filter::{Filter}, gaussian_blur::{GaussianBlur}, laplacian::{Laplacian},
-    median_blur::{MedianBlur}, sharpness::{Sharpness};
+    median_blur::{MedianBlur}, morphology::{Dilate, Erode}, sharpness::{Sharpness};
     filter::{FilterBorder, FilterMode}
 }
 

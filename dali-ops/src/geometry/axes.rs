@@ -37,6 +37,11 @@ impl<'a> SpatialAxes<'a> {
         }
     }
 
+    /// One to three axes of any meaning.
+    pub fn among(input: &'a Tensor, range: Range<usize>) -> Self {
+        Self { layout: input.layout(), shape: input.shape(), range }
+    }
+
     fn new(shape: &'a [usize], layout: Layout) -> Result<Self> {
         let start = layout.len() - layout.trim_start_matches(['F', 'C']).len();
         let end = shape.len() - usize::from(start < layout.len() && layout.ends_with('C'));

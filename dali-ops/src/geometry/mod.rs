@@ -17,30 +17,34 @@ mod pad;
 mod paste;
 pub(crate) mod random_crop;
 mod random_resized_crop;
+mod remap;
 pub(crate) mod resampling;
 mod resize;
 mod resize_arguments;
 mod resize_crop_mirror;
 mod resize_size;
-mod rotate;
+pub(crate) mod rotate;
 mod slice;
 pub(crate) mod slice_window;
+mod tensor_resize;
 mod transforms;
 mod warp_affine;
 mod warp_perspective;
 pub(crate) mod warping;
+mod window_drawing;
 pub(crate) mod windowed;
 
 operators! {
     coord_flip::{CoordFlip}, coord_transform::{CoordTransform}, crop::{Crop},
     crop_mirror_normalize::{CropMirrorNormalize}, erase::{Erase}, flip::{Flip},
     grid_mask::{GridMask}, multi_paste::{MultiPaste}, pad::{Pad}, paste::{Paste},
-    random_resized_crop::{RandomResizedCrop}, resize::{Resize},
+    random_resized_crop::{RandomResizedCrop}, remap::{Jitter, Remap, Sphere, Water},
+    resize::{Resize}, tensor_resize::{TensorResize}, window_drawing::{RandomCropGenerator, RoiRandomCrop},
     resize_crop_mirror::{ResizeCropMirror}, rotate::{Rotate}, slice::{Slice},
     transforms::{CombineTransforms, CropTransform, RotationTransform, ScaleTransform, ShearTransform, TranslationTransform},
     warp_affine::{WarpAffine}, warp_perspective::{WarpPerspective};
     crop_window::{OutOfBounds, Rounding}, resampling::{Interp}, resize_size::{ResizeMode},
-    warp_perspective::{PixelOrigin, WarpBorder}
+    tensor_resize::{SizeRounding}, warp_perspective::{PixelOrigin, WarpBorder}
 }
 
 use dali_core::{Arg, DType, Error, Result, Tensor};

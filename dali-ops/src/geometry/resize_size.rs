@@ -31,7 +31,7 @@ pub(super) struct Request {
 }
 
 impl Request {
-    fn extent(&self) -> f64 {
+    pub fn extent(&self) -> f64 {
         (self.end - self.start).abs()
     }
 
@@ -41,13 +41,18 @@ impl Request {
 
     /// Rounds `size` to whole pixels. With `subpixel_scale`, the region changes to keep the scale.
     pub fn stretch_to(&self, size: f64, subpixel_scale: bool) -> Stretch {
+        self.rounded(size, f64::round, subpixel_scale.then_some(0.5))
+    }
+
+    /// With `fixed`, the region changes to keep the scale, about the point at that share of it.
+    pub fn rounded(&self, size: f64, round: fn(f64) -> f64, fixed: Option<f64>) -> Stretch {
         // Single precision decides halves as DALI does.
         let size = f64::from(size as f32);
-        let len = size.round().max(if self.extent() == 0.0 { 0.0 } else { 1.0 });
+        let len = round(size).max(if self.extent() == 0.0 { 0.0 } else { 1.0 });
         let (mut start, mut end) =
             if self.size < 0.0 { (self.end, self.start) } else { (self.start, self.end) };
-        if subpixel_scale && len != size && len != 0.0 {
-            let (centre, growth) = ((start + end) / 2.0, (len / size).min(10.0));
+        if let Some(share) = fixed.filter(|_| len != size && len != 0.0) {
+            let (centre, growth) = ((1.0 - share) * start + share * end, (len / size).min(10.0));
             (start, end) = (centre + (start - centre) * growth, centre + (end - centre) * growth);
         }
         Stretch { start, end, len: len as usize }

@@ -66,8 +66,7 @@ impl Rotate {
         let (angles, axes) = (self.angle.in_all_frames(sample)?, self.axis.in_all_frames(sample)?);
         let of_frame = |frame: usize| {
             let angle = f64::from(angles[frame % angles.len()]);
-            // Radians in single precision decide the tie on a diagonal as DALI does.
-            let rounded = f64::from(angle.to_radians() as f32).to_degrees();
+            let rounded = as_dali_rounds(angle);
             turn(dims, if dims == 2 { rounded } else { angle }, axes.get(frame).or(axes.first()))
         };
         (0..angles.len().max(axes.len())).map(of_frame).collect()
@@ -81,6 +80,16 @@ fn turn(dims: usize, angle: f64, axis: Option<&Vec<f32>>) -> Result<Affine> {
         (_, Some(axis)) => Affine::rotation_about(axis, -angle),
         (_, None) => Err(Error::argument("`axis` is required to rotate a volume")),
     }
+}
+
+/// The height and width that an image has after a turn.
+pub(crate) fn planar_canvas(degrees: f32, size: [usize; 2]) -> PerAxis<usize> {
+    canvas(&[Affine::rotation(as_dali_rounds(degrees.into()))], &size)
+}
+
+/// Radians in single precision decide the tie on a diagonal as DALI does.
+fn as_dali_rounds(degrees: f64) -> f64 {
+    f64::from(degrees.to_radians() as f32).to_degrees()
 }
 
 /// The smallest extents that hold the input in every frame. Each is odd or even as the input's axis

@@ -4,13 +4,16 @@ use dali_core::{Batch, BatchOperator, Node, Result, Seed, WholeBatch, declare};
 declare! {
     /// Draws an order of the batch for `permute_batch`: one `int32` index for each sample.
     ///
+    /// With an input, it orders the samples that have that. In a branch, Rust and Python give it one, so
+    /// that it orders the samples of the branch.
+    ///
     /// ```
     /// # use dali_ops::prelude::*;
     /// let order = BatchPermutation::new().no_fixed_points(true).generate(&mut Generator::new(7), 2)?;
     /// assert_eq!(order.to_scalars::<i32>()?, [1, 0]);
     /// # Ok::<(), Error>(())
     /// ```
-    pub struct BatchPermutation: BatchOperator("batch_permutation", inputs: 0..=0) -> Node {
+    pub struct BatchPermutation: BatchOperator("batch_permutation", inputs: 0..=1) -> Node {
         /// Draws each index on its own, so that some repeat and some are missing.
         allow_repetitions: bool = false,
         /// Gives no sample its own index, unless it is alone in its batch.

@@ -146,7 +146,7 @@ impl Files {
         Unread::output(sample, len, || Key::stamp(&same_path, &metadata, 0..len), read)
     }
 
-    fn relative_path(&self, index: usize) -> &Path {
+    pub fn relative_path(&self, index: usize) -> &Path {
         match self.odd_paths.binary_search_by_key(&index, |(index, _)| *index) {
             Ok(found) => &self.odd_paths[found].1,
             Err(_) => self.paths

@@ -6,8 +6,11 @@ mod file;
 mod files;
 mod folders;
 mod list;
+mod nemo_asr;
 mod paired;
-mod records;
+mod read_file;
+pub(crate) mod records;
+mod sequence;
 #[cfg(feature = "video")]
 mod video;
 
@@ -15,7 +18,8 @@ pub use records::indexing::index_shards;
 
 operators! {
     coco::{CocoReader}, file::{FileReader}, paired::{PairedFilesReader},
-    records::caffe::{CaffeReader}, records::numpy::{NumpyReader},
+    records::caffe::{CaffeReader}, records::numpy::{NumpyReader}, records::caffe::caffe2::{Caffe2Reader},
+    records::mxnet::{MxnetReader}, nemo_asr::{NemoAsrReader}, read_file::{ReadFile}, sequence::{SequenceReader},
     records::tfrecord::{TfRecordReader}, records::webdataset::{WebDatasetReader},
     #[cfg(feature = "parquet")] records::parquet::{ParquetReader},
     #[cfg(feature = "video")] video::{VideoReader};

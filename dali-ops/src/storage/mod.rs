@@ -91,6 +91,11 @@ impl Storage {
         }
     }
 
+    /// An object as it is now. Nothing is kept of it, so it may change.
+    pub fn fetch_once(&self, url: &str) -> Result<Source> {
+        Ok(Source::fetched(self, url, self.0.remote.read_once(url)?))
+    }
+
     /// A file from its start. A local one may be a pipe.
     pub fn stream(&self, path: &Path) -> Result<Box<dyn BufRead>> {
         Ok(match url(path) {

@@ -34,6 +34,10 @@ impl Remote {
         refuse(url)
     }
 
+    pub fn read_once(&self, url: &str) -> Result<Bytes> {
+        refuse(url)
+    }
+
     pub fn read_if_any(&self, url: &str) -> Result<Option<Bytes>> {
         refuse(url)
     }

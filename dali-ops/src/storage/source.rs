@@ -40,6 +40,8 @@ enum Body {
     Local(File, Storage),
     /// A file with no name, which goes when it is closed.
     Temporary(File),
+    /// A sample of bytes on the host.
+    Memory(Tensor),
     Remote {
         storage: Storage,
         url: Arc<str>,
@@ -79,6 +81,11 @@ impl Source {
             held.push((0, bytes));
         }
         source
+    }
+
+    pub fn in_memory(bytes: Tensor) -> Self {
+        let path = bytes.origin().path().map(PathBuf::from).unwrap_or_default();
+        Self { path, len: bytes.len() as u64, body: Body::Memory(bytes) }
     }
 
     /// A local copy to read in any order, unpacked if it `is_gzip`.
@@ -169,6 +176,9 @@ impl Source {
                         false => Error::io("read", &self.path, error),
                     }
                 }),
+            Body::Memory(all) => {
+                all.bytes().map(|all| bytes.copy_from_slice(&all[start as usize..][..bytes.len()]))
+            }
             Body::Remote { .. } => self.bytes(span).map(|part| bytes.copy_from_slice(&part)),
         }
     }

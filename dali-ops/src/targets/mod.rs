@@ -3,15 +3,24 @@
 mod annotations;
 mod bb_flip;
 mod bbox_crop;
+mod bbox_paste;
+mod bbox_rotate;
+mod box_encoder;
 pub(crate) mod boxes;
 mod drawing;
 mod joint_transform;
 mod kinds;
 mod polygon;
 mod rasters;
+mod segmentation;
+mod ssd_random_crop;
 
 operators! {
-    bb_flip::{BbFlip}, bbox_crop::{RandomBboxCrop}, joint_transform::{JointTransform};
+    bb_flip::{BbFlip}, bbox_crop::{RandomBboxCrop}, joint_transform::{JointTransform},
+    bbox_paste::{BboxPaste}, bbox_rotate::{BboxRotate}, box_encoder::{BoxEncoder}, ssd_random_crop::{SsdRandomCrop},
+    segmentation::random_mask_pixel::{RandomMaskPixel}, segmentation::random_object_bbox::{RandomObjectBbox},
+    segmentation::select_masks::{SelectMasks};
+    bbox_rotate::{BoxGrowth}, segmentation::random_object_bbox::{RegionFormat},
     bbox_crop::{OverlapMetric}, kinds::{BoxFormat, Coordinates, Target}
 }
 

@@ -3,6 +3,8 @@
 pub(crate) mod cast;
 mod cat;
 mod extents;
+mod full;
+mod inspection;
 mod joining;
 mod one_hot;
 mod per_frame;
@@ -18,7 +20,9 @@ operators! {
     cast::{Cast, CastLike}, cat::{Cat}, extents::{Shapes}, one_hot::{OneHot}, per_frame::{PerFrame},
     permute_batch::{PermuteBatch}, reshape::{Reinterpret, Reshape},
     sequences::{ElementExtract, SequenceRearrange}, stack::{Stack}, subscript::{Subscript},
-    transpose::{Transpose}, unit_axes::{ExpandDims, Squeeze}
+    transpose::{Transpose}, unit_axes::{ExpandDims, Squeeze},
+    full::{Full, FullLike, Ones, OnesLike, Zeros, ZerosLike}, inspection::{DumpImage, GetProperty};
+    inspection::{Property}
 }
 
 use dali_core::{Error, Layout, Result};

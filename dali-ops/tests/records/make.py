@@ -7,6 +7,8 @@ python make.py
 import io
 import json
 import shutil
+import struct
+import wave
 from pathlib import Path
 
 import datasets
@@ -64,6 +66,71 @@ def caffe():
     size = {"channels": 3, "height": 2, "width": 4}
     write_lmdb("caffe/raw", [datum(data=bytes(range(n, n + 24)), label=n, encoded=False, **size) for n in range(3)])
     write_lmdb("caffe/floats", [datum(float_data=np.arange(24) / 2 + n, label=n, **size) for n in range(2)])
+
+
+def caffe2():
+    field = descriptor_pb2.FieldDescriptorProto
+    file = descriptor_pb2.FileDescriptorProto(name="caffe2.proto")
+    tensor = file.message_type.add(name="Tensor")
+    for name, number, kind, is_list in [
+        ("dims", 1, field.TYPE_INT64, True),
+        ("data_type", 2, field.TYPE_INT32, False),
+        ("float_data", 3, field.TYPE_FLOAT, True),
+        ("int32_data", 4, field.TYPE_INT32, True),
+        ("byte_data", 5, field.TYPE_BYTES, False),
+        ("string_data", 6, field.TYPE_BYTES, True),
+        ("int64_data", 10, field.TYPE_INT64, True),
+    ]:
+        label = field.LABEL_REPEATED if is_list else field.LABEL_OPTIONAL
+        tensor.field.add(name=name, number=number, type=kind, label=label)
+    file.message_type.add(name="Tensors").field.add(
+        name="protos", number=1, type=field.TYPE_MESSAGE, type_name="Tensor", label=field.LABEL_REPEATED
+    )
+    tensors = message_factory.GetMessages([file])["Tensors"]
+
+    def rest(n):
+        return [
+            {"data_type": 2, "int32_data": [n, 3]},
+            {"data_type": 1, "float_data": [0.25, 0.75]},
+            {"data_type": 10, "int64_data": [2**40 + n]},
+            {"data_type": 2, "int32_data": [n, 1, 2, 3]},
+        ]
+
+    encoded = [[{"data_type": 4, "string_data": [png(n)]}, {"data_type": 2, "int32_data": [n]}] for n in range(3)]
+    raw = [[{"data_type": 3, "dims": [2, 4, 3], "byte_data": bytes(range(n, n + 24))}, *rest(n)] for n in range(3)]
+    for name, records in [("encoded", encoded), ("raw", raw)]:
+        write_lmdb(f"caffe2/{name}", [tensors(protos=protos) for protos in records], lib_version=0)
+
+
+def recordio():
+    """As MXNet writes it: a record is cut where it has the magic number at a multiple of four bytes."""
+    root, magic, file, index = folder("mxnet"), struct.pack("<I", 0xCED7230A), b"", ""
+    for n in range(4):
+        labels = struct.pack("<2f", n, 0.5) if n == 2 else b""
+        image = png(n) + bytes(-len(png(n)) % 4) + (magic + b"more" + magic + b"end" if n == 1 else b"")
+        parts = (struct.pack("<IfQQ", len(labels) // 4, n, n, 0) + labels + image).split(magic)
+        index += f"{n}\t{len(file)}\n"
+        for flag, part in zip([1, 2, 3] if n == 1 else [0], parts, strict=True):
+            file += magic + struct.pack("<I", flag << 29 | len(part)) + part + bytes(-len(part) % 4)
+    (root / "train.rec").write_bytes(file)
+    (root / "train.idx").write_text(index)
+
+
+def speech():
+    root = folder("nemo")
+    with wave.open(str(root / "ramp.wav"), "wb") as file:
+        file.setparams((2, 2, 1000, 0, "NONE", ""))
+        file.writeframes(np.arange(400, dtype="<i2").tobytes())
+    entries = [{"duration": 0.2, "text": "é one"}, {"offset": 0.0507, "duration": 0.0104, "text": "two"}, {}]
+    lines = [json.dumps({"audio_filepath": "ramp.wav", **entry}) + "\n" for entry in entries]
+    (root / "manifest.json").write_text("".join(lines))
+
+
+def frames():
+    for stream, numbers in [("a", range(5)), ("b", range(5, 8))]:
+        root = folder(f"frames/{stream}")
+        for n in numbers:
+            (root / f"{n}.png").write_bytes(png(n))
 
 
 def archives():
@@ -147,5 +214,5 @@ def coco():
         np.save(root / f"mask_{n:02}.npy", mask)
 
 
-for make in (caffe, archives, tfrecords, tables, arrays, coco):
+for make in (caffe, caffe2, recordio, speech, frames, archives, tfrecords, tables, arrays, coco):
     make()

@@ -137,7 +137,7 @@ impl Program {
             (_, Body::Reader(_)) => {
                 let readers =
                     self.sources.iter().filter(|it| matches!(it.node.op.body, Body::Reader(_)));
-                self.per_sample(0, step.doing(SampleAction::Read(readers.count() - 1)))
+                self.per_sample(stage, step.doing(SampleAction::Read(readers.count() - 1)))
             }
             (_, Body::PerSample(kernel)) if place == Place::Cpu => {
                 let stage = if facts.needs_whole_input { next_stage } else { stage };

@@ -1,12 +1,14 @@
-//! Filters whose window is not separable: correlation with any weights, and the median.
+//! Filters whose window is not separable: correlation with any weights, the median, and extremes.
 
 mod box_sum;
 mod correlate;
+mod extreme;
 pub(crate) mod gpu;
 mod median;
 mod padded;
 
 pub use correlate::Correlation;
+pub use extreme::Extreme;
 pub use gpu::{launch_correlation, launch_median};
 
 use crate::Grid;

@@ -110,6 +110,10 @@ fn parse<T: DeserializeOwned>(storage: &Storage, path: &Path) -> Result<T> {
 }
 
 impl Object {
+    pub fn new(category_id: i32, bbox: [f32; 4]) -> Self {
+        Self { image_id: 0, category_id, bbox, iscrowd: None, segmentation: None }
+    }
+
     pub fn is_crowd(&self) -> bool {
         matches!(self.iscrowd, Some(Flag::Number(1..) | Flag::Bool(true)))
     }

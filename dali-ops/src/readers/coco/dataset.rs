@@ -14,27 +14,26 @@ use crate::readers::files::Files;
 use crate::storage::Storage;
 use crate::targets::boxes::{ARITHMETIC_SLACK, snapped};
 
-struct Entry {
-    id: i64,
+pub(super) struct Entry {
+    pub id: i64,
     /// Width and height.
-    size: [f32; 2],
-    objects: Range<usize>,
+    pub size: [f32; 2],
+    pub objects: Range<usize>,
 }
 
 pub(super) struct Annotated {
-    reader: CocoReader,
-    files: Files,
-    entries: Vec<Entry>,
+    pub reader: CocoReader,
+    pub files: Files,
+    pub entries: Vec<Entry>,
     /// In the order of their images' ids, with labels in place of the categories' ids.
-    objects: Vec<Object>,
+    pub objects: Vec<Object>,
 }
 
 impl Annotated {
-    pub fn open(reader: &CocoReader, root: &Path, path: &Path) -> Result<Self> {
-        let storage = Storage::new(&reader.storage_options)?;
+    pub fn open(reader: &CocoReader, storage: &Storage, root: &Path, path: &Path) -> Result<Self> {
         let wrong = |cause: String| Error::input(format!("{} {cause}", path.display()));
         let Contents { mut images, annotations: mut objects, categories } =
-            Contents::read(&storage, path, reader.polygon_masks || reader.pixelwise_masks)?;
+            Contents::read(storage, path, reader.polygon_masks || reader.pixelwise_masks)?;
         objects.retain(|object| {
             object.bbox[2..].iter().all(|&extent| extent >= reader.size_threshold)
                 && (reader.include_iscrowd || !object.is_crowd())
@@ -65,7 +64,7 @@ impl Annotated {
             }
         };
         let (mut files, mut entries) =
-            (Files::new(&storage, root.into(), DType::I32, 0), Vec::new());
+            (Files::new(storage, root.into(), DType::I32, 0), Vec::new());
         for &Image { id, ref file_name, width, height } in chosen {
             let objects = objects.partition_point(|object| object.image_id < id)
                 ..objects.partition_point(|object| object.image_id <= id);
@@ -77,7 +76,7 @@ impl Annotated {
         Ok(Self { reader: CocoReader { images: None, ..reader.clone() }, files, entries, objects })
     }
 
-    fn boxes(&self, objects: &[Object], unit: [f32; 2]) -> Result<Tensor> {
+    pub fn boxes(&self, objects: &[Object], unit: [f32; 2]) -> Result<Tensor> {
         let CocoReader { ltrb, ratio, .. } = self.reader;
         let mut boxes: Vec<[f32; 4]> = objects.iter().map(|object| object.bbox).collect();
         for values in &mut boxes {
@@ -100,7 +99,7 @@ fn bad_object(place: usize, cause: &str) -> Error {
 }
 
 /// The table of polygons, and their vertices.
-fn polygons(objects: &[Object], unit: [f32; 2]) -> Result<[Tensor; 2]> {
+pub(super) fn polygons(objects: &[Object], unit: [f32; 2]) -> Result<[Tensor; 2]> {
     let (mut table, mut vertices) = (Vec::new(), Vec::new());
     for (place, object) in objects.iter().enumerate() {
         for polygon in object.polygons() {

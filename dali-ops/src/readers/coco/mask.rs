@@ -1,5 +1,6 @@
 //! Painting objects into a mask, with the pixels that `pycocotools` gives them.
 
+use std::borrow::Cow;
 use std::ops::Range;
 
 use dali_core::Result;
@@ -13,6 +14,15 @@ pub(super) struct Mask<'a> {
     pub pixels: &'a mut [i32],
     pub height: usize,
     pub width: usize,
+}
+
+pub(super) fn run_lengths(runs: &Runs) -> Result<Cow<'_, [u32]>, String> {
+    Ok(match &runs.counts {
+        Counts::Plain(counts) => counts[..].into(),
+        Counts::Compressed(text) => {
+            decompress(text).ok_or("its compressed mask is damaged")?.into()
+        }
+    })
 }
 
 impl Mask<'_> {
@@ -33,14 +43,7 @@ impl Mask<'_> {
         if runs.size != size {
             return Err(format!("its mask has size {:?}, but the image has {size:?}", runs.size));
         }
-        let decoded;
-        let counts: &[u32] = match &runs.counts {
-            Counts::Plain(counts) => counts,
-            Counts::Compressed(text) => {
-                decoded = decompress(text).ok_or("its compressed mask is damaged")?;
-                &decoded
-            }
-        };
+        let counts = run_lengths(runs)?;
         let total: u64 = counts.iter().copied().map(u64::from).sum();
         if total != self.pixels.len() as u64 {
             return Err(format!(

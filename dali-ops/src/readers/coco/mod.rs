@@ -1,6 +1,7 @@
 mod annotations;
 mod dataset;
 mod mask;
+mod preprocessed;
 
 use std::path::{Path, PathBuf};
 
@@ -8,9 +9,11 @@ use dali_core::{
     Dataset, Error, Node, Reader, Result, Rule, Sampling, declare, sampling_arguments,
 };
 use dataset::Annotated;
+use preprocessed::Folder;
 
 use crate::arguments::not_both;
 use crate::readers::arguments::storage_arguments;
+use crate::storage::Storage;
 
 declare! {
     /// Reads images with annotations in COCO's format, in the order of their ids.
@@ -34,7 +37,7 @@ declare! {
     pub struct CocoReader: Reader("readers.coco", inputs: 0..=0) -> [Node; 3] {
         /// The folder of the images. Required.
         file_root: Option<PathBuf>,
-        /// The JSON file of annotations. Required.
+        /// The JSON file of annotations. Required, unless `preprocessed_annotations` is given.
         annotations_file: Option<PathBuf>,
         /// The images to read and their order, by their names in the annotations. If absent, all are.
         images: Option<Vec<PathBuf>>,
@@ -58,12 +61,23 @@ declare! {
         pixelwise_masks: bool = false,
         /// Adds a last output with the image's `int32` id, of shape `[1]`.
         image_ids: bool = false,
+        /// A folder of annotations that this reader or DALI's has saved, in place of `annotations_file`. It
+        /// opens faster, and holds the choice of images and objects and the form of the boxes.
+        preprocessed_annotations: Option<PathBuf>,
+        /// Saves such a folder when the pipeline is built.
+        save_preprocessed_annotations: bool = false,
+        /// The folder to save to.
+        save_preprocessed_annotations_dir: Option<PathBuf>,
     } with sampling_arguments, storage_arguments
 }
 
 impl CocoReader {
+    fn saved(&self) -> Option<&Path> {
+        self.preprocessed_annotations.as_deref().filter(|path| *path != Path::new(""))
+    }
+
     fn paths(&self) -> Result<(&Path, &Path)> {
-        (self.file_root.as_deref().zip(self.annotations_file.as_deref()))
+        (self.file_root.as_deref().zip(self.annotations_file.as_deref().or(self.saved())))
             .ok_or_else(|| Error::argument("`file_root` and `annotations_file` are required"))
     }
 }
@@ -71,6 +85,22 @@ impl CocoReader {
 impl Reader for CocoReader {
     fn check(&self) -> Result<()> {
         not_both(["polygon_masks", "pixelwise_masks"], self.polygon_masks && self.pixelwise_masks)?;
+        let of_parsing = [
+            ("annotations_file", self.annotations_file.is_some()),
+            ("images", self.images.is_some()),
+            ("ltrb", self.ltrb),
+            ("ratio", self.ratio),
+            ("size_threshold", self.size_threshold != Self::new().size_threshold),
+            ("skip_empty", self.skip_empty),
+            ("include_iscrowd", !self.include_iscrowd),
+            ("save_preprocessed_annotations", self.save_preprocessed_annotations),
+        ];
+        for (name, is_given) in of_parsing {
+            not_both(["preprocessed_annotations", name], is_given && self.saved().is_some())?;
+        }
+        if self.save_preprocessed_annotations && self.save_preprocessed_annotations_dir.is_none() {
+            return Err(Error::argument("`save_preprocessed_annotations_dir` is required"));
+        }
         self.paths().map(drop)
     }
 
@@ -85,6 +115,15 @@ impl Reader for CocoReader {
 
     fn open(&self) -> Result<Box<dyn Dataset>> {
         let (root, annotations) = self.paths()?;
-        Ok(Box::new(Annotated::open(self, root, annotations)?))
+        let storage = Storage::new(&self.storage_options)?;
+        let data = match self.saved() {
+            Some(folder) => Folder(&storage, folder).load(self, root)?,
+            None => Annotated::open(self, &storage, root, annotations)?,
+        };
+        let target = self.save_preprocessed_annotations_dir.as_deref();
+        if let Some(folder) = target.filter(|_| self.save_preprocessed_annotations) {
+            Folder(&storage, folder).save(&data)?;
+        }
+        Ok(Box::new(data))
     }
 }

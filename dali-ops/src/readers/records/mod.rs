@@ -4,7 +4,8 @@ pub(super) mod caffe;
 mod format;
 pub(super) mod indexing;
 mod manifest;
-pub(super) mod numpy;
+pub(super) mod mxnet;
+pub(crate) mod numpy;
 #[cfg(feature = "parquet")]
 pub(super) mod parquet;
 mod protobuf;
@@ -27,7 +28,7 @@ fn make_valid(dtype: DType, bytes: &mut [u8]) {
 }
 
 /// The values of a list argument that must have some.
-fn required<'a, T>(name: &str, list: &'a Option<Vec<T>>) -> Result<&'a [T]> {
+pub(super) fn required<'a, T>(name: &str, list: &'a Option<Vec<T>>) -> Result<&'a [T]> {
     match list.as_deref() {
         None => Err(Error::argument(format!("`{name}` is required"))),
         Some([]) => Err(Error::argument(format!("`{name}` is empty"))),
@@ -35,7 +36,7 @@ fn required<'a, T>(name: &str, list: &'a Option<Vec<T>>) -> Result<&'a [T]> {
     }
 }
 
-fn prefixed(prefix: impl std::fmt::Display, error: &Error) -> Error {
+pub(super) fn prefixed(prefix: impl std::fmt::Display, error: &Error) -> Error {
     // A store's failure names its object itself.
     if error.kind() == ErrorKind::Storage && error.message().contains("://") {
         return error.clone();

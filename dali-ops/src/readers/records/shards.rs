@@ -118,8 +118,7 @@ impl Shards {
         let storage = Storage::new(request.options)?;
         let (found, set_lens) = request.find(&storage)?;
         let is_remote = found.iter().any(|(shard, _)| shard.is_remote());
-        let is_unindexed =
-            |(shard, entry): &Found| shard.index.is_none() && entry.is_none();
+        let is_unindexed = |(shard, entry): &Found| shard.index.is_none() && entry.is_none();
         let threads = match found.iter().any(is_unindexed) {
             _ if !is_remote && !found.iter().any(|(shard, _)| is_named_gzip(&shard.path)) => 1,
             true => SCANNERS.min(storage.budget(is_remote).requests),

@@ -141,7 +141,10 @@ impl Clients {
         };
         macro_rules! bucket {
             ($builder:ty) => {{
-                let mut builder = <$builder>::from_env().with_url(origin).with_retry(self.retry()).with_http_connector(Connector);
+                let mut builder = <$builder>::from_env()
+                    .with_url(origin)
+                    .with_retry(self.retry())
+                    .with_http_connector(Connector);
                 for (name, value) in
                     pairs().filter_map(|(name, value)| Some((name.parse().ok()?, value)))
                 {

@@ -102,6 +102,11 @@ impl Remote {
         }
     }
 
+    pub fn read_once(&self, url: &str) -> Result<Bytes> {
+        let fetched = requests::get(&self.clients, url, Wanted::All);
+        fetched.map(|(_, bytes)| bytes).map_err(|failure| failure.of("read", url))
+    }
+
     pub fn write(&self, url: &str, bytes: Vec<u8>) -> Result<()> {
         requests::put(&self.clients, url, bytes).map_err(|failure| failure.of("write", url))
     }

@@ -1,3 +1,4 @@
+pub(crate) mod caffe2;
 mod lmdb;
 
 use std::path::PathBuf;
@@ -48,7 +49,6 @@ declare! {
 impl Reader for CaffeReader {
     fn check(&self) -> Result<()> {
         self.shuffling().check("path", required("path", &self.path)?.len())?;
-        required("path", &self.path)?;
         match self.raw_layout.as_deref() {
             _ if self.output_count() == 0 => {
                 Err(Error::argument("`image_available` and `label_available` cannot both be false"))

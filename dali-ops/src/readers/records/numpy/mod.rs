@@ -1,3 +1,4 @@
+pub(crate) mod decoder;
 mod header;
 mod region;
 
@@ -5,8 +6,9 @@ use std::ops::Range;
 use std::path::{Path, PathBuf};
 
 use dali_core::__internal::{Budget, Piece};
+use dali_core::__macro_support::Value;
 use dali_core::{
-    DType, Dataset, Error, Node, Reader, Result, Rule, Sample, Sampling, Tensor, declare,
+    Arg, DType, Dataset, Error, Node, Reader, Result, Rule, Sample, Sampling, Tensor, declare,
     sampling_arguments,
 };
 use header::Header;
@@ -47,17 +49,17 @@ declare! {
         /// they refer to all.
         roi_axes: Option<Vec<i64>>,
         /// The region's first index on each axis. If absent, it is 0.
-        roi_start: Option<Vec<i64>>,
+        roi_start: Arg<Vec<i64>>,
         /// `roi_start` as fractions of the extents.
-        rel_roi_start: Option<Vec<f32>>,
+        rel_roi_start: Arg<Vec<f32>>,
         /// The index after the region's last. If absent, it is the extent.
-        roi_end: Option<Vec<i64>>,
+        roi_end: Arg<Vec<i64>>,
         /// `roi_end` as fractions of the extents.
-        rel_roi_end: Option<Vec<f32>>,
+        rel_roi_end: Arg<Vec<f32>>,
         /// The region's extents, in place of `roi_end`.
-        roi_shape: Option<Vec<i64>> => Rule::NON_NEGATIVE,
+        roi_shape: Arg<Vec<i64>> => Rule::NON_NEGATIVE,
         /// `roi_shape` as fractions of the extents.
-        rel_roi_shape: Option<Vec<f32>> => Rule::NON_NEGATIVE,
+        rel_roi_shape: Arg<Vec<f32>> => Rule::NON_NEGATIVE,
         /// What happens if the region reaches outside the array.
         out_of_bounds_policy: OutOfBounds = OutOfBounds::Error,
         /// The value of the outside, when it is padded.
@@ -66,25 +68,24 @@ declare! {
 }
 
 impl NumpyReader {
-    /// The name and length of each list that is given: those of the start, and those of the end.
-    fn region_lists(&self) -> [Vec<(&'static str, usize)>; 2] {
-        fn given<T>(name: &'static str, list: &Option<Vec<T>>) -> Option<(&'static str, usize)> {
-            list.as_ref().map(|list| (name, list.len()))
+    /// The names of the lists that are given: those of the start, and those of the end.
+    fn region_lists(&self) -> [Vec<&'static str>; 2] {
+        fn given<T>(list: &Arg<T>) -> Option<&'static str> {
+            list.is_set().then(|| list.name())
         }
-        let starts =
-            [given("roi_start", &self.roi_start), given("rel_roi_start", &self.rel_roi_start)];
+        let starts = [given(&self.roi_start), given(&self.rel_roi_start)];
         let ends = [
-            given("roi_end", &self.roi_end),
-            given("rel_roi_end", &self.rel_roi_end),
-            given("roi_shape", &self.roi_shape),
-            given("rel_roi_shape", &self.rel_roi_shape),
+            given(&self.roi_end),
+            given(&self.rel_roi_end),
+            given(&self.roi_shape),
+            given(&self.rel_roi_shape),
         ];
         [&starts[..], &ends[..]].map(|lists| lists.iter().flatten().copied().collect())
     }
 
     fn region_axes(&self, rank: usize) -> Result<Vec<usize>> {
-        let axes: Vec<usize> = match self.roi_axes.as_deref() {
-            None | Some([]) => (0..rank).collect(),
+        match self.roi_axes.as_deref() {
+            None | Some([]) => Ok((0..rank).collect()),
             Some(axes) => axes
                 .iter()
                 .map(|&axis| resolve_axis(axis, rank, rank).ok())
@@ -92,20 +93,21 @@ impl NumpyReader {
                 .filter(|axes| (0..axes.len()).all(|place| !axes[..place].contains(&axes[place])))
                 .ok_or_else(|| {
                     Error::argument(format!("`roi_axes` must give different axes among {rank}"))
-                })?,
-        };
-        match self.region_lists().concat().iter().find(|(_, len)| *len != axes.len()) {
-            Some((name, len)) => Err(Error::argument(format!(
-                "`{name}` has {len} values, but the region has {} axes",
-                axes.len()
-            ))),
-            None => Ok(axes),
+                }),
         }
     }
 
-    fn region(&self, shape: &[usize]) -> Result<Vec<Range<i64>>> {
+    fn region(&self, shape: &[usize], sample: &Sample<'_>) -> Result<Vec<Range<i64>>> {
         let mut region: Vec<Range<i64>> = shape.iter().map(|&extent| 0..extent as i64).collect();
-        for (place, axis) in self.region_axes(shape.len())?.into_iter().enumerate() {
+        let axes = self.region_axes(shape.len())?;
+        let [starts, ends, lens] =
+            [&self.roi_start, &self.roi_end, &self.roi_shape].map(|it| for_axes(it, &axes, sample));
+        let [rel_starts, rel_ends, rel_lens] =
+            [&self.rel_roi_start, &self.rel_roi_end, &self.rel_roi_shape]
+                .map(|it| for_axes(it, &axes, sample));
+        let (starts, ends, lens, rel_starts, rel_ends, rel_lens) =
+            (starts?, ends?, lens?, rel_starts?, rel_ends?, rel_lens?);
+        for (place, axis) in axes.into_iter().enumerate() {
             let extent = region[axis].end;
             let index = |list: &Option<Vec<i64>>| list.as_ref().map(|list| list[place]);
             let fraction = |list: &Option<Vec<f32>>| list.as_ref().map(|list| list[place]);
@@ -114,16 +116,16 @@ impl NumpyReader {
                 ..=0xFF_FFFF => (fraction * extent as f32).round() as i64,
                 _ => (f64::from(fraction) * extent as f64).round() as i64,
             };
-            let rel_start = fraction(&self.rel_roi_start);
-            let start = index(&self.roi_start).or(rel_start.map(scaled)).unwrap_or(0);
-            let end = match (rel_start, fraction(&self.rel_roi_shape)) {
+            let rel_start = fraction(&rel_starts);
+            let start = index(&starts).or(rel_start.map(scaled)).unwrap_or(0);
+            let end = match (rel_start, fraction(&rel_lens)) {
                 (Some(start), Some(len)) => {
                     ((f64::from(start) + f64::from(len)) * extent as f64).round() as i64
                 }
-                (_, rel_len) => (index(&self.roi_shape).or(rel_len.map(scaled)))
+                (_, rel_len) => (index(&lens).or(rel_len.map(scaled)))
                     .map(|len| start.saturating_add(len))
-                    .or(index(&self.roi_end))
-                    .or(fraction(&self.rel_roi_end).map(scaled))
+                    .or(index(&ends))
+                    .or(fraction(&rel_ends).map(scaled))
                     .unwrap_or(extent),
             };
             let fail = |advice| {
@@ -169,6 +171,23 @@ impl NumpyReader {
     }
 }
 
+/// The list, if it is given, which must have a value for each of `axes`.
+fn for_axes<T: Value>(
+    list: &Arg<Vec<T>>,
+    axes: &[usize],
+    sample: &Sample<'_>,
+) -> Result<Option<Vec<T>>> {
+    match list.optional(sample)? {
+        Some(values) if values.len() != axes.len() => Err(Error::argument(format!(
+            "`{}` has {} values, but the region has {} axes",
+            list.name(),
+            values.len(),
+            axes.len()
+        ))),
+        values => Ok(values),
+    }
+}
+
 impl Reader for NumpyReader {
     fn check(&self) -> Result<()> {
         let lists = self.region_lists();
@@ -180,7 +199,7 @@ impl Reader for NumpyReader {
             (Some(_), Some(_), _) => "`files` and `file_list` cannot be used together".into(),
             (Some(files), ..) if files.is_empty() => "`files` is empty".into(),
             (.., Some(lists)) => {
-                format!("`{}` and `{}` cannot be used together", lists[0].0, lists[1].0)
+                format!("`{}` and `{}` cannot be used together", lists[0], lists[1])
             }
             _ => return self.filters().map(drop),
         }))
@@ -223,7 +242,7 @@ impl Dataset for Arrays {
     fn read(&self, index: usize, sample: &Sample<'_>) -> Result<Vec<Tensor>> {
         self.files.with_open(index, 0, sample, |source| {
             let header = Header::read(source)?;
-            let region = self.reader.region(&header.shape)?;
+            let region = self.reader.region(&header.shape, sample)?;
             Ok(vec![region::read(source, &header, &region, self.reader.fill_value, sample)?])
         })
     }

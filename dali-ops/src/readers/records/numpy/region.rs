@@ -2,7 +2,7 @@
 
 use std::ops::Range;
 
-use dali_core::{Element, Layout, Result, Sample, Tensor, with_element};
+use dali_core::{Element, Layout, Result, Sample, Tensor, TensorMut, with_element};
 
 use super::header::Header;
 use crate::readers::records::make_valid;
@@ -23,9 +23,21 @@ pub(super) fn read(
     fill: f32,
     sample: &Sample<'_>,
 ) -> Result<Tensor> {
-    let Header { dtype, is_column_major, .. } = *header;
     let shape: Vec<usize> = region.iter().map(|it| it.end.abs_diff(it.start) as usize).collect();
-    let mut output = sample.allocate(dtype, &shape, Layout::NONE)?;
+    let mut output = sample.allocate(header.dtype, &shape, Layout::NONE)?;
+    write(source, header, region, fill, sample, &mut output).map(|()| output.freeze())
+}
+
+/// The same, into an output of the region's shape.
+pub(super) fn write(
+    source: &Source,
+    header: &Header,
+    region: &[Range<i64>],
+    fill: f32,
+    sample: &Sample<'_>,
+    output: &mut TensorMut,
+) -> Result<()> {
+    let Header { dtype, is_column_major, .. } = *header;
     let inside: Vec<Range<i64>> = (region.iter().zip(&header.shape))
         .map(|(range, &extent)| range.start.max(0)..range.end.min(extent as i64))
         .collect();
@@ -33,11 +45,11 @@ pub(super) fn read(
         with_element!(dtype, T => output.as_mut_slice()?.fill(<T as Element>::from_f64(fill.into())));
     }
     if inside.iter().any(Range::is_empty) {
-        return Ok(output.freeze());
+        return Ok(());
     }
 
     let stored_steps = steps(&header.shape, dtype.size(), is_column_major);
-    let output_steps = steps(&shape, dtype.size(), false);
+    let output_steps = steps(output.shape(), dtype.size(), false);
     let (mut span, mut first) = (Span { start: header.data_start, len: dtype.size() as u64 }, 0);
     let mut axes = Vec::new();
     for (axis, range) in inside.iter().enumerate() {
@@ -68,7 +80,7 @@ pub(super) fn read(
         to_native(stored.bytes_mut());
         copy(&axes, run, stored.bytes_mut(), target);
     }
-    Ok(output.freeze())
+    Ok(())
 }
 
 fn steps(shape: &[usize], size: usize, is_column_major: bool) -> Vec<usize> {
