@@ -224,6 +224,7 @@ impl FileNode {
             match name.as_str() {
                 "layout" => expected.layouts = Vec::from_json(json).map_err(wrong)?,
                 "dtype" => expected.dtype = Some(DType::from_json(json).map_err(wrong)?),
+                "repeat_last" => expected.repeats_last = bool::from_json(json).map_err(wrong)?,
                 "ndim" => {
                     let ndim = json
                         .as_u64()
@@ -234,7 +235,7 @@ impl FileNode {
                     return Err(Error::argument(unknown_name(
                         "argument",
                         name,
-                        ["layout", "dtype", "ndim"],
+                        ["layout", "dtype", "ndim", "repeat_last"],
                     )));
                 }
             }
@@ -259,6 +260,7 @@ impl FileNode {
                     ("layout", json!(expected.layout(output))),
                     ("dtype", json!(dtype)),
                     ("ndim", json!(expected.ndim)),
+                    ("repeat_last", json!(expected.repeats_last.then_some(true))),
                 ];
                 let args = args
                     .into_iter()

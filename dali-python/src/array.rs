@@ -3,6 +3,7 @@
 
 use std::ffi::{CStr, c_int};
 use std::path::PathBuf;
+use std::sync::OnceLock;
 
 use dali_ops::{Batch, DType, Device, Tensor, with_element};
 use pyo3::buffer::PyUntypedBuffer;
@@ -15,9 +16,23 @@ use crate::errors::OrRaise;
 
 #[pyclass(frozen, subclass)]
 pub struct Array {
-    pub tensor: Tensor,
+    tensor: Tensor,
     /// The extents and then the strides in bytes, which buffers point into.
     axes: Vec<isize>,
+    /// What it has become. This one stays, since a buffer of it may be in use.
+    later: OnceLock<Box<Array>>,
+}
+
+impl Array {
+    fn current(&self) -> &Self {
+        std::iter::successors(Some(self), |array| array.later.get().map(|it| &**it))
+            .last()
+            .unwrap_or(self)
+    }
+
+    pub fn tensor(&self) -> &Tensor {
+        &self.current().tensor
+    }
 }
 
 impl From<Tensor> for Array {
@@ -28,6 +43,7 @@ impl From<Tensor> for Array {
         Self {
             axes: shape.iter().copied().chain(strides).map(|number| number as isize).collect(),
             tensor,
+            later: OnceLock::new(),
         }
     }
 }
@@ -88,7 +104,12 @@ pub fn plain_tensor(array: &Bound<'_, PyAny>, share: bool) -> PyResult<Option<Te
 impl Array {
     #[new]
     fn new(other: &Self) -> Self {
-        other.tensor.clone().into()
+        other.tensor().clone().into()
+    }
+
+    /// Takes the place of this array, for all who hold it.
+    fn replace(&self, other: &Self) {
+        self.current().later.get_or_init(|| Box::new(other.tensor().clone().into()));
     }
 
     /// `bytes` is a flat NumPy array of `uint8`.
@@ -144,11 +165,11 @@ impl Array {
 
     fn keep_for_stream(&self, stream: usize) {
         // SAFETY: the package passes only a live stream of the tensor's GPU.
-        unsafe { self.tensor.keep_for_stream(stream) }
+        unsafe { self.tensor().keep_for_stream(stream) }
     }
 
     fn describe(&self) -> (Vec<usize>, &'static str, String, Option<usize>) {
-        let tensor = &self.tensor;
+        let tensor = self.tensor();
         (
             tensor.shape().into(),
             tensor.dtype().name(),
@@ -158,24 +179,24 @@ impl Array {
     }
 
     fn origin(&self) -> (Option<PathBuf>, u64, bool) {
-        let origin = self.tensor.origin();
+        let origin = self.tensor().origin();
         (origin.path().map(Into::into), origin.index(), origin.is_padding())
     }
 
     fn text(&self) -> Option<&str> {
-        self.tensor.as_text()
+        self.tensor().as_text()
     }
 
     fn is_on_gpu(&self) -> bool {
-        self.tensor.device().is_some()
+        self.tensor().device().is_some()
     }
 
     fn is_read_only(&self) -> bool {
-        self.tensor.is_read_only()
+        self.tensor().is_read_only()
     }
 
     fn data_ptr(&self) -> u64 {
-        self.tensor.address()
+        self.tensor().address()
     }
 
     /// `stream` is one on which the consumer will read it.
@@ -186,8 +207,11 @@ impl Array {
         max_version: Option<(u32, u32)>,
         copies: bool,
     ) -> PyResult<Py<PyAny>> {
-        let tensor =
-            if copies { py.detach(|| self.tensor.copy()).or_raise()? } else { self.tensor.clone() };
+        let tensor = if copies {
+            py.detach(|| self.tensor().copy()).or_raise()?
+        } else {
+            self.tensor().clone()
+        };
         // SAFETY: DLPack has the consumer name a live stream of the tensor's GPU.
         stream.inspect(|&stream| unsafe { tensor.keep_for_stream(stream) });
         dlpack::export(py, &tensor, max_version, copies)
@@ -198,7 +222,7 @@ impl Array {
         view: *mut ffi::Py_buffer,
         flags: c_int,
     ) -> PyResult<()> {
-        let Self { tensor, axes } = this.get();
+        let Self { tensor, axes, .. } = this.get().current();
         let bytes = tensor.bytes().map_err(|error| PyBufferError::new_err(error.to_string()))?;
         let (shape, strides) = axes.split_at(tensor.rank());
         let wants = |wanted: c_int| flags & wanted == wanted;
@@ -263,18 +287,18 @@ pub struct Samples(pub Batch);
 impl Samples {
     #[new]
     fn new(samples: Vec<PyRef<'_, Array>>) -> PyResult<Self> {
-        Batch::new(samples.iter().map(|sample| sample.tensor.clone())).map(Self).or_raise()
+        Batch::new(samples.iter().map(|sample| sample.tensor().clone())).map(Self).or_raise()
     }
 
     /// The slices of `whole` along its first axis.
     #[staticmethod]
     fn split(whole: &Array) -> PyResult<Self> {
         let count = whole
-            .tensor
+            .tensor()
             .shape()
             .first()
             .ok_or_else(|| PyValueError::new_err("a batch needs an axis of samples"))?;
-        Batch::new((0..*count).map(|index| whole.tensor.frame(index))).map(Self).or_raise()
+        Batch::new((0..*count).map(|index| whole.tensor().frame(index))).map(Self).or_raise()
     }
 
     fn __len__(&self) -> usize {
@@ -344,7 +368,11 @@ impl Samples {
 }
 
 pub fn tensors(list: Bound<'_, PyAny>) -> PyResult<Vec<Tensor>> {
-    Ok(list.extract::<Vec<PyRef<'_, Array>>>()?.iter().map(|array| array.tensor.clone()).collect())
+    Ok(list
+        .extract::<Vec<PyRef<'_, Array>>>()?
+        .iter()
+        .map(|array| array.tensor().clone())
+        .collect())
 }
 
 pub fn batches(list: Bound<'_, PyAny>) -> PyResult<Vec<Batch>> {

@@ -36,7 +36,7 @@ impl IntoOperand for &Input<'_> {
         match self {
             Input::Node(node) => (&node.0).into_operand(),
             Input::Batch(batch) => (&batch.0).into_operand(),
-            Input::Constant(array) => (&array.tensor).into_operand(),
+            Input::Constant(array) => array.tensor().into_operand(),
         }
     }
 }
@@ -82,8 +82,14 @@ impl Operator {
     }
 
     #[staticmethod]
-    fn fed(name: &str, layout: &str, dtype: Option<&str>, ndim: Option<usize>) -> PyResult<Self> {
-        let source = ExternalSource::fed(name).layout(layout);
+    fn fed(
+        name: &str,
+        layout: &str,
+        dtype: Option<&str>,
+        ndim: Option<usize>,
+        repeats_last: bool,
+    ) -> PyResult<Self> {
+        let source = ExternalSource::fed(name).layout(layout).repeat_last(repeats_last);
         let source = dtype
             .map(str::parse)
             .transpose()

@@ -41,7 +41,7 @@ mod _native {
     #[pymodule_export]
     use crate::pipeline::Pipeline;
     #[pymodule_export]
-    use crate::plan::{Plan, load_pipeline_file, save_pipeline_file};
+    use crate::plan::{Plan, load_pipeline_file, parse_pipeline_file, save_pipeline_file};
     #[cfg(unix)]
     #[pymodule_export]
     use crate::processes::{end_with, fetcher_in_processes, serve};

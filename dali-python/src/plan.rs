@@ -112,15 +112,26 @@ impl Plan {
         Ok(file.or_raise()?.to_json())
     }
 
-    fn explain(&self, settings: Settings) -> PyResult<String> {
-        self.builder().and_then(|builder| settings.describe(builder)?.explain()).or_raise()
+    #[pyo3(signature = (settings, as_dot = false))]
+    fn explain(&self, settings: Settings, as_dot: bool) -> PyResult<String> {
+        let builder = self.builder().and_then(|builder| settings.describe(builder)).or_raise()?;
+        if as_dot { builder.explain_dot() } else { builder.explain() }.or_raise()
     }
 }
 
 /// The checked JSON of a pipeline file.
 #[pyfunction]
 pub fn load_pipeline_file(path: PathBuf) -> PyResult<String> {
-    let file = PipelineFile::load(path).or_raise()?;
+    checked(PipelineFile::load(path).or_raise()?)
+}
+
+/// The same, from the file's text.
+#[pyfunction]
+pub fn parse_pipeline_file(text: &str) -> PyResult<String> {
+    checked(PipelineFile::from_json(text).or_raise()?)
+}
+
+fn checked(file: PipelineFile) -> PyResult<String> {
     file.wire(&REGISTRY).map(|_| file.to_json()).or_raise()
 }
 

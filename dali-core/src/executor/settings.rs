@@ -69,6 +69,7 @@ pub(crate) struct Inherited {
     pub callbacks: Vec<Callback>,
     pub caches: Vec<Arc<Cache>>,
     pub feeds: Vec<VecDeque<Batch>>,
+    pub repeated: Vec<Option<Batch>>,
     /// Where it stood, if the new one is to go on from there.
     pub place: Option<Checkpoint>,
 }

@@ -123,6 +123,7 @@ pub(crate) struct Expectations {
     pub layouts: Vec<String>,
     pub dtype: Option<DType>,
     pub ndim: Option<usize>,
+    pub repeats_last: bool,
 }
 
 impl Expectations {
@@ -302,6 +303,12 @@ impl<P> ExternalSource<P> {
     /// Refuses data of any other type.
     pub fn dtype(mut self, dtype: DType) -> Self {
         self.external.expected.dtype = Some(dtype);
+        self
+    }
+
+    /// For a fed source: whenever a batch is asked for and none has been fed, the last one serves again.
+    pub fn repeat_last(mut self, repeats: bool) -> Self {
+        self.external.expected.repeats_last = repeats;
         self
     }
 

@@ -6,9 +6,7 @@ from typing import Any
 
 def _operator(name: str, reflected: bool = False) -> Callable[..., Any]:
     def apply(*operands: Any) -> Any:
-        from dali_rs._operators import invoke
-
-        return invoke(f"math.{name}", operands[::-1] if reflected else operands, {})
+        return operands[0]._apply(f"math.{name}", operands[::-1] if reflected else operands)
 
     return apply
 
@@ -30,6 +28,12 @@ class Arithmetic:
     __eq__, __ne__ = _operator("eq"), _operator("ne")
     __lt__, __le__, __gt__, __ge__ = _operator("lt"), _operator("le"), _operator("gt"), _operator("ge")
     __neg__, __abs__ = _operator("neg"), _operator("abs")
+
+    @staticmethod
+    def _apply(name: str, operands: Any) -> Any:
+        from dali_rs._operators import invoke
+
+        return invoke(name, operands, {})
 
     def __pos__(self) -> Any:
         return self

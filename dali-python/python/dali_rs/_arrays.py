@@ -1,6 +1,8 @@
 """From Python's arrays to the engine's."""
 
 import math
+from dataclasses import dataclass
+from enum import Enum
 from typing import Any
 
 import numpy as np
@@ -17,12 +19,27 @@ def literal(value: Any) -> NDArray[Any]:
     if isinstance(value, bytes | bytearray):
         return np.frombuffer(value, np.uint8)
     array = np.asarray(value)
+    if array.dtype == object and all(isinstance(it, Enum) for it in array.flat):
+        return array.astype(np.int32)
     if isinstance(value, np.generic) or not isinstance(value, int | float | list | tuple):
         return array
     if array.dtype == np.float64:
         return array.astype(np.float32)
     fits = array.dtype == np.int64 and np.array_equal(array, array.astype(np.int32))
     return array.astype(np.int32) if fits else array
+
+
+@dataclass
+class _Capsule:
+    """A bare DLPack capsule of host memory, as NumPy takes it."""
+
+    capsule: Any
+
+    def __dlpack__(self, **options: Any) -> Any:
+        return self.capsule
+
+    def __dlpack_device__(self) -> tuple[int, int]:
+        return DLPACK_CPU, 0
 
 
 def _on_a_gpu(value: Any, layout: str) -> tuple[_native.Array, int] | None:
@@ -75,6 +92,8 @@ def to_array(value: Any, layout: str = "", share: bool = False) -> _native.Array
         return _when_ready([imported], share).at(0)
     if isinstance(value, _native.Array):
         layout = layout or value.describe()[2]
+    if type(value).__name__ == "PyCapsule":
+        value = _Capsule(value)
     if hasattr(value, "__dlpack__") and not isinstance(value, np.ndarray | _native.Array):
         value = np.from_dlpack(value)
     array = literal(value)

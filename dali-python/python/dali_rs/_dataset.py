@@ -155,7 +155,7 @@ def dataset(
         )
     if len(source) == 0:
         raise ValueError(f"{NAME}: the data set has no samples")
-    workers, probe = _graph.context.workers[-1], functools.partial(_probe, source)
+    workers, probe = _graph.context.workers, functools.partial(_probe, source)
     is_apart = _is_parallel(parallel, workers) and workers.are_processes
     structure = workers.call_apart(probe) if is_apart else probe()
     count = len(_structure.paths(structure))

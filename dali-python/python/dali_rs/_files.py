@@ -21,6 +21,15 @@ class Loaded:
     def load(path: str | os.PathLike[str]) -> "Loaded":
         return Loaded(json.loads(_native.load_pipeline_file(path)), _paths.working_directory())
 
+    @staticmethod
+    def parse(data: bytes | str) -> "Loaded":
+        text = data if isinstance(data, str) else bytes(data).decode("utf-8-sig", "replace")
+        if not text.lstrip().startswith("{"):
+            raise ValueError(
+                "this is no pipeline file; those that NVIDIA DALI serialises are not read, so serialise it again"
+            )
+        return Loaded(json.loads(_native.parse_pipeline_file(text)), _paths.working_directory())
+
     def settings(self) -> dict[str, Any]:
         names = ("batch_size", "seed", "last_batch", "max_bad_samples", "limits")
         return {name: self.content[name] for name in names if name in self.content}
@@ -55,9 +64,9 @@ class Loaded:
         return _native.Plan.from_json(json.dumps(self.content | {"nodes": list(map(rebased, self.content["nodes"]))}))
 
 
-def save(text: str, structure: Any, path: str | os.PathLike[str]) -> None:
+def with_structure(text: str, structure: Any) -> str:
     nested = {} if _structure.is_flat(structure) else {"structure": _to_json(structure)}
-    _native.save_pipeline_file(json.dumps(json.loads(text) | nested), path)
+    return json.dumps(json.loads(text) | nested)
 
 
 def _to_json(structure: Any) -> Any:

@@ -41,14 +41,20 @@ class Call:
 class Branch:
     choice: "DataNode"
     number: int
+    count: int = 2
 
 
 class _Context(threading.local):
     def __init__(self) -> None:
         self.recorders: list[list[Call]] = []
-        #: Those of each pipeline that is being defined, after the defaults.
-        self.workers = [Workers()]
+        #: Those that are being defined, innermost last.
+        self.pipelines: list[Any] = []
         self.branches: tuple[Branch, ...] = ()
+
+    @property
+    def workers(self) -> Workers:
+        pipeline = self.pipelines[-1] if self.pipelines else None
+        return pipeline._workers if pipeline else Workers()
 
 
 context = _Context()
@@ -83,14 +89,18 @@ class DataNode(Arithmetic):
         shapes = invoke("shapes", [self], {"dtype": dtype})
         return shapes.gpu() if device == "gpu" else shapes.cpu()
 
+    def source_info(self, *, device: str = "cpu") -> Any:
+        """The bytes of the path of the file that each sample came from."""
+        return self.property("source_info", device=device)
+
     def __getitem__(self, index: Any) -> Any:
         """Indexes each sample, by integers, slices, `...` and `newaxis`. Any integer may be a node."""
         from dali_rs._indexing import indexed
 
         return indexed(self, index if isinstance(index, tuple) else (index,))
 
-    def __iter__(self) -> Iterator[Any]:
-        raise TypeError("a DataNode is one output, and cannot be unpacked; check the operator's number of outputs")
+    # Or else Python would iterate by the square brackets, for ever.
+    __iter__ = None
 
     def __bool__(self) -> bool:
         raise TypeError(
@@ -100,6 +110,21 @@ class DataNode(Arithmetic):
 
     def __repr__(self) -> str:
         return f"DataNode({self._call.place}, output {self._output}, on the {self.device})"
+
+    @property
+    def name(self) -> str:
+        """The `name` that its operator was given, or else one that no other node has."""
+        action = self._call.action
+        if isinstance(action, Move):
+            return self._call.inputs[0].name
+        given = action.label if isinstance(action, Declared) else getattr(action, "name", None)
+        return (given or f"__{self._call.serial}") + (f"[{self._output}]" if self._output else "")
+
+    def property(self, key: str, *, device: str = "cpu") -> Any:
+        """The bytes of each sample's "source_info" or "layout"."""
+        from dali_rs._operators import invoke
+
+        return invoke("get_property", [self], {"key": key})._on(device)
 
 
 @dataclass
@@ -207,9 +232,7 @@ class Fork:
             return _entered(value if isinstance(value, DataNode) else constant(value))
 
         # The engine numbers the branches from false.
-        nodes = self.define(lambda: node(then), lambda: node(otherwise))[::-1]
-        merge, device = Declared("conditional.merge", {}, ["choice"]), max(node.device for node in nodes)
-        return _record(merge, [*nodes, self._choice], 1, device, self._outer)[0]
+        return _merge(self.define(lambda: node(then), lambda: node(otherwise))[::-1], self._choice, self._outer)
 
 
 def if_else(condition: DataNode, then: Callable[[], Any], otherwise: Callable[[], Any]) -> Any:
@@ -224,6 +247,48 @@ def if_else(condition: DataNode, then: Callable[[], Any], otherwise: Callable[[]
         raise ValueError(f"`then` gives {len(results[0])} outputs, but `otherwise` gives {len(results[1])}")
     merged = [fork.merged(*pair) for pair in zip(*results, strict=True)]
     return merged if isinstance(given[1], list | tuple) else merged[0]
+
+
+def switch(choice: DataNode, branches: Sequence[Callable[[], Any]]) -> Any:
+    """As `if_else`, for the branch whose number each sample's `choice` is."""
+    outer, choice, given, nodes = context.branches, _entered(choice.cpu()), [], []
+    try:
+        for number, define in enumerate(branches):
+            context.branches = (*outer, Branch(choice, number, len(branches)))
+            given.append(define())
+            values = given[-1] if isinstance(given[-1], list | tuple) else [given[-1]]
+            nodes.append([_entered(it if isinstance(it, DataNode) else constant(it)) for it in values])
+    finally:
+        context.branches = outer
+    if len({len(it) for it in nodes}) != 1:
+        raise ValueError(f"there must be branches with equal numbers of outputs, but they have {list(map(len, nodes))}")
+    merged = [_merge(alike, choice, outer) for alike in zip(*nodes, strict=True)]
+    return tuple(merged) if isinstance(given[0], list | tuple) else merged[0]
+
+
+def _merge(nodes: Sequence[DataNode], choice: DataNode, outer: tuple[Branch, ...]) -> DataNode:
+    merge, device = Declared("conditional.merge", {}, ["choice"]), max(node.device for node in nodes)
+    return _record(merge, [*nodes, choice], 1, device, outer)[0]
+
+
+def keep(node: DataNode) -> None:
+    """Has the pipeline that is being defined compute `node`, though no output reads it."""
+    if not context.pipelines:
+        raise RuntimeError("an operator that is run for its effect needs a pipeline; use `pipeline_def` or `with`")
+    context.pipelines[-1].add_sink(node)
+
+
+def as_sink(node: DataNode) -> DataNode:
+    """A small node that needs `node`, and that all samples have."""
+    branches = node._call.branches
+    [sink] = _record(Declared("get_property", {"key": "layout"}, []), [node], 1, node.device, branches)
+    for depth in reversed(range(len(branches))):
+        # Each other branch gives this.
+        [other] = _record(Fixed(Tensor(b"")), [], 1, "cpu", branches[:depth])
+        branch = branches[depth]
+        inputs = [sink if number == branch.number else other for number in range(branch.count)]
+        sink = _merge(inputs, branch.choice, branches[:depth])
+    return sink
 
 
 @contextmanager

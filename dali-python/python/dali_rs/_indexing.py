@@ -6,6 +6,7 @@ from typing import Any
 
 from dali_rs._graph import DataNode
 from dali_rs._operators import invoke
+from dali_rs.tensors import TensorList
 
 
 @dataclass(frozen=True)
@@ -24,7 +25,7 @@ newaxis = NewAxis()
 
 
 def _place(value: Any) -> Any:
-    if isinstance(value, DataNode):
+    if isinstance(value, DataNode | TensorList):
         return value.cpu()
     try:
         return max(-(2**63), min(operator.index(value), 2**63 - 1))

@@ -2,8 +2,10 @@
 
 import functools
 import inspect
+import sys
 from collections import OrderedDict
 from collections.abc import Callable, Hashable, Iterator, Sequence
+from contextlib import contextmanager
 from typing import Any
 
 from dali_rs import _graph, _native
@@ -33,6 +35,26 @@ def _filled(value: Any, kind: type, items: Iterator[Any]) -> Any:
     return _mapped(value, lambda leaf: next(items) if isinstance(leaf, kind) else leaf)
 
 
+def _names_in(code: Any) -> set[str]:
+    return set(code.co_names).union(*map(_names_in, code.co_consts)) if inspect.iscode(code) else set()
+
+
+def _as_batch(value: Any) -> Any:
+    """A PyTorch tensor with axes is a batch, whose first axis counts the samples."""
+    is_tensor = isinstance(value, getattr(sys.modules.get("torch"), "Tensor", ()))
+    return (TensorList(value.detach().contiguous(), copy=False) if value.ndim else value.item()) if is_tensor else value
+
+
+@contextmanager
+def _replaced(attributes: dict[str, Any], changes: dict[str, Any]) -> Iterator[None]:
+    before = {name: attributes[name] for name in changes}
+    attributes.update(changes)
+    try:
+        yield
+    finally:
+        attributes.update(before)
+
+
 class _Input:
     def wire(self, wiring: _graph.Wiring, inputs: list[_native.Node], place: str) -> list[_native.Node]:
         raise ValueError("a node of one compiled function cannot be used elsewhere")
@@ -45,6 +67,7 @@ class Compiled:
         functools.update_wrapper(self, function)
         self._function, self._options = function, (full_shape, capacity, check_input)
         self._signature = inspect.signature(function)
+        self._names = _names_in(getattr(inspect.unwrap(function), "__code__", None))
         self._cache: OrderedDict[Hashable, tuple[_native.Compiled, Any]] = OrderedDict()
         self._unchecked = check_input
 
@@ -82,14 +105,26 @@ class Compiled:
             name for name in sorted(bound.arguments, key=repr) for _ in _leaves(bound.arguments[name], TensorList)
         ]
         chosen = [place for place, name in enumerate(owners) if name in wrt]
-        found = self._entry(bound)[0].gradients(self._batches(bound.arguments), chosen, self._batches(upstream))
+        found = self._entry(bound)[0].gradients(
+            self._batches([bound.arguments, self._held()]), chosen, self._batches(_mapped(upstream, _as_batch))
+        )
         gradients = (TensorList(batch) for batch in found if batch is not None)
         return dict(_filled({name: bound.arguments[name] for name in wrt}, TensorList, gradients))
 
     def _bind(self, args: Any, kwargs: Any) -> inspect.BoundArguments:
-        bound = self._signature.bind(*args, **kwargs)
+        bound = self._signature.bind(*_mapped(args, _as_batch), **_mapped(kwargs, _as_batch))
         bound.apply_defaults()
         return bound
+
+    def _attributes(self) -> dict[str, Any]:
+        return getattr(getattr(self._function, "__self__", None), "__dict__", {})
+
+    def _held(self) -> dict[str, Any]:
+        """The attributes of a method's instance that it names, if they have batches. They are inputs too."""
+        attributes = self._attributes()
+        return {
+            name: attributes[name] for name in self._names & attributes.keys() if _leaves(attributes[name], TensorList)
+        }
 
     @staticmethod
     def _batches(nested: Any) -> list[_native.Batch]:
@@ -97,7 +132,9 @@ class Compiled:
 
     def _run(self, bound: inspect.BoundArguments) -> Any:
         compiled, outputs = self._entry(bound)
-        return _filled(outputs, DataNode, map(TensorList, compiled.call(self._batches(bound.arguments))))
+        return _filled(
+            outputs, DataNode, map(TensorList, compiled.call(self._batches([bound.arguments, self._held()])))
+        )
 
     def _check(self) -> None:
         if self._unchecked is None:
@@ -105,7 +142,9 @@ class Compiled:
         sample = self._unchecked if isinstance(self._unchecked, tuple) else (self._unchecked,)
         compiled = _leaves(self._run(self._bind(sample, {})), TensorList)
         try:
-            for own, eager in zip(compiled, _leaves(self._function(*sample), TensorList), strict=True):
+            for own, eager in zip(
+                compiled, _leaves(self._function(*_mapped(sample, _as_batch)), TensorList), strict=True
+            ):
                 check_batch(own, eager)
         except (AssertionError, TypeError, ValueError, _native.DaliError) as error:
             message = "the compiled and the eager function differ; it must not draw random numbers or keep state"
@@ -125,7 +164,7 @@ class Compiled:
         return type(value), repr(value) if isinstance(value, float) else value
 
     def _entry(self, bound: inspect.BoundArguments) -> tuple[_native.Compiled, Any]:
-        key = self._key(bound.arguments)
+        key = self._key([bound.arguments, self._held()])
         entry = self._cache[key] = self._cache.get(key) or self._trace(bound)
         self._cache.move_to_end(key)
         while len(self._cache) > self._options[1]:
@@ -135,10 +174,13 @@ class Compiled:
     def _trace(self, bound: inspect.BoundArguments) -> tuple[_native.Compiled, Any]:
         recorded: list[_graph.Call] = []
         with _graph.recording(recorded):
-            devices = ["cpu" if it[0].describe()[3] is None else "gpu" for it in _leaves(bound.arguments, TensorList)]
+            given = [bound.arguments, self._held()]
+            devices = ["cpu" if it[0].describe()[3] is None else "gpu" for it in _leaves(given, TensorList)]
             inputs = [_graph.add(_Input(), [], 1, device)[0] for device in devices]
-            traced = inspect.BoundArguments(self._signature, _filled(bound.arguments, TensorList, iter(inputs)))
-            outputs = self._function(*traced.args, **traced.kwargs)
+            arguments, held = _filled(given, TensorList, iter(inputs))
+            traced = inspect.BoundArguments(self._signature, arguments)
+            with _replaced(self._attributes(), held):
+                outputs = self._function(*traced.args, **traced.kwargs)
         nodes = _leaves(outputs, DataNode)
         calls = _graph.in_order(recorded, nodes)
 
@@ -154,6 +196,7 @@ def jit(
 ) -> Any:
     """Compiles a function or method over batches, which may be nested in lists, tuples and dicts.
 
+    A PyTorch tensor serves as a batch. The batches that a method reads from its instance are inputs as well.
     It is traced once for each signature: the plain arguments, and the batches' types and shapes, or without
     `full_shape` only their ranks. What it captures is fixed then. The cache keeps `capacity` signatures.
     `check_input` is a tuple of arguments on which the first call compares it with the eager function.

@@ -16,6 +16,7 @@ import numpy as np
 from dali_rs import _devices, _graph, _native, _paths
 from dali_rs._arrays import to_array
 from dali_rs._graph import DataNode
+from dali_rs._legacy import left_out, spellings
 from dali_rs._ragged import mark_by_operator
 from dali_rs.tensors import Tensor, TensorList, TensorListCPU
 
@@ -26,12 +27,13 @@ _ARGUMENTS = {name: {it["name"]: it for it in schema["arguments"]} for name, sch
 
 #: These only tune DALI's internals, so they are accepted and do nothing.
 _TUNING = frozenset(
-    """additional_decode_surfaces affine bytes_per_sample_hint cache_batch_copy cache_debug cache_header_information
-    cache_size cache_threshold cache_type device_memory_padding device_memory_padding_jpeg2k dont_use_mmap
-    host_memory_padding host_memory_padding_jpeg2k hw_decoder_load hybrid_huffman_threshold index_path index_paths
-    initial_fill jpeg_fancy_upsampling lazy_init memory_stats minibatch_size preallocate_height_hint
-    preallocate_width_hint prefetch_queue_depth preserve read_ahead register_buffers seed skip_cached_images
-    split_stages temp_buffer_hint tensor_init_bytes use_chunk_allocator use_fast_idct use_o_direct""".split()
+    """additional_decode_surfaces affine build_index bytes_per_sample_hint cache_batch_copy cache_debug
+    cache_header_information cache_objects cache_size cache_threshold cache_type device_memory_padding
+    device_memory_padding_jpeg2k dont_use_mmap host_memory_padding host_memory_padding_jpeg2k hw_decoder_load
+    hybrid_huffman_threshold index_path index_paths initial_fill jpeg_fancy_upsampling lazy_init memory_stats
+    minibatch_size preallocate_height_hint preallocate_width_hint prefetch_queue_depth preserve read_ahead
+    register_buffers seed skip_cached_images skip_vfr_check split_stages temp_buffer_hint tensor_init_bytes
+    use_chunk_allocator use_fast_idct use_o_direct""".split()
 )
 
 
@@ -89,15 +91,38 @@ def is_random(name: str) -> bool:
     return "seed" in _ARGUMENTS[name]
 
 
-def _split(name: str, arguments: dict[str, Any]) -> tuple[dict[str, Any], dict[str, Any]]:
+def _is_broadcast(name: str, key: str, value: Any) -> bool:
+    """Whether it is an array whose shape matters, which a constant in a pipeline file does not keep."""
+    return name == "normalize" and key in ("mean", "stddev") and any(it != 1 for it in np.shape(value)[:-1])
+
+
+def _for_each_set(name: str, inputs: Sequence[Any], arguments: dict[str, Any]) -> Any:
+    """An input that is a list of nodes gives a list for each output."""
+    lists = [value if _is_set(value) else [value] for value in inputs]
+    count = max(map(len, lists))
+    if any(len(values) not in (1, count) for values in lists):
+        raise ValueError(f"{name}: lists of inputs must have one length, but have {list(map(len, lists))}")
+    results = [invoke(name, [values[at % len(values)] for values in lists], arguments) for at in range(count)]
+    if count == 1 or not isinstance(results[0], list):
+        return results[0] if count == 1 else results
+    return [list(alike) for alike in zip(*results, strict=True)]
+
+
+def _is_set(value: Any) -> bool:
+    return isinstance(value, list | tuple) and any(isinstance(item, DataNode) for item in value)
+
+
+def _split(name: str, arguments: dict[str, Any], is_eager: bool) -> tuple[dict[str, Any], dict[str, Any]]:
     """The constants, and the values for each sample."""
     constants, per_sample = {}, {}
     for key, value in arguments.items():
         if key in _TUNING and key not in _ARGUMENTS[name]:
             continue
-        if isinstance(value, list | tuple) and any(isinstance(item, DataNode) for item in value):
+        if _is_set(value):
             raise TypeError(f"{name}: `{key}` is a list with nodes in it; join them with `fn.stack`")
-        if isinstance(value, DataNode | TensorList | Tensor):
+        if hasattr(value, "_number") and (is_eager or not _ARGUMENTS[name].get(key, {}).get("per_sample")):
+            value = value._number
+        if isinstance(value, DataNode | TensorList | Tensor) or _is_broadcast(name, key, value):
             per_sample[key] = value
         else:
             constants[key] = value
@@ -111,21 +136,31 @@ def invoke(
     if isinstance(features := arguments.get("features"), dict):
         listed = invoke(name, inputs, arguments | {"features": [f"{key}:{it}" for key, it in features.items()]})
         return dict(zip(features, listed if isinstance(listed, list) else [listed], strict=True))
-    arguments = dict(arguments)
+    if any(map(_is_set, inputs)):
+        return _for_each_set(name, inputs, arguments)
+    arguments = spellings.modern_arguments(name, _ARGUMENTS[name], arguments)
+    if name == "readers.coco" and "masks" in arguments:
+        return spellings.with_old_masks(lambda it: invoke(name, inputs, it), arguments.pop("masks"), arguments)
+    is_eager = generator is not None or any(isinstance(value, TensorList) for value in (*inputs, *arguments.values()))
+    if is_eager:
+        inputs = [getattr(value, "_number", value) for value in inputs]
+    elif name == "batch_permutation" and not inputs:
+        inputs = [branch.choice for branch in _graph.context.branches[-1:]]
     device, label, batch_size = (
         arguments.pop("device", None),
         arguments.pop("name", None),
-        arguments.pop("batch_size", 1) if generator else 1,
+        arguments.pop("batch_size", 1) if is_eager else 1,
     )
     if device not in (None, "cpu", "gpu", "mixed"):
         raise ValueError(f"{name}: `device` must be 'cpu', 'gpu' or 'mixed', but is {device!r}")
-    constants, per_sample = _split(name, arguments)
+    constants, per_sample = _split(name, arguments, is_eager)
     values = [*inputs, *per_sample.values()]
-    is_eager = generator is not None or any(isinstance(value, TensorList) for value in values)
     if is_eager and any(isinstance(value, DataNode) for value in values):
         raise TypeError(f"{name}: nodes of a graph and batches cannot be mixed")
     # A decoder reads its bytes on the host, wherever its output goes.
-    input_device = "cpu" if device and name.startswith("decoders.") else device and device.replace("mixed", "gpu")
+    input_device = (
+        "cpu" if device and name.startswith(("decoders.", "io.")) else device and device.replace("mixed", "gpu")
+    )
 
     decodes_images, is_for_gpu = name.startswith("decoders.image"), device in ("mixed", "gpu")
 
@@ -147,6 +182,8 @@ def invoke(
         declared = _graph.Declared(name, constants, list(per_sample), label, directory, is_held)
         outputs = _graph.add(declared, nodes, count, place)
         mark_by_operator(name, nodes[: len(inputs)], outputs)
+        if name == "dump_image" and _graph.context.pipelines:
+            _graph.keep(outputs[0])
     outputs = [_on(output, device) for output in outputs]
     return outputs[0] if len(outputs) == 1 else outputs
 
@@ -186,8 +223,13 @@ def function(name: str) -> Callable[..., Any]:
 def class_name(name: str) -> str:
     """`readers.file` becomes `readers.File`."""
     family, dot, last = name.rpartition(".")
-    odd = {"coco": "COCO", "tfrecord": "TFRecord", "mfcc": "MFCC", "random_bbox_crop": "RandomBBoxCrop"}
-    return family + dot + odd.get(last, last.title().replace("_", ""))
+    odd = {word.lower(): word for word in "BBox COCO DL MFCC MXNet RMS ROI SSD TFRecord".split()}
+    return family + dot + "".join(odd.get(word, word.title()) for word in last.split("_"))
+
+
+def with_old_names(functions: dict[str, Callable[..., Any]]) -> dict[str, Callable[..., Any]]:
+    known = {old: new for old, (_, new) in spellings.OPERATORS.items() if new in functions}
+    return functions | {old: spellings.old_function(old, functions[new]) for old, new in known.items()}
 
 
 def publish(root: str, members: dict[str, Any]) -> None:
@@ -200,7 +242,7 @@ def publish(root: str, members: dict[str, Any]) -> None:
         found = sys.modules[name]
 
         def missing(attribute: str) -> Any:
-            raise AttributeError(f"{name}.{attribute} is not supported; docs/from-dali.md lists the operators")
+            raise AttributeError(left_out.refusal(f"{name}.{attribute}"))
 
         vars(found).update(__getattr__=missing, __path__=[])
         return found

@@ -10,18 +10,16 @@ import itertools
 import os
 import sysconfig
 from collections.abc import Iterable, Iterator
-from types import CellType, CodeType, FunctionType, MethodType, SimpleNamespace
+from types import CellType, CodeType, FunctionType, MethodType, ModuleType, SimpleNamespace
 from typing import Any
 
 from dali_rs import _conditionals
 from dali_rs._conditionals import RESULT
+from dali_rs._warning import PACKAGE
 
 #: The variable by which rewritten code finds what it calls.
 _RUNTIME = "_dali_runtime"
-_LIBRARIES = tuple(
-    folder + os.sep
-    for folder in [os.path.dirname(__file__), *map(sysconfig.get_path, ["stdlib", "purelib", "platlib"])]
-)
+_INSTALLED = tuple(folder + os.sep for folder in map(sysconfig.get_path, ["stdlib", "purelib", "platlib"]))
 _SCOPES = ast.FunctionDef | ast.AsyncFunctionDef | ast.ClassDef | ast.Lambda
 _MOST_RETURNING_IFS = 40
 _NEED_THEIR_FRAME = {"super", "locals", "vars", "eval", "exec", "dir"}
@@ -122,7 +120,8 @@ class _Rewriter(ast.NodeTransformer):
         return node if _has([node.body], ast.Yield | ast.YieldFrom) else self.generic_visit(node)
 
     def visit_FunctionDef(self, node: ast.FunctionDef) -> ast.AST:
-        if _has(node.body, ast.Yield | ast.YieldFrom):
+        is_exempt = any("do_not_convert" in ast.unparse(it) for it in node.decorator_list)
+        if is_exempt or _has(node.body, ast.Yield | ast.YieldFrom):
             return node
         declarations = [it for it in _in_scope(node.body) if isinstance(it, ast.Global | ast.Nonlocal)]
         outer, self._outside = self._outside, {name for it in declarations for name in it.names}
@@ -243,10 +242,32 @@ def rewritten(function: Any) -> Any:
     return made
 
 
-def _callee(function: Any) -> Any:
-    """The user's own functions are rewritten when they are called."""
-    code = getattr(function, "__code__", None) if isinstance(function, FunctionType | MethodType) else None
-    return function if code is None or code.co_filename.startswith(_LIBRARIES) else rewritten(function)
+def _uses_us(function: Any) -> bool:
+    """Whether its module has imported any of this package."""
+    kinds = (ModuleType, FunctionType, type)
+    homes = (
+        it.__name__ if type(it) is ModuleType else it.__module__
+        for it in list(function.__globals__.values())
+        if type(it) in kinds
+    )
+    return any(str(home).partition(".")[0] == "dali_rs" for home in homes)
+
+
+def callee(function: Any) -> Any:
+    """What is called in place of `function`. Of installed code, only that which uses this package is rewritten."""
+    if isinstance(function, functools.partial) and type(function) is functools.partial:
+        return functools.partial(callee(function.func), *function.args, **function.keywords)
+    if isinstance(function, type) or inspect.getattr_static(function, "_is_not_converted", False):
+        return function
+    if not isinstance(function, FunctionType | MethodType):
+        call = inspect.getattr_static(type(function), "__call__", None)
+        return callee(MethodType(call, function)) if isinstance(call, FunctionType) else function
+    plain = getattr(function, "__func__", function)
+    if not isinstance(plain, FunctionType) or "_is_not_converted" in vars(plain):
+        return function
+    file = plain.__code__.co_filename
+    is_foreign = file.startswith(PACKAGE) or (file.startswith(_INSTALLED) and not _uses_us(plain))
+    return function if is_foreign else rewritten(function)
 
 
 class _Runtime(SimpleNamespace):
@@ -256,5 +277,5 @@ class _Runtime(SimpleNamespace):
 
 
 _runtime = _Runtime(
-    **{name: it for name, it in vars(_conditionals).items() if name[0] != "_"}, callee=_callee, variables=locals
+    **{name: it for name, it in vars(_conditionals).items() if name[0] != "_"}, callee=callee, variables=locals
 )

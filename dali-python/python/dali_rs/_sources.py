@@ -1,4 +1,4 @@
-"""The operators that call Python."""
+"""Sources of data in Python."""
 
 import functools
 import inspect
@@ -6,8 +6,6 @@ import itertools
 from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass
 from typing import Any
-
-import numpy as np
 
 from dali_rs import _native
 from dali_rs._arrays import to_array, to_batch
@@ -18,18 +16,26 @@ from dali_rs._ragged import mark_by_items
 from dali_rs.tensors import TensorList
 from dali_rs.types import BatchInfo, SampleInfo
 
-_TUNING = {"blocking", "bytes_per_sample_hint", "cuda_stream", "prefetch_queue_depth", "preserve", "use_copy_kernel"}
+_TUNING = {
+    "blocking",
+    "bytes_per_sample_hint",
+    "cuda_stream",
+    "prefetch_queue_depth",
+    "preserve",
+    "seed",
+    "use_copy_kernel",
+}
 
 _unnamed = itertools.count()
 
 
-def _for_each_output(value: Any, count: int, what: str) -> list[Any]:
+def for_each_output(value: Any, count: int, what: str) -> list[Any]:
     if not isinstance(value, list | tuple) or len(value) != count:
         raise ValueError(f"{what} must be a list or tuple of {count}, one for each output")
     return list(value)
 
 
-def _refuse_unknown(operator: str, others: dict[str, Any]) -> None:
+def refuse_unknown(operator: str, others: dict[str, Any]) -> None:
     if unknown := sorted(others.keys() - _TUNING):
         raise NotImplementedError(f"{operator}: `{unknown[0]}` is not supported")
 
@@ -41,9 +47,11 @@ class Fed:
     dtype: str | None
     ndim: int | None
     no_copy: bool
+    repeats_last: bool = False
 
     def wire(self, wiring: Wiring, inputs: list[_native.Node], place: str) -> list[_native.Node]:
-        return wiring.graph.apply(_native.Operator.fed(self.name, self.layout, self.dtype, self.ndim), [], place)
+        source = _native.Operator.fed(self.name, self.layout, self.dtype, self.ndim, self.repeats_last)
+        return wiring.graph.apply(source, [], place)
 
 
 @dataclass
@@ -89,7 +97,7 @@ class Pulled:
         return [nodes[0].named(self.name)] if wiring.is_dry and self.name and count == 1 else nodes
 
     def outputs_of(self, item: Any) -> list[Any]:
-        return [item] if self.num_outputs is None else _for_each_output(item, self.num_outputs, "the source's item")
+        return [item] if self.num_outputs is None else for_each_output(item, self.num_outputs, "the source's item")
 
     def _produce(self, pull: Callable[[int, int], Any], epoch: int, index: int, share: bool) -> list[Any] | None:
         try:
@@ -144,7 +152,8 @@ def external_source(
     batch: bool | None = None,
     batch_info: bool = False,
     no_copy: bool | None = None,
-    parallel: bool = False,
+    parallel: bool | None = False,
+    repeat_last: bool = False,
     **tuning: Any,
 ) -> Any:
     """Takes data from Python.
@@ -152,7 +161,7 @@ def external_source(
     source
         An iterable, a generator function, or a callable. That may take the iteration, a `BatchInfo` with
         `batch_info`, or a `SampleInfo` with `batch=False`. `StopIteration` ends the epoch. With no source,
-        `Pipeline.feed_input` gives the data, by `name` or by the node.
+        `Pipeline.feed_input` gives the data, by the node or by `name`, to which several outputs add `[0]`, `[1]`...
     num_outputs
         If given, each item is a tuple of that many, and the result is a list.
     cycle
@@ -162,11 +171,13 @@ def external_source(
     parallel
         Makes `batch=False` the default, and calls a callable that is told its item on the pipeline's
         `py_num_workers`. It must keep no state. Any other source is called in order, on one thread.
+    repeat_last
+        With no source, the last batch that was fed serves again whenever no other has been.
     """
-    _refuse_unknown("external_source", tuning)
+    refuse_unknown("external_source", tuning)
     count = 1 if num_outputs is None else num_outputs
     layouts, dtypes, ndims = (
-        _for_each_output(value, count, f"`{key}`") if isinstance(value, list) else [value] * count
+        for_each_output(value, count, f"`{key}`") if isinstance(value, list) else [value] * count
         for key, value in {"layout": plain(layout or ""), "dtype": plain(dtype), "ndim": plain(ndim)}.items()
     )
     cycles: dict[Any, str] = {None: "no", False: "no", True: "quiet", "no": "no", "quiet": "quiet", "raise": "raise"}
@@ -176,14 +187,26 @@ def external_source(
     if cycle not in cycles or (cycles[cycle] != "no" and not can_restart):
         raise ValueError("`cycle` must be 'no', 'quiet' or 'raise', and needs a collection or a generator function")
     if source is None:
-        if num_outputs is not None:
-            raise ValueError("with no `source`, an external source has one output")
         name = name or f"external_source_{next(_unnamed)}"
-        nodes = add(Fed(name, layouts[0], dtypes[0], ndims[0], bool(no_copy)), [], 1, "cpu")
+        names = [name] if num_outputs is None else [f"{name}[{output}]" for output in range(count)]
+        each = zip(names, [it or "" for it in layouts], dtypes, ndims, strict=True)
+        nodes = [add(Fed(*it, bool(no_copy), bool(repeat_last)), [], 1, "cpu")[0] for it in each]
+    elif repeat_last:
+        raise ValueError("`repeat_last` is for an external source with no `source`")
     elif callable(source) or can_restart or inspect.isgenerator(source):
         batch = not parallel if batch is None else batch
         pulled = Pulled(
-            source, num_outputs, cycles[cycle], batch, batch_info, layouts, dtypes, ndims, bool(no_copy), parallel, name
+            source,
+            num_outputs,
+            cycles[cycle],
+            batch,
+            batch_info,
+            [it or "" for it in layouts],
+            dtypes,
+            ndims,
+            bool(no_copy),
+            bool(parallel),
+            name,
         )
         nodes = add(pulled, [], count, "cpu")
         mark_by_items(nodes, source, lambda item: _samples(pulled.outputs_of(item), pulled.batch))
@@ -193,68 +216,11 @@ def external_source(
     return nodes[0] if num_outputs is None else nodes
 
 
-def _writable(sample: _native.Array) -> Any:
-    text = sample.text()
-    return np.asarray(sample) if text is None else text
-
-
-@dataclass
-class Mapped:
-    function: Callable[..., Any]
-    layouts: list[str]
-    takes_batches: bool
-
-    def wire(self, wiring: Wiring, inputs: list[_native.Node], place: str) -> list[_native.Node]:
-        def on_samples(arrays: list[_native.Array]) -> list[_native.Array]:
-            return [to_array(*item) for item in self._call(map(_writable, arrays))]
-
-        def on_batches(batches: list[_native.Batch]) -> list[_native.Batch]:
-            return [to_batch(*item) for item in self._call(list(map(_writable, TensorList(it))) for it in batches)]
-
-        if self.takes_batches:
-            operator = _native.Operator.batch_function(wiring.graph, on_batches, len(self.layouts))
-        else:
-            operator = _native.Operator.function(wiring.graph, on_samples, len(self.layouts))
-        return wiring.graph.apply(operator, inputs, place)
-
-    def _call(self, inputs: Iterator[Any]) -> Iterator[tuple[Any, str]]:
-        """Each output, with its layout."""
-        result, count = self.function(*inputs), len(self.layouts)
-        is_bare = count == 1 and not isinstance(result, tuple)
-        results = [result] if is_bare else _for_each_output(result, count, "the function's result")
-        return zip(results, self.layouts, strict=True)
-
-
-def python_function(
-    *inputs: Any,
-    function: Callable[..., Any],
-    num_outputs: int = 1,
-    output_layouts: str | Sequence[str] = "",
-    batch_processing: bool = False,
-    device: str | None = None,
-    name: str | None = None,
-    **tuning: Any,
-) -> Any:
-    """Calls `function` for each sample, with a NumPy array for each input. It gives `num_outputs` arrays.
-
-    With `batch_processing` it is called for each batch, and each input and output is a list of arrays.
-    Calls come in no set order, on the worker threads. Data on a GPU goes to the host and back.
-    """
-    _refuse_unknown("python_function", tuning)
-    if num_outputs < 1:
-        raise NotImplementedError("python_function: having no outputs is not supported")
-    layouts = (
-        [output_layouts] * num_outputs if isinstance(output_layouts, str) else [*output_layouts, *[""] * num_outputs]
-    )
-    nodes = [value if isinstance(value, DataNode) else constant(value) for value in inputs]
-    mapped = Mapped(function, layouts[:num_outputs], batch_processing)
-    outputs = add(mapped, [node.cpu() for node in nodes], num_outputs, "cpu")
-    if (device or max((node.device for node in nodes), default="cpu")) == "gpu":
-        outputs = [output.gpu() for output in outputs]
-    return outputs[0] if num_outputs == 1 else outputs
-
-
-def copy(data: Any, *, device: str | None = None, **tuning: Any) -> Any:
+def copy(data: Any, *, device: str | None = None, name: str | None = None, **tuning: Any) -> Any:
     """Passes its input on, on `device`."""
-    _refuse_unknown("copy", tuning)
+    refuse_unknown("copy", tuning)
+    if isinstance(data, list) and all(isinstance(it, DataNode) for it in data):
+        copies = [copy(it, device=device) for it in data]
+        return copies[0] if len(copies) == 1 else copies
+    data = data if isinstance(data, DataNode | TensorList) or device is None else constant(data)
     return data if device is None else data.gpu() if device == "gpu" else data.cpu()

@@ -1,9 +1,10 @@
 """Operators that run at once: `eager.resize(batch, size=8)`.
 
 A list of arrays serves as a batch. A NumPy array is one sample, and gives an array. If it has three
-axes, it is an image with layout `HWC`.
+axes, it is an image with layout `HWC`. A reader takes a `batch_size`, and gives an iterable of its epoch's batches.
 """
 
+import contextlib
 import functools
 import operator
 from typing import Any
@@ -11,7 +12,9 @@ from typing import Any
 import numpy as np
 
 from dali_rs import _native, _seeding
+from dali_rs._legacy import left_out, spellings
 from dali_rs._operators import PACKAGE, SCHEMAS, invoke, is_random
+from dali_rs._reading import Reading
 from dali_rs.tensors import TensorList
 
 _STATE_VERSION = 1
@@ -54,6 +57,12 @@ class _Namespace:
 
     def _member(self, attribute: str) -> Any:
         name, state = self._prefix + attribute, self._state
+        if name.startswith("readers.") and name in SCHEMAS:
+            return functools.partial(_reading, name)
+        if name == "experimental":
+            return self
+        if name in spellings.OPERATORS:
+            return spellings.old_function(name, self._member(spellings.OPERATORS[name][1]))
         if name in SCHEMAS:
             # A twin, since this one will hold the call, and the collector cannot see into that.
             twin = _Namespace(state, self._prefix, self._arrays)
@@ -64,7 +73,7 @@ class _Namespace:
             return _native.Call(name, PACKAGE, general, generator, self._arrays, (getattr, (twin, attribute)))
         if any(known.startswith(f"{name}.") for known in SCHEMAS):
             return _Namespace(state, f"{name}.", self._arrays)
-        raise AttributeError(f"the operator {name} is not supported")
+        raise AttributeError(left_out.refusal(name))
 
     def _run(self, name: str, /, *inputs: Any, **arguments: Any) -> Any:
         batches = [TensorList(value) if isinstance(value, list) else value for value in inputs]
@@ -78,6 +87,15 @@ class _Namespace:
                 f"{name}: pass a batch or an array, or call it on `eager.rng_state(seed)` with a `batch_size`"
             )
         return invoke(name, batches, arguments, self._state.generator() if self._state else None)
+
+
+def _reading(name: str, /, *, batch_size: int = 1, **arguments: Any) -> Reading:
+    return Reading(name, batch_size, arguments)
+
+
+def arithmetic(enabled: bool = True) -> contextlib.AbstractContextManager[None]:
+    """Has no effect: batches always take Python's operators."""
+    return contextlib.nullcontext()
 
 
 def rng_state(seed: int = 0, *, arrays: bool = False) -> Any:

@@ -5,30 +5,38 @@ import functools
 import inspect
 import json
 import os
+import sys
 import threading
 import weakref
 from collections.abc import Callable, Iterator
 from dataclasses import dataclass
+from pathlib import Path
+from types import ModuleType
 from typing import Any, Self
 
 from dali_rs import _devices, _files, _graph, _native, _structure
 from dali_rs._arrays import to_batch
 from dali_rs._dataset import Indexed
 from dali_rs._graph import DataNode
+from dali_rs._legacy.members import TUNING, ExecutorMembers, OperatorConcurrency, StreamPolicy
 from dali_rs._operators import plain_arguments
+from dali_rs._outputs import Expected
 from dali_rs._pulling import Rewinding
+from dali_rs._python_functions import Mapped
 from dali_rs._resuming import check_resumable
-from dali_rs._sources import Fed, Mapped, Pulled
+from dali_rs._sources import Fed, Pulled
 from dali_rs._workers import Workers
 from dali_rs.tensors import TensorList
 
-__all__ = ["DataNode", "Pipeline", "pipeline_def"]
-
-#: These only tune DALI's internals.
-_TUNING = frozenset(
-    """bytes_per_sample default_cuda_stream_priority enable_checkpointing enable_memory_stats exec_async exec_dynamic
-    exec_pipelined max_streams output_dtype output_layout output_ndim set_affinity""".split()
-)
+__all__ = [
+    "DataNode",
+    "OperatorConcurrency",
+    "Pipeline",
+    "StreamPolicy",
+    "do_not_convert",
+    "experimental",
+    "pipeline_def",
+]
 
 _UNNAMED = _devices.Unnamed(0)
 
@@ -52,6 +60,16 @@ class _Built:
     has_setup_ended: bool = False
 
 
+@dataclass
+class _Computed:
+    """A property that a subclass may replace by an attribute of its own."""
+
+    get: Callable[[Any], int]
+
+    def __get__(self, instance: Any, owner: Any = None) -> Any:
+        return self if instance is None else self.get(instance)
+
+
 def _has_no_node(nest: Any) -> bool:
     """Such a list or tuple is one constant."""
     parts = nest.values() if isinstance(nest, dict) else nest
@@ -61,13 +79,15 @@ def _has_no_node(nest: Any) -> bool:
     )
 
 
-class Pipeline:
+class Pipeline(ExecutorMembers):
     """A graph that prepares batches on its own threads. It pickles, and the copy starts afresh.
 
     batch_size, num_threads, seed, prefetch_queue_depth, checkpoint
         As in DALI. With no seed it is 0, so that separate processes agree.
     device_id
         The GPU, which is needed only if a node is on one. If it is left out or None, that is the current one.
+    output_dtype, output_ndim, output_layout
+        What each batch is checked to have: one value for all outputs, or a list in which None leaves one open.
     py_num_workers, py_start_method, py_callback_pickler
         The workers of each parallel source and data set. They are processes, started by "fork" or "spawn", or else
         "thread" for code that releases the GIL. The pickler is a module with `dumps`, for "spawn".
@@ -89,15 +109,26 @@ class Pipeline:
     _file: _files.Loaded | None = None
     #: How the outputs are nested, if not in a row.
     _structure: Any = None
+    #: What is computed for its effect, and not delivered.
+    _sinks: tuple[DataNode, ...] = ()
+    _expected = Expected()
+    _scheduled = 0
 
     def __init__(
         self,
-        batch_size: int = 1,
+        batch_size: int | None = 1,
         num_threads: int | None = None,
         device_id: int | None = _UNNAMED,
         seed: int | None = None,
+        exec_pipelined: bool = True,
+        prefetch_queue_depth: int | dict[str, int] | None = None,
+        exec_async: bool = True,
+        bytes_per_sample: int = 0,
+        set_affinity: bool = False,
         *,
-        prefetch_queue_depth: int | None = None,
+        output_dtype: Any = None,
+        output_ndim: Any = None,
+        output_layout: Any = None,
         py_num_workers: int | None = None,
         py_start_method: str | None = None,
         py_callback_pickler: Any = None,
@@ -112,8 +143,12 @@ class Pipeline:
         profile: bool = False,
         **tuning: Any,
     ) -> None:
-        if unknown := sorted(tuning.keys() - _TUNING):
+        if unknown := sorted(tuning.keys() - TUNING):
             raise NotImplementedError(f"Pipeline: `{unknown[0]}` is not supported")
+        # DALI's ways of leaving them out.
+        self._is_sized, batch_size = batch_size not in (None, -1, 1), 1 if batch_size in (None, -1) else batch_size or 0
+        num_threads = None if num_threads == -1 else num_threads
+        device_id = None if device_id is not None and device_id < 0 else device_id
         if batch_size < 1:
             raise ValueError(f"`batch_size` must be at least 1, but is {batch_size}")
         self.batch_size = self.max_batch_size = batch_size
@@ -134,6 +169,14 @@ class Pipeline:
         }
         pickler = py_callback_pickler[0] if isinstance(py_callback_pickler, tuple) else py_callback_pickler
         self._workers = Workers(py_num_workers, py_start_method or Workers.method, getattr(pickler, "dumps", None))
+        self.py_num_workers, self.py_start_method = (
+            1 if py_num_workers is None else py_num_workers,
+            self._workers.method,
+        )
+        self.is_restored_from_checkpoint = checkpoint is not None
+        self._expected = Expected(output_dtype, output_ndim, output_layout)
+        older = {"exec_pipelined": exec_pipelined, "exec_async": exec_async, "set_affinity": set_affinity}
+        self._keep_tuning(tuning | older, depth)
         self._calls: list[_graph.Call] = []
         self._outputs: list[DataNode] = []
         self._built: _Built | None = None
@@ -142,19 +185,65 @@ class Pipeline:
     @classmethod
     def load(cls, path: str | os.PathLike[str], **settings: Any) -> Self:
         """The pipeline in a pipeline file. `settings` are those of `Pipeline`, and replace the file's."""
-        file = _files.Loaded.load(path)
+        return cls._of_file(_files.Loaded.load(path), settings)
+
+    @classmethod
+    def _of_file(cls, file: _files.Loaded, settings: dict[str, Any]) -> Self:
         pipeline = cls(**file.settings() | settings)
         pipeline._file, pipeline._structure = file, file.structure()
         return pipeline
 
+    @classmethod
+    def deserialize(cls, serialized_pipeline: bytes | str | None = None, filename: Any = None, **settings: Any) -> Self:
+        """As `load`, from what `serialize` gave or wrote, and built. NVIDIA DALI's files are not read."""
+        if (serialized_pipeline is None) == (filename is None):
+            raise ValueError("give either `serialized_pipeline` or `filename`")
+        file = _files.Loaded.parse(Path(filename).read_bytes() if serialized_pipeline is None else serialized_pipeline)
+        pipeline = cls._of_file(file, {name: value for name, value in settings.items() if value not in (None, -1)})
+        pipeline.build()
+        return pipeline
+
+    def deserialize_and_build(self, serialized_pipeline: bytes | str) -> None:
+        """Takes its graph from what `serialize` gave, and those settings that it has none of its own for."""
+        self.close()
+        self._file = _files.Loaded.parse(serialized_pipeline)
+        saved, self._structure = self._file.settings(), self._file.structure()
+        if not self._is_sized:
+            self.batch_size = self.max_batch_size = saved["batch_size"]
+        self.seed = self.seed if self._is_seeded else saved.get("seed", 0)
+        for name in saved.keys() & {"last_batch", "max_bad_samples"}:
+            self._settings[name] = self._settings[name] or saved[name]
+        self._settings["limits"] = json.dumps(saved.get("limits", {}) | json.loads(self._settings["limits"]))
+        self.build()
+
+    @staticmethod
+    def current() -> "Pipeline | None":
+        """The one whose graph this thread is defining."""
+        return _graph.context.pipelines[-1] if _graph.context.pipelines else None
+
+    @staticmethod
+    def push_current(pipeline: "Pipeline | None") -> "Pipeline | None":
+        """What `with pipeline` does at its start. Returns the one before."""
+        before = Pipeline.current()
+        _graph.context.recorders.append(pipeline._calls if pipeline else [])
+        _graph.context.pipelines.append(pipeline)
+        return before
+
+    @staticmethod
+    def pop_current() -> None:
+        _graph.context.recorders.pop()
+        _graph.context.pipelines.pop()
+
     def __enter__(self) -> Self:
-        _graph.context.recorders.append(self._calls)
-        _graph.context.workers.append(self._workers)
+        self.push_current(self)
         return self
 
     def __exit__(self, *exception: object) -> None:
-        _graph.context.recorders.pop()
-        _graph.context.workers.pop()
+        self.pop_current()
+
+    def add_sink(self, edge: DataNode) -> None:
+        """Has `edge` computed for each batch, though no output reads it."""
+        self._sinks += (_graph.as_sink(edge),)
 
     def __getstate__(self) -> dict[str, Any]:
         return vars(self) | {"_built": None, "_lock": None}
@@ -169,6 +258,7 @@ class Pipeline:
     def _set_outputs(self, nest: Any) -> None:
         if self._built or self._file:
             raise RuntimeError(f"the pipeline is {'built' if self._built else 'loaded'}, so its outputs cannot change")
+        nest = () if nest is None and self._sinks else nest
         self._structure, outputs = _structure.flatten(nest, lambda part: part is not nest and _has_no_node(part))
         self._outputs = [it if isinstance(it, DataNode) else _graph.constant(it) for it in outputs]
 
@@ -183,19 +273,26 @@ class Pipeline:
         """Checks the graph, opens its readers and starts prefetching. Other methods call it when they need to."""
         self._engine()
 
+    def start_py_workers(self) -> None:
+        """Builds the pipeline, which starts its worker processes before it uses a GPU."""
+        self._engine(is_paused=True)
+
     def _define(self, define: Callable[[], Any]) -> None:
         with self, _graph.recording(self._calls):
             self._set_outputs(define())
 
     def _ensure_defined(self) -> None:
-        if not self._outputs and not self._file:
+        if not self._outputs and not self._sinks and not self._file:
             self._define(self.define_graph)
 
     def _actions(self, kind: Any) -> list[Any]:
         """The operators of this kind that an output needs."""
         self._ensure_defined()
-        actions = self._file.actions() if self._file else [it.action for it in _graph.in_order([], self._outputs)]
+        actions = self._file.actions() if self._file else [it.action for it in _graph.in_order([], self._computed())]
         return [action for action in actions if isinstance(action, kind)]
+
+    def _computed(self) -> list[DataNode]:
+        return [*self._outputs, *self._sinks]
 
     def _readers(self) -> list[Any]:
         return [it for it in self._actions(_graph.Declared | Indexed) if it.name.startswith("readers.")]
@@ -204,6 +301,9 @@ class Pipeline:
         actions = self._file.actions() if self._file else [call.action for call in self._calls]
         return {action.name: action for action in actions if isinstance(action, Fed)}
 
+    def _input_names(self) -> list[str]:
+        return [source.name for source in self._actions(Fed)]
+
     def _goes_one_way(self) -> bool:
         return any(source.goes_one_way() for source in self._actions(Pulled))
 
@@ -211,11 +311,11 @@ class Pipeline:
         if self._file:
             return self._file.plan()
         self._ensure_defined()
-        self._calls = _graph.in_order(self._calls, self._outputs)
+        self._calls = _graph.in_order(self._calls, self._computed())
         wiring = _graph.Wiring(
             _native.Graph(), self.batch_size, {}, self.num_threads, self._workers, rewinding, is_dry=is_dry
         )
-        return _native.Plan(wiring.graph, wiring.wire(self._calls, self._outputs))
+        return _native.Plan(wiring.graph, wiring.wire(self._calls, self._outputs if is_dry else self._computed()))
 
     def _choose_device(self) -> int | None:
         """The GPU to run on now, if a node needs one."""
@@ -257,6 +357,7 @@ class Pipeline:
     def _build(self, is_paused: bool) -> _Built:
         settings, rewinding = self._engine_settings(self._settings, self._choose_device()), Rewinding()
         check_resumable(settings["checkpoint"], self._actions(Pulled))
+        self._expected.check_count(self._count_outputs())
         rewinding.is_on = settings["rewinds"] and not settings["continuous"]
         reports_skips = settings["on_skip"] is not None
         engine = _native.Pipeline(self._plan(rewinding), settings, is_paused, reports_skips, settings["allocator"])
@@ -288,14 +389,21 @@ class Pipeline:
         built = self._running()
         with self._lock:
             if inputs:
-                built.engine.feed([(name, self._to_feed(name, data, "")) for name, data in inputs.items()])
+                self._feed_all(inputs)
             try:
                 self.iter_setup()
             except StopIteration:
                 built.has_setup_ended = True
                 return None
             batches = built.engine.run(self._settings["on_skip"], bool(inputs))
-        return None if batches is None else [TensorList(batch) for batch in batches]
+        if batches is None:
+            return None
+        outputs = [TensorList(batch) for batch in batches[: len(batches) - len(self._sinks)]]
+        self._expected.check(outputs)
+        return outputs
+
+    def _feed_all(self, inputs: dict[str, Any]) -> None:
+        self._engine().feed([(name, self._to_feed(name, data, "")) for name, data in inputs.items()])
 
     def _has_source_ended(self) -> bool:
         """Whether the epoch was ended by the user's code, and not by a reader."""
@@ -306,7 +414,7 @@ class Pipeline:
         is_row = self._structure is None or _structure.is_flat(self._structure)
         return tuple(outputs) if is_row else _structure.fill(self._structure, outputs)
 
-    def run(self, **inputs: Any) -> Any:
+    def run(self, cuda_stream: Any = None, /, **inputs: Any) -> Any:
         """The next batch of each output: a tuple, or the structure that they were given in.
 
         Keyword arguments are fed first, and threads that share the pipeline each get the result of their own.
@@ -324,11 +432,21 @@ class Pipeline:
     def schedule_run(self) -> None:
         """Builds the pipeline, which prefetches by itself."""
         self.build()
+        self._scheduled += 1
+
+    def empty(self) -> bool:
+        """Whether as many batches have been taken as `schedule_run` has asked for."""
+        return self._scheduled == 0
 
     def release_outputs(self) -> None:
         """Does nothing: outputs stay valid for as long as they are used."""
 
-    share_outputs = outputs = run
+    def share_outputs(self, cuda_stream: Any = None, **inputs: Any) -> Any:
+        """As `run`."""
+        self._scheduled = max(self._scheduled - 1, 0)
+        return Pipeline.run(self, **inputs)
+
+    outputs = share_outputs
 
     def __iter__(self) -> Iterator[Any]:
         """The rest of the current epoch, or of the batches that were fed. The next epoch then starts."""
@@ -367,12 +485,43 @@ class Pipeline:
 
     def epoch_size(self, name: str | None = None) -> Any:
         """The samples in an epoch over all shards: of the reader called `name`, or in a dict for each."""
-        size = self._engine().epochs()["samples_in_all_shards"]
+        meta = self.reader_meta(name)
+        return {key: it["epoch_size"] for key, it in meta.items()} if name is None else meta["epoch_size"]
+
+    def reader_meta(self, name: str | None = None) -> Any:
+        """The size of the epoch and how it is sharded: for the reader called `name`, or in a dict for each."""
+        size = self._engine().epochs()["samples_in_all_shards"] or 0
+
+        def meta(arguments: dict[str, Any]) -> dict[str, Any]:
+            shards, pads = arguments.get("num_shards", 1), bool(arguments.get("pad_last_batch"))
+            return {
+                "epoch_size": size,
+                "epoch_size_padded": -(-size // shards) * shards if pads else size,
+                "number_of_shards": shards,
+                "shard_id": arguments.get("shard_id", 0),
+                "pad_last_batch": pads,
+                "stick_to_shard": bool(arguments.get("stick_to_shard")),
+            }
+
         named = [call.action for call in self._calls if isinstance(call.action, _graph.Declared | Indexed)]
         readers = self._readers() if self._file else [it for it in named if it.name.startswith("readers.")]
-        sizes = {reader.label or reader.name: size for reader in readers}
+        metas = {reader.label or reader.name: meta(reader.constants) for reader in readers}
         # A pipeline file does not keep the names of readers.
-        return sizes if name is None else size if self._file and sizes else sizes[name]
+        return metas if name is None else meta(readers[0].constants) if self._file and readers else metas[name]
+
+    def _count_outputs(self) -> int:
+        self._ensure_defined()
+        return len(self._file.content["outputs"] if self._file else self._outputs)
+
+    num_outputs = _Computed(_count_outputs)
+
+    def output_dtype(self) -> list[Any]:
+        """Each output's declared type, or None."""
+        return self._expected.each("output_dtype", self._count_outputs())
+
+    def output_ndim(self) -> list[Any]:
+        """Each output's declared number of axes, or None."""
+        return self._expected.each("output_ndim", self._count_outputs())
 
     def class_names(self) -> list[str]:
         """The name of each of the reader's classes, if they have names."""
@@ -399,11 +548,29 @@ class Pipeline:
 
         An external source becomes one that is fed by its `name`. Other Python code cannot be saved.
         """
+        _native.save_pipeline_file(self._as_file(), path)
+
+    def serialize(self, define_graph: Callable[[], Any] | None = None, filename: Any = None) -> bytes:
+        """The bytes of that file, for `deserialize`. They are also written to `filename`."""
+        if define_graph is not None:
+            self._define(define_graph)
+        text = self._as_file()
+        if filename is not None:
+            _native.save_pipeline_file(text, filename)
+        return text.encode()
+
+    def save_graph_to_dot_file(self, filename: Any, **style: Any) -> None:
+        """Writes what `explain` gives, for Graphviz."""
+        Path(filename).write_text(
+            self._plan(Rewinding(), is_dry=True).explain(self._engine_settings(self._settings), True)
+        )
+
+    def _as_file(self) -> str:
         self._ensure_defined()
         if any(isinstance(call.action, Indexed | Mapped) for call in _graph.in_order(self._calls, self._outputs)):
             raise TypeError("a pipeline file cannot hold `python_function` or `readers.dataset`; pickle the pipeline")
         text = self._plan(Rewinding(), is_dry=True).to_json(self._engine_settings(self._settings))
-        _files.save(text, self._structure or 0, path)
+        return _files.with_structure(text, self._structure or 0)
 
     def close(self) -> None:
         """Stops its threads, and gives back its memory on the GPU.
@@ -427,7 +594,7 @@ def pipeline_def(function: Callable[..., Any] | None = None, **defaults: Any) ->
     if function is None:
         return functools.partial(pipeline_def, **defaults)
     own = inspect.signature(function).parameters
-    known = inspect.signature(Pipeline).parameters.keys() | _TUNING | {"enable_conditionals"}
+    known = inspect.signature(Pipeline).parameters.keys() | TUNING.keys() | {"enable_conditionals"}
 
     @functools.wraps(function)
     def create(*args: Any, **kwargs: Any) -> Pipeline:
@@ -435,12 +602,33 @@ def pipeline_def(function: Callable[..., Any] | None = None, **defaults: Any) ->
         define = function
         if settings.pop("enable_conditionals", False):
             # Only those who use it wait for its import.
-            from dali_rs._rewriting import rewritten
+            from dali_rs._rewriting import callee, rewritten
 
-            define = rewritten(function)
+            define = rewritten(function) if inspect.isroutine(function) else callee(function)
         arguments = {key: value for key, value in kwargs.items() if key in own or key not in known}
         pipeline = Pipeline(**settings)
         pipeline._define(lambda: define(*args, **arguments))
         return pipeline
 
+    vars(create)["_is_pipeline_def"] = True
     return create
+
+
+def do_not_convert(func: Any = None) -> Any:
+    """Marks a function that `enable_conditionals` is to leave as it is, with all that it calls."""
+    if func is None:
+        return do_not_convert
+    if getattr(func, "_is_pipeline_def", False):
+        raise ValueError("`do_not_convert` does not go on a `pipeline_def`; leave out `enable_conditionals`")
+
+    @functools.wraps(func, updated=())
+    def call(*args: Any, **kwargs: Any) -> Any:
+        return func(*args, **kwargs)
+
+    marked: Any = call if inspect.ismethod(func) or inspect.isbuiltin(func) else func
+    marked._is_not_converted = True
+    return marked
+
+
+experimental = sys.modules[f"{__name__}.experimental"] = ModuleType(f"{__name__}.experimental")
+vars(experimental)["pipeline_def"] = pipeline_def

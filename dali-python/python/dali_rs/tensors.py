@@ -1,6 +1,6 @@
 """Tensors and lists of them. They give their memory to NumPy and to DLPack without a copy."""
 
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator, Sequence
 from pathlib import Path
 from typing import Any, Self
 
@@ -19,11 +19,11 @@ __all__ = ["Tensor", "TensorCPU", "TensorGPU", "TensorList", "TensorListCPU", "T
 class Tensor(_native.Array):
     """One array, on the host or on a GPU. `copy=False` shares the memory of `data`, which must then not change."""
 
-    def __new__(cls, data: Any, layout: str = "", *, copy: bool = True) -> Self:
-        array = data if type(data) is _native.Array else to_array(data, layout, share=not copy)
+    def __new__(cls, data: Any, layout: str | None = "", is_pinned: bool = False, *, copy: bool = True) -> Self:
+        array = data if type(data) is _native.Array else to_array(data, layout or "", share=not copy)
         return super().__new__(TensorGPU if array.is_on_gpu() else TensorCPU, array)  # type: ignore
 
-    def __init__(self, data: Any, layout: str = "", *, copy: bool = True) -> None:
+    def __init__(self, data: Any, layout: str | None = "", is_pinned: bool = False, *, copy: bool = True) -> None:
         pass
 
     def shape(self) -> list[int]:
@@ -42,6 +42,29 @@ class Tensor(_native.Array):
     def source_info(self) -> str:
         """The file that it came from, or an empty string."""
         return str(self.origin()[0] or "")
+
+    def get_property(self, name: str) -> str | None:
+        """Its "layout" or "source_info", if it has that."""
+        return {"layout": self.layout(), "source_info": self.source_info()}.get(name) or None
+
+    def set_layout(self, layout: str | None) -> None:
+        self._change(lambda alone: alone.set_layout(layout))
+
+    def reinterpret(self, new_type: DALIDataType) -> None:
+        """From now on its bytes are read as another type of the same size."""
+        self._change(lambda alone: alone.reinterpret(new_type))
+
+    def squeeze(self, dim: int | None = None) -> bool:
+        """Removes the axes of extent 1, or only the one at `dim`. Returns whether there was any."""
+        chosen = range(self.ndim()) if dim is None else [range(self.ndim())[dim]]
+        if axes := [axis for axis in chosen if self.shape()[axis] == 1]:
+            self._change(lambda alone: alone._change("squeeze", axes=axes))
+        return bool(axes)
+
+    def _change(self, change: Callable[["TensorList"], None]) -> None:
+        alone = TensorList(_native.Batch([self]))
+        change(alone)
+        self.replace(alone[0])
 
     def origin(self) -> tuple[Path | None, int, bool]:
         """Its file, its index in the data set, and whether it is padding."""
@@ -98,6 +121,12 @@ class TensorCPU(Tensor):
 class TensorGPU(Tensor):
     """A tensor on a GPU."""
 
+    #: There is none to wait for.
+    stream = None
+
+    def device_id(self) -> int | None:
+        return self.describe()[3]
+
     @property
     def __cuda_array_interface__(self) -> dict[str, Any]:
         """The consumer names no stream, so the memory is kept until the default stream has read it."""
@@ -114,8 +143,8 @@ class TensorList(Arithmetic):
     __slots__ = ("_batch",)
     _batch: _native.Batch
 
-    def __new__(cls, data: Any, layout: str = "", *, copy: bool = True) -> Self:
-        batch = data if isinstance(data, _native.Batch) else to_batch(data, layout, share=not copy)
+    def __new__(cls, data: Any, layout: str | None = "", is_pinned: bool = False, *, copy: bool = True) -> Self:
+        batch = data if isinstance(data, _native.Batch) else to_batch(data, layout or "", share=not copy)
         made = object.__new__(TensorListGPU if batch.is_on_gpu() else TensorListCPU)
         made._batch = batch
         return made  # type: ignore[return-value]
@@ -145,6 +174,47 @@ class TensorList(Arithmetic):
 
     def layout(self) -> str:
         return self[0].layout()
+
+    def ndim(self) -> int:
+        return self[0].ndim()
+
+    def set_layout(self, layout: str | None) -> None:
+        self._take(self._batch.with_layout(layout or ""))
+
+    def reinterpret(self, new_type: DALIDataType) -> None:
+        """From now on its bytes are read as another type of the same size."""
+        if np.dtype(new_type.value).itemsize != np.dtype(self.dtype.value).itemsize:
+            raise ValueError(f"{self.dtype.value} cannot be read as {new_type.value}, which has another size")
+        self._change("reinterpret", dtype=new_type, layout=self.layout())
+
+    def _change(self, operator: str, **arguments: Any) -> None:
+        from dali_rs._operators import invoke
+
+        self._take(invoke(operator, [self], arguments)._batch)
+
+    def _take(self, batch: _native.Batch) -> None:
+        self._batch = batch
+        # A consumer of the old array may hold only this object.
+        vars(self).setdefault("_earlier", []).append(vars(self).pop("_whole", None))
+
+    @staticmethod
+    def broadcast(sample: Any, num_samples: int) -> "TensorList":
+        """A batch of one tensor, so many times."""
+        return TensorList(_native.Batch([sample if isinstance(sample, Tensor) else Tensor(sample)] * num_samples))
+
+    def data_ptr(self) -> int:
+        """The address of the samples end to end, which must have one shape. It holds as long as this object."""
+        return int(self._kept_whole().data_ptr())
+
+    def as_reshaped_tensor(self, shape: Sequence[int]) -> Tensor:
+        """The elements of all samples, in another shape."""
+        if self.is_dense_tensor():
+            whole = TensorList(_native.Batch([self.as_tensor()]))
+        else:
+            whole = TensorList([np.concatenate([np.ravel(sample) for sample in self.as_cpu()])])
+            whole = whole.as_gpu(self[0].describe()[3]) if self._batch.is_on_gpu() else whole
+        whole._change("reshape", shape=shape)
+        return whole[0]
 
     def is_dense_tensor(self) -> bool:
         """Whether the samples have one shape."""
@@ -220,6 +290,12 @@ class TensorListCPU(TensorList):
 
 class TensorListGPU(TensorList):
     """A batch on a GPU."""
+
+    #: There is none to wait for.
+    stream = None
+
+    def device_id(self) -> int | None:
+        return self[0].describe()[3]
 
     @property
     def __cuda_array_interface__(self) -> dict[str, Any]:

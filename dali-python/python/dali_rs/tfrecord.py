@@ -4,6 +4,8 @@ from collections.abc import Sequence
 from typing import Any
 
 string, int64, float32 = "bytes", "int64", "float32"
+#: What the two functions give.
+Feature = str
 
 
 def FixedLenFeature(shape: Sequence[int], dtype: str, default_value: Any) -> str:

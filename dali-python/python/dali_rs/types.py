@@ -7,7 +7,22 @@ from typing import Any
 import numpy as np
 
 
-class DALIDataType(Enum):
+class _Numbered(Enum):
+    """Its members also have DALI's numbers, which an argument for each sample takes."""
+
+    @classmethod
+    def _numbered(cls) -> dict[int, Any]:
+        return dict(enumerate(cls))
+
+    @classmethod
+    def _missing_(cls, value: object) -> Any:
+        return cls._numbered().get(value) if isinstance(value, int | np.integer) else None  # type: ignore[arg-type]
+
+    def __int__(self) -> int:
+        return next(number for number, member in self._numbered().items() if member is self)
+
+
+class DALIDataType(_Numbered):
     """The type of a tensor's elements."""
 
     BOOL = "bool"
@@ -22,9 +37,22 @@ class DALIDataType(Enum):
     FLOAT16 = "float16"
     FLOAT = "float32"
     FLOAT64 = "float64"
+    # No tensor has these.
+    NO_TYPE = "no_type"
+    STRING = "string"
+    FEATURE = "feature"
+    IMAGE_TYPE = "image_type"
+    DATA_TYPE = "data_type"
+    INTERP_TYPE = "interp_type"
+    TENSOR_LAYOUT = "tensor_layout"
+    PYTHON_OBJECT = "python_object"
+
+    @classmethod
+    def _numbered(cls) -> dict[int, Any]:
+        return dict(zip([11, *range(11), -1, 12, 17, *range(20, 25)], cls, strict=True))
 
 
-class DALIInterpType(Enum):
+class DALIInterpType(_Numbered):
     """A filter for resampling."""
 
     INTERP_NN = "nn"
@@ -35,7 +63,7 @@ class DALIInterpType(Enum):
     INTERP_GAUSSIAN = "gaussian"
 
 
-class DALIImageType(Enum):
+class DALIImageType(_Numbered):
     """The channels of an image."""
 
     RGB = "rgb"
@@ -57,6 +85,14 @@ INT64 = DALIDataType.INT64
 FLOAT16 = DALIDataType.FLOAT16
 FLOAT = DALIDataType.FLOAT
 FLOAT64 = DALIDataType.FLOAT64
+NO_TYPE = DALIDataType.NO_TYPE
+STRING = DALIDataType.STRING
+FEATURE = DALIDataType.FEATURE
+IMAGE_TYPE = DALIDataType.IMAGE_TYPE
+DATA_TYPE = DALIDataType.DATA_TYPE
+INTERP_TYPE = DALIDataType.INTERP_TYPE
+TENSOR_LAYOUT = DALIDataType.TENSOR_LAYOUT
+PYTHON_OBJECT = DALIDataType.PYTHON_OBJECT
 INTERP_NN = DALIInterpType.INTERP_NN
 INTERP_LINEAR = DALIInterpType.INTERP_LINEAR
 INTERP_CUBIC = DALIInterpType.INTERP_CUBIC
@@ -71,6 +107,24 @@ ANY_DATA = DALIImageType.ANY_DATA
 NHWC = "HWC"
 NCHW = "CHW"
 NFHWC = "FHWC"
+NFCHW = "FCHW"
+SAME = ""
+TensorLayout = str
+#: As a `device_id`, the same as None.
+CPU_ONLY_DEVICE_ID = -99999
+
+
+class PipelineAPIType(Enum):
+    """DALI's ways of running a pipeline, which may be mixed here."""
+
+    BASIC, ITERATOR, SCHEDULED = range(3)
+
+
+@dataclass
+class CUDAStream:
+    """The handle of a stream."""
+
+    ptr: int = 0
 
 
 @dataclass(frozen=True)
@@ -96,20 +150,67 @@ def to_numpy_type(dtype: DALIDataType) -> type[Any]:
     return np.dtype(dtype.value).type
 
 
-def Constant(
-    value: Any, dtype: DALIDataType | None = None, shape: Any = None, layout: str = "", device: str | None = None
-) -> Any:
-    """A node whose every sample is `value`. Python's numbers become `int32` and `float32`."""
-    from dali_rs._arrays import literal
-    from dali_rs._graph import constant
+def to_dali_type(framework_type: Any) -> DALIDataType:
+    """From NumPy's or PyTorch's type, or its name."""
+    name = str(getattr(framework_type, "value", framework_type))
+    return DALIDataType(
+        name.removeprefix("torch.")
+        if name.startswith("torch.")
+        else np.dtype(getattr(framework_type, "value", framework_type)).name
+    )
 
-    array = literal(value) if dtype is None else np.asarray(value, dtype.value)
-    if shape is not None:
-        array = np.full(shape, array.item(), array.dtype) if array.size == 1 else array.reshape(shape)
-    node = constant(array, layout)
-    return node.gpu() if device == "gpu" else node
+
+def Constant(
+    value: Any,
+    dtype: DALIDataType | None = None,
+    shape: Any = None,
+    layout: str | None = "",
+    device: str | None = None,
+    *,
+    copy: bool = True,
+    name: str | None = None,
+    preserve: bool = False,
+) -> Any:
+    """A node whose every sample is `value`. Python's numbers become `int32` and `float32`.
+
+    A lone number also has `uint8()` and its like, and serves as a constant argument. `copy=False` shares the memory of
+    `value`, which must then not change.
+    """
+    from dali_rs._constants import make_constant
+
+    return make_constant(value, dtype, shape, layout, device, copy)
+
+
+def ConstantNode(device: str | None, value: Any, dtype: Any, shape: Any, layout: str | None, **rest: Any) -> Any:
+    """`Constant`, with its arguments in another order."""
+    return Constant(value, dtype, shape, layout, device or "cpu", **rest)
+
+
+def _conversion(dtype: str) -> Any:
+    return lambda self: self._as(dtype)
+
+
+class Conversions:
+    """Gives a number in each type."""
+
+    bool, float16, float32, float64 = map(_conversion, ["bool", "float16", "float32", "float64"])
+    int8, int16, int32, int64 = map(_conversion, ["int8", "int16", "int32", "int64"])
+    uint8, uint16, uint32, uint64 = map(_conversion, ["uint8", "uint16", "uint32", "uint64"])
+
+    def _as(self, dtype: str) -> Any:
+        return np.asarray(self).astype(dtype)[()]
+
+
+class _Integer(Conversions, int):
+    pass
+
+
+class _Float(Conversions, float):
+    pass
 
 
 def ScalarConstant(value: float, dtype: DALIDataType | None = None) -> Any:
     """A number that keeps its type in arithmetic."""
-    return value if dtype is None else to_numpy_type(dtype)(value)
+    if dtype is not None:
+        return to_numpy_type(dtype)(value)
+    return _Integer(value) if type(value) is int else _Float(value) if type(value) is float else value

@@ -72,14 +72,15 @@ impl<P: Ports> Pipeline<P> {
         let (epoch, steps) = (progress.epoch, progress.batch as usize);
         let cursor = Some(progress.cursor()).filter(|cursor| !cursor.is_empty());
         let cursor = cursor.unwrap_or_else(|| sources.start_of(epoch));
+        let unfed = || (vec![VecDeque::new(); sources.fed.len()], vec![None; sources.fed.len()]);
+        let (feeds, repeated) = inherited.map_or_else(unfed, |it| (it.feeds, it.repeated));
         let state = State {
             current: EpochBatches::new(
                 epoch,
                 Batcher::new(rules, &sources.readers, epoch, steps, cursor),
             ),
             coming: None,
-            feeds: inherited
-                .map_or_else(|| vec![VecDeque::new(); sources.fed.len()], |it| it.feeds),
+            feeds,
             is_paused: settings.is_paused,
             is_rest_over: false,
             workers,
@@ -91,6 +92,7 @@ impl<P: Ports> Pipeline<P> {
             runtime: runtime.clone(),
             rules,
             fed: sources.fed.clone(),
+            repeated,
             readers: sources.readers.clone(),
             callbacks: sources.callbacks(),
             graph,
@@ -125,6 +127,7 @@ impl<P: Ports> Pipeline<P> {
             callbacks: self.callbacks.iter().map(|(callback, _)| callback.clone()).collect(),
             caches: self.runtime.caches.clone(),
             feeds: lock(&self.shared.state).feeds.clone(),
+            repeated: self.repeated.clone(),
             place,
         });
         Ok((self.graph.clone(), settings))

@@ -35,6 +35,8 @@ pub struct Pipeline<P = Vec<Node>> {
     runtime: Arc<Runtime>,
     rules: Rules,
     fed: Vec<ExternalSlot>,
+    /// For each of those that repeats its last batch, that one.
+    repeated: Vec<Option<Batch>>,
     readers: Readers,
     /// Each with whether it is a stream.
     callbacks: Vec<(Callback, bool)>,
@@ -111,6 +113,13 @@ impl<P: Ports> Pipeline<P> {
             let mut state = lock(&self.shared.state);
             if std::mem::take(&mut state.is_paused) {
                 self.shared.wake_driver.notify_one();
+            }
+            for (feed, last) in state.feeds.iter_mut().zip(&self.repeated) {
+                if let Some(last) = last.as_ref().filter(|_| feed.is_empty() && !timeout.is_zero())
+                {
+                    feed.push_back(last.clone());
+                    self.shared.wake_driver.notify_one();
+                }
             }
             if self.check_fed(&state).is_err() {
                 return true;
@@ -215,7 +224,10 @@ impl<P: Ports> Pipeline<P> {
             admitted.push((place, slot.admit(0, batch, self.batch_size())?));
         }
         let mut state = lock(&self.shared.state);
-        admitted.into_iter().for_each(|(place, batch)| state.feeds[place].push_back(batch));
+        for (place, batch) in admitted {
+            self.repeated[place] = self.fed[place].expected.repeats_last.then(|| batch.clone());
+            state.feeds[place].push_back(batch);
+        }
         self.shared.wake_driver.notify_one();
         Ok(())
     }

@@ -1,1 +1,5 @@
 """Ways into other frameworks."""
+
+from dali_rs.plugin import triton
+
+__all__ = ["triton"]

@@ -9,6 +9,18 @@ from dali_rs import _structure
 from dali_rs._warning import warn
 from dali_rs.pipeline import Pipeline
 from dali_rs.tensors import Tensor, TensorList
+from dali_rs.types import DALIDataType
+
+#: PyTorch's type for each of ours that it has.
+to_torch_type = {it: getattr(torch, it.value) for it in DALIDataType if hasattr(torch, it.value)}
+
+
+def feed_ndarray(dali_tensor: Tensor | TensorList, arr: torch.Tensor, cuda_stream: Any = None) -> torch.Tensor:
+    """Copies into `arr`, which has the same type and shape, on PyTorch's current stream."""
+    source = torch.from_dlpack(dali_tensor)
+    if (source.dtype, source.shape) != (arr.dtype, arr.shape):
+        raise ValueError(f"the data is {source.dtype}{list(source.shape)}, but the tensor {arr.dtype}{list(arr.shape)}")
+    return arr.copy_(source)
 
 
 def _tensor(data: Tensor | TensorList) -> torch.Tensor:

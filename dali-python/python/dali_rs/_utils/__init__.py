@@ -1,0 +1,1 @@
+"""What other tools import from DALI."""

@@ -1,0 +1,3 @@
+"""Another name of `backend`."""
+
+from dali_rs.backend import *  # noqa: F403

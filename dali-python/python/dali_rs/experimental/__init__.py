@@ -1,0 +1,1 @@
+"""What DALI has under this name."""
