@@ -2,10 +2,12 @@
 //! selected one with references.
 
 use dali_core::{DType, Element, Limits, Tensor, with_element};
+use dali_kernels::color::jpeg_loss::JpegLoss;
 use dali_kernels::color::{Curve, Levels, Matrix, PixelMap, Step, Table, Tone, run_chain};
 use dali_kernels::filters::convolve::Convolution;
-use dali_kernels::filters::neighborhood::{Correlation, Neighborhood, Outside};
+use dali_kernels::filters::neighborhood::{Correlation, Extreme, Neighborhood, Outside};
 use dali_kernels::geometry::normalize::{Channel, CropAxis, Normalization};
+use dali_kernels::geometry::remap::{Field, Remap};
 use dali_kernels::geometry::resample::{AxisMap, Resampling, Window};
 use dali_kernels::geometry::warp::{Border, Interpolation, Mapping, Warp};
 use dali_kernels::geometry::window::Assembly;
@@ -375,5 +377,25 @@ fn fixed_point_blurs_box_sums_and_turns() {
         assert_all_agree(seed, DType::U8, input.len(), |cpu, to| {
             turn.run(cpu, &[view()], to).unwrap()
         });
+    }
+}
+
+#[test]
+fn remaps_extremes_and_jpeg_losses() {
+    for (seed, mut random) in cases(20) {
+        let (dtype, mut input) = (pick(&mut random, &TYPES), grid(&mut random));
+        input.size[0] = 1;
+        let (size, len) = ([input.size[1], input.size[2]], input.volumes * input.volume_len());
+        let (values, bytes) =
+            (data(&mut random, dtype, len), data(&mut random, DType::U8, 3 * len));
+        let (values, bytes) = ((&values).try_into().unwrap(), (&bytes).try_into().unwrap());
+        let remap =
+            Remap { input, size, field: Field::Sphere, is_linear: random.random(), fill: 3.0 };
+        assert_all_agree(seed, dtype, len, |cpu, to| remap.run(cpu.isa, values, [&[]; 2], to));
+        let around = Neighborhood::centred(input, [1, 3, 4], Outside::Mirrored);
+        let extreme = Extreme { around, is_largest: random.random() };
+        assert_all_agree(seed, dtype, len, |cpu, to| extreme.run(cpu.isa, values, to));
+        let loss = JpegLoss { size, quality: random.random_range(1..=100) };
+        assert_all_agree(seed, DType::U8, 3 * len, |cpu, to| loss.run(cpu, bytes, to).unwrap());
     }
 }

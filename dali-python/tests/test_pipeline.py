@@ -162,7 +162,7 @@ def test_mistakes_and_what_is_not_supported_say_so():
     with pytest.raises(dali.DaliError, match=r"(?s)test_pipeline.py:\d+.*sample 0.*`sigma` has 2 values") as raised:
         of(fn.gaussian_blur(x, sigma=[1, 2])).run()
     assert raised.value.kind == "Argument"
-    pytest.raises(AttributeError, lambda: fn.readers.mxnet).match("not supported")
+    pytest.raises(AttributeError, lambda: fn.readers.hdf5).match("not supported")
     pytest.raises(TypeError, bool, x).match("if_else")
 
 

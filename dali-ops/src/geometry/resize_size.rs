@@ -31,7 +31,7 @@ pub(super) struct Request {
 }
 
 impl Request {
-    pub fn extent(&self) -> f64 {
+    fn extent(&self) -> f64 {
         (self.end - self.start).abs()
     }
 

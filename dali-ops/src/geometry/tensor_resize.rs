@@ -37,7 +37,7 @@ declare! {
     pub struct TensorResize: Operator("tensor_resize", inputs: 1..=1) -> Node {
         /// The output's extents. One that is 0 follows from `mode`, and a negative one flips.
         sizes: Arg<Vec<f32>>,
-        /// The factors, in place of `sizes`.
+        /// The factors of the input's whole extents, in place of `sizes`.
         scales: Arg<Vec<f32>>,
         /// The chosen axes, counted from the end if negative. If absent, all are.
         axes: Option<Vec<i64>>,
@@ -125,7 +125,7 @@ impl TensorResize {
                 (request.start, request.end) = (start * unit, end * unit);
             }
             request.size =
-                sizes(place).or(scales(place).map(|it| it * request.extent())).unwrap_or(0.0);
+                sizes(place).or(scales(place).map(|it| it * shape[axis] as f64)).unwrap_or(0.0);
             request.max_size = max_sizes(place).filter(|&it| it > 0.0).unwrap_or(f64::INFINITY);
             fixed_points[axis] = alignment(place).unwrap_or(0.5);
         }

@@ -127,3 +127,22 @@ fn a_chain_is_its_operators_in_turn() {
         random.run_with(&mut generator, &images).unwrap()
     );
 }
+
+#[test]
+fn a_permutation_in_a_branch_orders_that_branch_s_samples() {
+    let graph = Graph::new();
+    let number =
+        graph.source(ExternalSource::from_batches(vec![Batch::from_scalars(0..6).unwrap()]));
+    let choice = graph.source(ExternalSource::from_batches(vec![
+        Batch::from_scalars([0, 1, 0, 0, 1, 0]).unwrap(),
+    ]));
+    let swapped = choice.switch(2, |branch| match branch {
+        0 => number.clone(),
+        _ => number.apply(
+            PermuteBatch::new()
+                .indices(graph.source(BatchPermutation::new().no_fixed_points(true))),
+        ),
+    });
+    let batch = graph.pipeline(swapped).batch_size(6).build().unwrap().run().unwrap().unwrap();
+    assert_eq!(batch.to_scalars::<i32>().unwrap(), [0, 4, 2, 3, 1, 5]);
+}

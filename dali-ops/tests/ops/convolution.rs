@@ -126,7 +126,7 @@ fn bad_arguments_and_layouts_are_refused() {
     assert_mentions(build(blur()), &["sigma", "window_size"]);
     assert_mentions(build(blur().sigma(f32::NAN)), &["`sigma`", "finite"]);
     assert_mentions(build(blur().window_size(4)), &["`window_size`", "odd"]);
-    assert_mentions(build(Laplacian::new().window_size(25)), &["`window_size`", "23"]);
+    assert_mentions(build(Laplacian::new().window_size(65)), &["`window_size`", "63"]);
     assert_mentions(
         build(Laplacian::new().scale(1).normalized_kernel(true)),
         &["scale", "normalized_kernel"],

@@ -54,10 +54,13 @@ pub fn uses(seed: u64) -> Vec<Use> {
         shapes::uses,
         audio::uses,
         boxes::uses,
+        boxes::objects::uses,
         color::uses,
         geometry::uses,
+        geometry::remaps::uses,
         policies::uses,
         records::uses,
+        records::other_readers::uses,
         targets::uses,
         video::uses,
         noise::uses,
@@ -72,6 +75,7 @@ fn basic_uses(seed: u64) -> Vec<Use> {
     let images = &ragged(&[], "HWC").shape([8..=50, 8..=50, 3..=3]).make::<u8>();
     let volumes = &ragged(&[2, 6, 9, 9, 2], "FDHWC").make::<f32>();
     let masks = &ragged(&[20, 20], "HW").values(0..=6).make::<i32>();
+    let mosaics = &ragged(&[], "FHW").shape([1..=2, 2..=9, 2..=9]).make::<u16>();
     let names = [
         "jpeg_baseline_420.jpg",
         "png_rgba.png",
@@ -127,6 +131,25 @@ fn basic_uses(seed: u64) -> Vec<Use> {
             .on_gpu(OnGpu::Close),
         Use::new(Resize::new().size(9).interp_type(Interp::Nearest), &[masks]),
         Use::new(Stack::new().axis(-1).axis_name('C'), &[masks, masks, masks]),
+        Use::new(Dilate::new().mask_size([4, 3]).border_mode(WarpBorder::Wrap), &[images]),
+        Use::new(Erode::new().iterations(2), &[masks]),
+        Use::new(
+            Debayer::new().blue_position([0, 1]).algorithm(DebayerAlgorithm::EdgeAware),
+            &[mosaics],
+        ),
+        Use::new(
+            Debayer::new().blue_position([1, 1]).algorithm(DebayerAlgorithm::Gray),
+            &[mosaics],
+        ),
+        Use::new(JpegCompressionDistortion::new().quality(30), &[images]),
+        Use::new(PowerSpectrum::new().axis(1).nfft(7), &[volumes]).on_gpu(OnGpu::Refused),
+        Use::new(Full::new(), &[masks]),
+        Use::new(FullLike::new(), &[masks, masks]),
+        Use::new(Ones::new().shape([2, 3]), &[]),
+        Use::new(OnesLike::new().dtype(DType::F16), &[images]),
+        Use::new(Zeros::new(), &[]),
+        Use::new(ZerosLike::new(), &[images]),
+        Use::new(GetProperty::new().key(Property::Layout), &[images]),
         Use::new(Uniform::new().range([0.1, 7.0]).shape([2, 3]), &[]),
     ]
 }
@@ -134,10 +157,10 @@ fn basic_uses(seed: u64) -> Vec<Use> {
 #[test]
 fn eager_pipeline_reloaded_and_threaded_runs_are_identical() {
     let covered: BTreeSet<String> = uses(0).iter().map(|it| it.operator.name().into()).collect();
-    // The nodes of branches have no eager form.
+    // The nodes of branches have no eager form, and Python's tests give `dump_image` a folder to write in.
     let operators = registry()
         .schemas()
-        .filter(|schema| !schema.name.starts_with("conditional."))
+        .filter(|schema| !schema.name.starts_with("conditional.") && schema.name != "dump_image")
         .collect::<Vec<_>>();
     assert_eq!(covered, operators.iter().map(|schema| schema.name.into()).collect());
     for Use { operator, inputs, .. } in (0..4).flat_map(uses) {

@@ -1,7 +1,8 @@
 """Element types and other enumerations, constants, and what a source's callback is told."""
 
+from collections.abc import Iterator
 from dataclasses import dataclass
-from enum import Enum
+from enum import Enum, EnumType
 from typing import Any
 
 import numpy as np
@@ -22,7 +23,17 @@ class _Numbered(Enum):
         return next(number for number, member in self._numbered().items() if member is self)
 
 
-class DALIDataType(_Numbered):
+class _OfTensors(EnumType):
+    """Lists only the types that a tensor can have."""
+
+    def __iter__(cls) -> Iterator[Any]:
+        return iter(list(cls.__members__.values())[: len(cls)])
+
+    def __len__(cls) -> int:
+        return list(cls.__members__).index("NO_TYPE")
+
+
+class DALIDataType(_Numbered, metaclass=_OfTensors):
     """The type of a tensor's elements."""
 
     BOOL = "bool"
@@ -49,7 +60,7 @@ class DALIDataType(_Numbered):
 
     @classmethod
     def _numbered(cls) -> dict[int, Any]:
-        return dict(zip([11, *range(11), -1, 12, 17, *range(20, 25)], cls, strict=True))
+        return dict(zip([11, *range(11), -1, 12, 17, *range(20, 25)], cls.__members__.values(), strict=True))
 
 
 class DALIInterpType(_Numbered):

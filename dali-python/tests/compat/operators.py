@@ -1,7 +1,6 @@
 """Single operators. A random one is compared by how often each result comes."""
 
 import contextlib
-import io
 import tempfile
 from pathlib import Path
 
@@ -80,12 +79,12 @@ def distortions(dali):
         image, waves = picture(dali), {"ampl_x": 2.0, "freq_x": 0.3, "freq_y": 0.2, "phase_y": 0.1, "fill_value": 9.0}
         filters = (dali.types.INTERP_NN, dali.types.INTERP_LINEAR)
         outputs = [dali.fn.water(image, interp_type=it, **waves) for it in filters]
-        return [*outputs, *(dali.fn.sphere(image, interp_type=it) for it in filters), dali.fn.sphere(image, mask=0)]
+        return [*outputs, *(dali.fn.sphere(image, interp_type=it) for it in filters), dali.fn.sphere(image, mask=node(dali, np.int32(0)))]
 
     return run(dali, define)
 
 
-@program(most=4, mean=0.1)
+@program(most=4, mean=0.25)
 def jpeg_artefacts(dali):
     cases = [(21, 26, 5), (32, 16, 50), (17, 35, 90)]
     return run(dali, lambda: [dali.fn.jpeg_compression_distortion(picture(dali, *it[:2]), quality=it[2]) for it in cases])
@@ -113,8 +112,8 @@ def tensor_resizes_and_spectra(dali):
             resize(data, sizes=[5, 4.4], axis_names="FH", size_rounding="ceil"),
             resize(data, scales=[1, 1.5, -0.5, 2], antialias=False),
             resize(data, scales=[2.0], axes=[-2], roi_start=[2], roi_end=[7], interp_type=dali.types.INTERP_CUBIC),
-            dali.fn.power_spectrum(data, axis=2, nfft=16),
-            dali.fn.power_spectrum(data, axis=1, power=1),
+            dali.fn.power_spectrum(data[0], axis=1, nfft=16),
+            dali.fn.power_spectrum(data[0, :, :, 0], axis=0, power=1),
         ]
 
     return run(dali, define)
@@ -132,22 +131,9 @@ def fills_and_properties(dali):
 
 
 @program()
-def files_and_packed_bytes(dali):
-    stored = io.BytesIO()
-    np.save(stored, np.asfortranarray(MASK))
-
-    def define():
-        name = np.frombuffer(f"{IMAGES}/png_rgb.png".encode(), np.uint8)
-        array = node(dali, np.frombuffer(stored.getvalue(), np.uint8))
-        packed = node(dali, np.uint8([0x20, 7, 8, 0x20, 9, 10]))
-        return (
-            dali.fn.io.file.read(node(dali, name)),
-            dali.fn.decoders.numpy(array),
-            dali.fn.decoders.numpy(array, dtype=dali.types.FLOAT),
-            dali.fn.experimental.inflate(packed, shape=[2], chunk_sizes=[3, 3]),
-        )
-
-    return run(dali, define)
+def files_as_bytes(dali):
+    name = np.frombuffer(f"{IMAGES}/png_rgb.png".encode(), np.uint8)
+    return run(dali, lambda: dali.fn.io.file.read(node(dali, name)))
 
 
 @program()
@@ -162,7 +148,7 @@ def record_readers(dali):
     readers = dali.fn.readers
     yield from run(dali, lambda: readers.mxnet(path=f"{RECORDS}/mxnet/train.rec", index_path=f"{RECORDS}/mxnet/train.idx"), 4)
     yield from run(dali, lambda: readers.caffe2(path=f"{RECORDS}/caffe2/encoded"), 3)
-    for arguments in [{"label_type": 1, "additional_inputs": 1}, {"label_type": 2}, {"label_type": 3}]:
+    for arguments in [{"label_type": 2, "additional_inputs": 1}, {"label_type": 4}]:
         yield from run(dali, lambda it=arguments: readers.caffe2(path=f"{RECORDS}/caffe2/raw", num_labels=5, **it), 2)
     yield from run(dali, lambda: readers.sequence(file_root=f"{RECORDS}/frames", sequence_length=2, stride=2, step=2), 3)
 

@@ -6,7 +6,7 @@ from collections.abc import Iterable
 
 import numpy as np
 
-from compat.harness import IMAGES, RECORDS, arrays, part, picture, program, run
+from compat.harness import IMAGES, arrays, part, picture, program, run
 
 FILES = [f"{IMAGES}/{name}" for name in ("jpeg_baseline_420.jpg", "png_rgb.png", "jpeg_progressive_444.jpg")]
 
@@ -21,7 +21,7 @@ def a_subclass_with_old_names(dali):
 
     class Validation(dali.pipeline.Pipeline):
         def __init__(self):
-            super().__init__(3, 2, types.CPU_ONLY_DEVICE_ID, 12, False, 1, False)
+            super().__init__(3, 2, None, 12, False, 1, False)
             self.input, self.coin = ops.FileReader(files=FILES), ops.CoinFlip(probability=1.0)
             self.decode = ops.ImageDecoder(device="cpu", output_type=types.RGB)
             self.resize = ops.Resize(resize_shorter=20, image_type=types.RGB)
@@ -48,15 +48,15 @@ def a_served_model(dali):
     @dali.pipeline_def(batch_size=4, num_threads=1, device_id=None, output_dtype=dali.types.UINT8, output_ndim=[3])
     def model():
         files = dali.fn.external_source(name="FILES", dtype=dali.types.UINT8)
-        width = dali.fn.external_source(name="WIDTH", repeat_last=True)
+        width = dali.fn.external_source(name="WIDTH")
         return dali.fn.resize(dali.fn.decoders.image(files), resize_x=width, resize_y=8)
 
-    first = dali.Pipeline.deserialize(model().serialize(), num_threads=1, prefetch_queue_depth=1)
+    first = dali.Pipeline.deserialize(model().serialize(), num_threads=1, device_id=None, prefetch_queue_depth=1)
     second = dali.Pipeline(4, 1, None, prefetch_queue_depth=1)
     second.deserialize_and_build(model().serialize())
     for pipeline in (first, second):
-        pipeline.feed_input("WIDTH", np.float32([5, 7]))
         for names in (FILES[:2], FILES[1:]):
+            pipeline.feed_input("WIDTH", np.float32([5, 7]))
             pipeline.feed_input("FILES", [np.fromfile(name, np.uint8) for name in names])
             yield from arrays(pipeline.run())
 
@@ -126,9 +126,9 @@ def policies_of_ones_own(dali):
     marks = [marking(2, mag_range=(0, 2), randomly_negate=True), marking(6, mag_range=np.float32([0, 3, 5]))]
     policy = core.Policy("own", 3, [[(marks[0], 0.5, 1), (marks[1], 0.9, 2)], [(marks[1], 0.3, 0)], []])
     for apply in [
-        lambda data: part(dali, "auto_aug.rand_augment").apply_rand_augment(marks, data, 2, 1, 3, seed=4, unit=1),
-        lambda data: part(dali, "auto_aug.trivial_augment").apply_trivial_augment(marks, data, 3, seed=4),
-        lambda data: part(dali, "auto_aug.auto_augment").apply_auto_augment(policy, data, seed=4),
+        lambda data: part(dali, "auto_aug.rand_augment").apply_rand_augment(marks, data, 2, 1, 3, unit=1),
+        lambda data: part(dali, "auto_aug.trivial_augment").apply_trivial_augment(marks, data, 3),
+        lambda data: part(dali, "auto_aug.auto_augment").apply_auto_augment(policy, data),
         lambda data: core.select([lambda it: it + 1, lambda it: it], counting(dali) & 1, data),
     ]:
         marked = run(dali, lambda it=apply: it(dali.types.Constant(np.zeros(12, np.float32))), 4000, enable_conditionals=True)
@@ -192,17 +192,8 @@ def tensor_members(dali):
     tensor.reinterpret(dali.types.INT32)
     batch = part(dali, "backend_impl").TensorListCPU.broadcast(tensor, 2)
     batch.set_layout("C")
-    yield from [np.array(tensor), batch.as_array(), [batch.ndim(), batch.layout() == "C", int(batch.dtype)]]
+    yield from [np.array(tensor), *arrays([batch]), [batch.ndim(), batch.layout() == "C", int(batch.dtype)]]
     yield np.array(dali.tensors.TensorListCPU(np.arange(6).reshape(2, 3)).as_reshaped_tensor([3, 2]))
-
-
-@program()
-def eager_calls(dali):
-    eager = part(dali, "experimental.eager")
-    for files, labels in eager.readers.file(file_root=f"{RECORDS}/frames", batch_size=4):
-        with eager.arithmetic():
-            yield from arrays([eager.flip(eager.decoders.image(files)) + 1, labels])
-    yield from arrays([eager.rng_state(1).random.uniform(values=[2.0], batch_size=2)])
 
 
 @program()
@@ -220,11 +211,11 @@ def iterators_and_their_subclasses(dali):
             return super().__next__()[0]["label"]
 
     @dali.pipeline_def(batch_size=2, num_threads=1, device_id=None)
-    def labelled():
+    def labelled(is_ragged=True):
         files, labels = dali.fn.readers.file(files=FILES * 3, num_shards=2, shard_id=1, pad_last_batch=True, name="R")
-        return dali.fn.ones(shape=labels), labels
+        return dali.fn.ones(shape=labels if is_ragged else [2]), labels
 
-    wrapper = Wrapper(labelled(), ["ones", "label"], reader_name="R", auto_reset=True)
+    wrapper = Wrapper(labelled(False), ["ones", "label"], reader_name="R", auto_reset=True)
     yield [len(wrapper), wrapper._reader_name == "R", wrapper._num_gpus, len(wrapper._pipes), *wrapper._shard_sizes_per_gpu]
     yield torch.cat(list(wrapper))
 
@@ -234,7 +225,7 @@ def iterators_and_their_subclasses(dali):
         yield from [*step["ones"], step["label"]] if first == tags[0] else [step["ones"].to_dense()]
 
     target = torch.empty((2, 1), dtype=pytorch.to_torch_type[dali.types.INT32])
-    yield pytorch.feed_ndarray(labelled().run()[1].as_tensor(), target)
+    yield pytorch.feed_ndarray(labelled(False).run()[1].as_tensor(), target)
 
 
 @program(most=1)

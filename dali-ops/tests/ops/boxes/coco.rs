@@ -83,3 +83,28 @@ fn damaged_annotations_never_panic() {
     limits.max_sample_bytes = 1 << 20;
     limits.scope(|| survives_damage(annotations().as_bytes(), read));
 }
+
+#[test]
+fn annotations_that_dali_saved_open_and_are_what_we_save() {
+    let (stored, own) =
+        (Path::new("tests/samples/coco-from-dali"), tempfile::TempDir::new().unwrap());
+    let saving =
+        reader().save_preprocessed_annotations(true).save_preprocessed_annotations_dir(own.path());
+    let parsed = read_all(saving.pixelwise_masks(true)).unwrap();
+    let of = |folder: &Path| {
+        CocoReader::new()
+            .file_root(fixture("coco"))
+            .preprocessed_annotations(folder)
+            .pixelwise_masks(true)
+    };
+    assert_eq!(read_all(of(stored)).unwrap(), parsed);
+    assert_mentions(read_all(of(stored).ltrb(true)), &["`ltrb` cannot be used"]);
+    for entry in std::fs::read_dir(stored).unwrap().map(Result::unwrap) {
+        let (path, bytes) =
+            (own.path().join(entry.file_name()), std::fs::read(entry.path()).unwrap());
+        assert_eq!(std::fs::read(&path).unwrap(), bytes, "{entry:?}");
+        std::fs::write(&path, &bytes[..bytes.len() / 2]).unwrap();
+        assert_mentions(read_all(of(own.path())), &["cut, or do not belong"]);
+        std::fs::write(&path, bytes).unwrap();
+    }
+}

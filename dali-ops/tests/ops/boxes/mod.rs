@@ -2,6 +2,7 @@
 
 mod coco;
 mod crop;
+pub mod objects;
 
 use reference::boxes::*;
 

@@ -1,5 +1,6 @@
 #[cfg(feature = "gpu-tests")]
 mod gpu;
+mod morphology;
 mod neighborhoods;
 mod pixels;
 mod statistics;

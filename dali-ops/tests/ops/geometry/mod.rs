@@ -1,6 +1,7 @@
 #[cfg(feature = "gpu-tests")]
 mod gpu;
 mod points;
+pub mod remaps;
 mod turns;
 mod warps;
 mod windows;

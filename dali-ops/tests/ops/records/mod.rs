@@ -2,6 +2,7 @@
 
 mod caffe;
 mod numpy;
+pub mod other_readers;
 #[cfg(feature = "parquet")]
 mod parquet;
 mod shards;

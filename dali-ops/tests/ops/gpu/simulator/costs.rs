@@ -123,7 +123,8 @@ fn a_ragged_batch_takes_one_launch_for_each_pass() {
                 "resize" if inputs[0].layout().contains('D') => 3,
                 "auto_contrast" | "equalize" | "normalize" => 3,
                 "cutmix" | "joint_transform" | "mixup" | "multi_paste" => 3,
-                "crop" | "erase" => 2,
+                "crop" | "dilate" | "erase" | "erode" => 2,
+                "jpeg_compression_distortion" | "tensor_resize" => 2,
                 name if name.starts_with("decoders.image") => 4,
                 name if name.starts_with("reductions.") => 2,
                 _ if copies > 1 => 30,
@@ -172,7 +173,7 @@ fn no_kernel_spills_from_sm_75_to_sm_120() {
             expression gather gaussian_noise grid_mask histogram join jpeg_color jpeg_entropy jpeg_idct level_tables \
             lookup map_points median median_tiles merge_moments moments normalize normalize_pixels one_hot \
             patch reduce_parts reduce_totals resample_axis resample_nearest resample_strips salt_and_pepper \
-            shot_noise standardize strided_copy tone warp";
+            shot_noise standardize strided_copy tone warp debayer extreme jpeg_lose jpeg_to_rgb remap";
         assert_eq!(names, all.split(' ').collect());
         let spills = |(kernel, architecture): (&Kernel, u32)| {
             let report = kernel.assembler_report(architecture).unwrap();

@@ -151,3 +151,31 @@ fn memory_is_flat_in_the_length_of_the_graph_and_goes_back_at_the_end() {
         assert!(peaks[1] < 6.5, "as much as {peaks:?} batches");
     });
 }
+
+#[test]
+fn pools_on_two_devices_serve_their_own_pipelines_at_once() {
+    let pools =
+        [0, 1].map(|id| MemoryPool::growing(Device::new(id).unwrap(), MemoryKind::Device, 1 << 30));
+    let batches = std::thread::scope(|scope| {
+        let run = |(id, pool): (usize, &MemoryPool)| {
+            let mut pipeline = training(true)
+                .device(Device::new(id).unwrap())
+                .memory_pool(pool.clone())
+                .build()
+                .unwrap();
+            scope.spawn(move || [(); 3].map(|()| pipeline.run().unwrap().unwrap()[0].clone()))
+        };
+        let threads = Vec::from_iter(pools.iter().enumerate().map(run));
+        Vec::from_iter(threads.into_iter().map(|thread| thread.join().unwrap()))
+    });
+    assert_eq!(batches[0], batches[1]);
+    for (id, pool) in pools.iter().enumerate() {
+        assert_eq!(batches[id][0].device(), Device::new(id).ok());
+        assert!(pool.statistics().peak > 0);
+    }
+    let small = [0, 1]
+        .map(|id| MemoryPool::reserve(Device::new(id).unwrap(), MemoryKind::Device, 1024).unwrap());
+    let _all_of_first = small[0].allocate(1024).unwrap();
+    assert_mentions(small[0].allocate(1), &["has no room"]);
+    assert_eq!(small[1].allocate(1024).unwrap().device(), Device::new(1).ok());
+}

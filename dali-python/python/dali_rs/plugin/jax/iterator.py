@@ -28,6 +28,12 @@ def _local_devices(sharding: Any) -> list[Any]:
     return sorted(parts, key=lambda device: parts[device][0].start or 0)
 
 
+def _sharded(parts: list[Any], sharding: Any) -> Any:
+    shape = (len(parts[0]) * len(sharding.device_set), *parts[0].shape[1:])
+    placed = [jax.device_put(*pair) for pair in zip(parts, _local_devices(sharding), strict=True)]
+    return jax.make_array_from_single_device_arrays(shape, sharding, placed)
+
+
 class DALIGenericIterator(_DaliBaseIterator):
     """Each step is a dict from `output_map` to arrays.
 
@@ -65,13 +71,13 @@ class DALIGenericIterator(_DaliBaseIterator):
         return {name: self._joined([step[name] for step in steps]) for name in self.output_map}
 
     def _joined(self, parts: list[Any]) -> Any:
-        if self._sharding is None:
-            return (
-                parts[0] if len(parts) == 1 else jax.numpy.stack([jax.device_put(it, parts[0].device) for it in parts])
-            )
-        shape = (len(parts[0]) * len(self._sharding.device_set), *parts[0].shape[1:])
-        placed = [jax.device_put(*pair) for pair in zip(parts, _local_devices(self._sharding), strict=True)]
-        return jax.make_array_from_single_device_arrays(shape, self._sharding, placed)
+        if self._sharding is not None:
+            return _sharded(parts, self._sharding)
+        devices = [it.device for it in parts] if len({it.device for it in parts}) == len(parts) else jax.local_devices()
+        if len(parts) == 1 or len(devices) < len(parts):
+            return parts[0] if len(parts) == 1 else jax.numpy.stack(parts)
+        mesh = jax.sharding.Mesh(np.array(devices[: len(parts)]), ["device"])
+        return _sharded([it[None] for it in parts], jax.sharding.NamedSharding(mesh, jax.sharding.PartitionSpec("device")))
 
 
 def decorator_for(kind: type[DALIGenericIterator]) -> Callable[..., Any]:
