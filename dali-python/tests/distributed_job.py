@@ -39,4 +39,5 @@ for epoch in range(loader.epoch, 2):
             torch.save({"model": model.state_dict(), "loader": loader.state_dict(), "seen": seen}, saved)
             break
 (folder / f"{rank}.json").write_text(json.dumps({"seen": seen, "bias": model.module[1].bias.tolist()}))
+torch.distributed.barrier()
 torch.distributed.destroy_process_group()

@@ -14,7 +14,9 @@ from dali_rs.plugin.jax.clu import peekable_data_iterator
 
 
 def labelled(shard_id=0, num_shards=1):
-    _, labels = fn.readers.file(files=[__file__] * 8, labels=range(8), shard_id=shard_id, num_shards=num_shards, name="R")
+    _, labels = fn.readers.file(
+        files=[__file__] * 8, labels=range(8), shard_id=shard_id, num_shards=num_shards, name="R"
+    )
     return plugin.fn.jax_function(jax.jit(lambda batch: batch[:, 0] * 10))(labels)
 
 

@@ -61,7 +61,10 @@ def test_old_masks_count_coordinates():
         lambda: ops.experimental.readers.Fits,
         lambda: dynamic.optical_flow,
         lambda: dali.plugin_manager.load_library("a.so"),
-        *(lambda name=name: importlib.import_module(f"dali_rs.plugin.{name}") for name in ("tf", "mxnet", "paddle", "numba")),
+        *(
+            lambda name=name: importlib.import_module(f"dali_rs.plugin.{name}")
+            for name in ("tf", "mxnet", "paddle", "numba")
+        ),
     ],
 )
 def test_what_is_left_out_says_so(use):

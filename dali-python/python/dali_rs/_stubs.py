@@ -50,8 +50,9 @@ def _class(name: str, schema: Any, is_nested: bool) -> list[str]:
 
 def stubs() -> dict[str, str]:
     in_python = {name: call.__module__ for name, call in FUNCTIONS.items() if "." not in name}
-    functions = "from typing import Any\n\nfrom dali_rs._dataset import dataset as _dataset\n" + "".join(
-        f"from {module} import {it} as {it}\n" for it, module in in_python.items()
+    imported = [("dali_rs._dataset", "dataset", "_dataset"), *((module, it, it) for it, module in in_python.items())]
+    functions = "from typing import Any\n\n" + "".join(
+        f"from {module} import {it} as {alias}\n" for module, it, alias in sorted(imported)
     )
     classes = (
         "from collections.abc import Callable, Sequence\nfrom typing import Any\n\nclass _Operator:\n"

@@ -2,12 +2,12 @@
 # fmt: off
 from typing import Any
 
-from dali_rs._dataset import dataset as _dataset
 from dali_rs._constants import constant as constant
-from dali_rs._sources import copy as copy
+from dali_rs._dataset import dataset as _dataset
 from dali_rs._python_functions import dl_tensor_python_function as dl_tensor_python_function
-from dali_rs._sources import external_source as external_source
 from dali_rs._python_functions import python_function as python_function
+from dali_rs._sources import copy as copy
+from dali_rs._sources import external_source as external_source
 
 experimental: Any
 audio_decoder: Any

@@ -510,7 +510,8 @@ class Pipeline(ExecutorMembers):
         return metas if name is None else meta(readers[0].constants) if self._file and readers else metas[name]
 
     def _count_outputs(self) -> int:
-        self._ensure_defined()
+        if type(self).define_graph is not Pipeline.define_graph:
+            self._ensure_defined()
         return len(self._file.content["outputs"] if self._file else self._outputs)
 
     num_outputs = _Computed(_count_outputs)

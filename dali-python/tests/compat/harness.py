@@ -35,7 +35,9 @@ def run(dali, define, batch_size=1, **settings):
         given = define()
         return tuple(given) if isinstance(given, list | tuple) else given
 
-    return arrays(dali.pipeline_def(outputs, batch_size=batch_size, num_threads=2, device_id=None, seed=1, **settings)().run())
+    return arrays(
+        dali.pipeline_def(outputs, batch_size=batch_size, num_threads=2, device_id=None, seed=1, **settings)().run()
+    )
 
 
 def picture(dali, height=21, width=26):

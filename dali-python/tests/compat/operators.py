@@ -66,7 +66,9 @@ def boxes(dali):
         for angle in (30.0, -110.0):
             for rest in [{}, {"keep_size": True}, {"mode": "fixed"}, {"mode": "halfway"}, {"size": [50, 70]}]:
                 outputs += fn.bbox_rotate(boxes, labels, angle=angle, input_shape=[60, 80], **rest)
-        outputs += [fn.bbox_rotate(boxes * 0.5, angle=10.0, input_shape=[60, 80], shape_layout="WH", bbox_layout="xyWH")]
+        outputs += [
+            fn.bbox_rotate(boxes * 0.5, angle=10.0, input_shape=[60, 80], shape_layout="WH", bbox_layout="xyWH")
+        ]
         polygons, vertices = np.int32([[0, 0, 1], [1, 1, 2], [2, 2, 3]]), node(dali, BOXES)
         return outputs + fn.segmentation.select_masks(np.int32([2, 0]), polygons, vertices, reindex_masks=True)
 
@@ -79,7 +81,11 @@ def distortions(dali):
         image, waves = picture(dali), {"ampl_x": 2.0, "freq_x": 0.3, "freq_y": 0.2, "phase_y": 0.1, "fill_value": 9.0}
         filters = (dali.types.INTERP_NN, dali.types.INTERP_LINEAR)
         outputs = [dali.fn.water(image, interp_type=it, **waves) for it in filters]
-        return [*outputs, *(dali.fn.sphere(image, interp_type=it) for it in filters), dali.fn.sphere(image, mask=node(dali, np.int32(0)))]
+        return [
+            *outputs,
+            *(dali.fn.sphere(image, interp_type=it) for it in filters),
+            dali.fn.sphere(image, mask=node(dali, np.int32(0))),
+        ]
 
     return run(dali, define)
 
@@ -87,7 +93,9 @@ def distortions(dali):
 @program(most=4, mean=0.25)
 def jpeg_artefacts(dali):
     cases = [(21, 26, 5), (32, 16, 50), (17, 35, 90)]
-    return run(dali, lambda: [dali.fn.jpeg_compression_distortion(picture(dali, *it[:2]), quality=it[2]) for it in cases])
+    return run(
+        dali, lambda: [dali.fn.jpeg_compression_distortion(picture(dali, *it[:2]), quality=it[2]) for it in cases]
+    )
 
 
 @program(most=1)
@@ -106,7 +114,10 @@ def mosaics(dali):
 @program(most=2e-3)
 def tensor_resizes_and_spectra(dali):
     def define():
-        data, resize = node(dali, np.random.default_rng(0).random((3, 6, 10, 2), np.float32), "FHWC"), dali.fn.experimental.tensor_resize
+        data, resize = (
+            node(dali, np.random.default_rng(0).random((3, 6, 10, 2), np.float32), "FHWC"),
+            dali.fn.experimental.tensor_resize,
+        )
         return [
             resize(data, scales=[0.55], axes=[2], alignment=[0.0]),
             resize(data, sizes=[5, 4.4], axis_names="FH", size_rounding="ceil"),
@@ -146,11 +157,15 @@ def dumped_images(dali):
 @program()
 def record_readers(dali):
     readers = dali.fn.readers
-    yield from run(dali, lambda: readers.mxnet(path=f"{RECORDS}/mxnet/train.rec", index_path=f"{RECORDS}/mxnet/train.idx"), 4)
+    yield from run(
+        dali, lambda: readers.mxnet(path=f"{RECORDS}/mxnet/train.rec", index_path=f"{RECORDS}/mxnet/train.idx"), 4
+    )
     yield from run(dali, lambda: readers.caffe2(path=f"{RECORDS}/caffe2/encoded"), 3)
     for arguments in [{"label_type": 2, "additional_inputs": 1}, {"label_type": 4}]:
         yield from run(dali, lambda it=arguments: readers.caffe2(path=f"{RECORDS}/caffe2/raw", num_labels=5, **it), 2)
-    yield from run(dali, lambda: readers.sequence(file_root=f"{RECORDS}/frames", sequence_length=2, stride=2, step=2), 3)
+    yield from run(
+        dali, lambda: readers.sequence(file_root=f"{RECORDS}/frames", sequence_length=2, stride=2, step=2), 3
+    )
 
     def regions():
         start = dali.fn.external_source(lambda info: np.int32([info.idx_in_batch]), batch=False)
@@ -162,8 +177,13 @@ def record_readers(dali):
 @program(most=1e-6)
 def speech_manifests(dali):
     with contextlib.chdir(f"{RECORDS}/nemo"):
-        for size, rest in [(3, {"read_idxs": True}), (2, {"downmix": False, "dtype": dali.types.INT16, "max_duration": 0.1})]:
-            yield from run(dali, lambda it=rest: dali.fn.readers.nemo_asr(manifest_filepaths=["manifest.json"], **it), size)
+        for size, rest in [
+            (3, {"read_idxs": True}),
+            (2, {"downmix": False, "dtype": dali.types.INT16, "max_duration": 0.1}),
+        ]:
+            yield from run(
+                dali, lambda it=rest: dali.fn.readers.nemo_asr(manifest_filepaths=["manifest.json"], **it), size
+            )
 
 
 @program(most=1e-6)
@@ -172,9 +192,15 @@ def saved_annotations(dali):
     root = {"file_root": f"{RECORDS}/coco"}
     for outputs, form in [({"polygon_masks": True, "image_ids": True}, {"ltrb": True, "ratio": True}), ({}, {})]:
         with tempfile.TemporaryDirectory() as folder:
-            saving = {"annotations_file": f"{RECORDS}/coco/instances.json", "dump_meta_files": True, "dump_meta_files_path": folder}
+            saving = {
+                "annotations_file": f"{RECORDS}/coco/instances.json",
+                "dump_meta_files": True,
+                "dump_meta_files_path": folder,
+            }
             run(dali, lambda all=root | saving | outputs | form: dali.fn.readers.coco(**all))
-            yield from run(dali, lambda all=root | outputs: dali.fn.readers.coco(preprocessed_annotations=folder, **all), 4)
+            yield from run(
+                dali, lambda all=root | outputs: dali.fn.readers.coco(preprocessed_annotations=folder, **all), 4
+            )
             for path in sorted(Path(folder).iterdir()):
                 data = path.read_bytes()
                 yield np.frombuffer(data, np.float32 if path.stem in ("boxes", "vertices") else np.uint8)

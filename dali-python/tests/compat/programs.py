@@ -25,7 +25,9 @@ def a_subclass_with_old_names(dali):
             self.input, self.coin = ops.FileReader(files=FILES), ops.CoinFlip(probability=1.0)
             self.decode = ops.ImageDecoder(device="cpu", output_type=types.RGB)
             self.resize = ops.Resize(resize_shorter=20, image_type=types.RGB)
-            self.normalize = ops.CropMirrorNormalize(output_dtype=types.FLOAT, output_layout=types.NCHW, crop=(16, 16), std=60.0)
+            self.normalize = ops.CropMirrorNormalize(
+                output_dtype=types.FLOAT, output_layout=types.NCHW, crop=(16, 16), std=60.0
+            )
 
         def define_graph(self):
             files, labels = self.input(name="Reader")
@@ -119,7 +121,9 @@ def policies_of_ones_own(dali):
 
     def marking(place, **settings):
         def mark(data, magnitude, unit=1):
-            return data + dali.fn.one_hot(dali.fn.cast(magnitude * unit + place, dtype=dali.types.INT32), num_classes=12)
+            return data + dali.fn.one_hot(
+                dali.fn.cast(magnitude * unit + place, dtype=dali.types.INT32), num_classes=12
+            )
 
         return core.augmentation(mark, name=f"mark_{place}", **settings)
 
@@ -131,7 +135,9 @@ def policies_of_ones_own(dali):
         lambda data: part(dali, "auto_aug.auto_augment").apply_auto_augment(policy, data),
         lambda data: core.select([lambda it: it + 1, lambda it: it], counting(dali) & 1, data),
     ]:
-        marked = run(dali, lambda it=apply: it(dali.types.Constant(np.zeros(12, np.float32))), 4000, enable_conditionals=True)
+        marked = run(
+            dali, lambda it=apply: it(dali.types.Constant(np.zeros(12, np.float32))), 4000, enable_conditionals=True
+        )
         yield np.mean(marked, 0)
 
 
@@ -157,7 +163,12 @@ def lists_constants_and_arrays(dali):
         flipped = fn.flip([image, image // types.Constant(2).uint8()], vertical=types.Constant(1))
         named = types.Constant([1.5, 2], layout=None, name="named")
         mean = np.float32([[[1]], [[200]]])
-        return *flipped, image * types.Constant(0.5).float64(), named, fn.normalize(image, mean=mean, stddev=3.0, axes=[1, 2])
+        return (
+            *flipped,
+            image * types.Constant(0.5).float64(),
+            named,
+            fn.normalize(image, mean=mean, stddev=3.0, axes=[1, 2]),
+        )
 
     return run(dali, define)
 
@@ -216,12 +227,20 @@ def iterators_and_their_subclasses(dali):
         return dali.fn.ones(shape=labels if is_ragged else [2]), labels
 
     wrapper = Wrapper(labelled(False), ["ones", "label"], reader_name="R", auto_reset=True)
-    yield [len(wrapper), wrapper._reader_name == "R", wrapper._num_gpus, len(wrapper._pipes), *wrapper._shard_sizes_per_gpu]
+    yield [
+        len(wrapper),
+        wrapper._reader_name == "R",
+        wrapper._num_gpus,
+        len(wrapper._pipes),
+        *wrapper._shard_sizes_per_gpu,
+    ]
     yield torch.cat(list(wrapper))
 
     tags = [pytorch.DALIRaggedIterator.SPARSE_LIST_TAG, pytorch.DALIRaggedIterator.DENSE_TAG]
     for first in (tags[0], pytorch.DALIRaggedIterator.SPARSE_COO_TAG):
-        [step] = next(pytorch.DALIRaggedIterator(labelled(), ["ones", "label"], reader_name="R", output_types=[first, tags[1]]))
+        [step] = next(
+            pytorch.DALIRaggedIterator(labelled(), ["ones", "label"], reader_name="R", output_types=[first, tags[1]])
+        )
         yield from [*step["ones"], step["label"]] if first == tags[0] else [step["ones"].to_dense()]
 
     target = torch.empty((2, 1), dtype=pytorch.to_torch_type[dali.types.INT32])

@@ -16,10 +16,9 @@ descriptors! {
         /// The seed, or the volumes of a map.
         number: u64,
         fill: f64,
-        field: u32,
         spread: u32,
         shift: f32,
-        is_linear: u32,
+        is_linear: u64,
     }
 }
 
@@ -33,18 +32,18 @@ pub fn launch(queue: &mut Queue, plans: &[Remap], inputs: &[Batch], output: &Bat
             [inputs[0][index].len(), output[index].len()],
             [grid.len(), pixels * grid.channels]
         );
-        let (field, tables, number, spread, shift) = match plan.field {
+        let (tables, number, spread, shift) = match plan.field {
             Field::Maps { shift, volumes_per_map } => {
                 let maps = [1, 2].map(|input| &inputs[input][index]);
                 assert!(maps.iter().all(|map| map.len() * volumes_per_map == pixels));
-                (0, maps.map(|map| map.address()), volumes_per_map as u64, 0, shift)
+                (maps.map(|map| map.address()), volumes_per_map as u64, 0, shift)
             }
             Field::Shifts(ref shifts) => {
                 assert_eq!(shifts.len(), height + width);
-                (1, [queue.table(shifts)?, 0], 0, 0, 0.0)
+                ([queue.table(shifts)?, 0], 0, 0, 0.0)
             }
-            Field::Sphere => (2, [0; 2], 0, 0, 0.0),
-            Field::Jitter { seed, spread } => (3, [0; 2], seed, spread, 0.0),
+            Field::Sphere => ([0; 2], 0, 0, 0.0),
+            Field::Jitter { seed, spread } => ([0; 2], seed, spread, 0.0),
         };
         let sample = Sample {
             from: inputs[0][index].address(),
@@ -55,14 +54,21 @@ pub fn launch(queue: &mut Queue, plans: &[Remap], inputs: &[Batch], output: &Bat
             tables,
             number,
             fill: plan.fill,
-            field,
             spread,
             shift,
             is_linear: plan.is_linear.into(),
         };
         samples.push((sample, blocks(pixels, 1)));
     }
+    // One operator makes all the plans, so they have one kind of field.
+    let field = match plans.first().map(|plan| &plan.field) {
+        Some(Field::Maps { .. }) => "MAPS",
+        Some(Field::Shifts(_)) => "SHIFTS",
+        Some(Field::Jitter { .. }) => "JITTER",
+        Some(Field::Sphere) | None => "SPHERE",
+    };
     let kernel = kernel!("remap" in "remap.cu")
+        .define("FIELD", field)
         .define("ELEMENT", c_type(output.dtype()))
         .define("REAL", c_type(real_for(output.dtype())));
     // SAFETY: the lengths are checked above, and the kernel reads the input only at indices inside it.

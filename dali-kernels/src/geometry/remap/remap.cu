@@ -1,4 +1,4 @@
-// Reads each pixel of type ELEMENT from a point of its own. The fields are those of `mod.rs`.
+// Reads each pixel of type ELEMENT from a point of its own, which FIELD gives. The fields are those of `mod.rs`.
 
 enum Field { MAPS, SHIFTS, SPHERE, JITTER };
 
@@ -8,9 +8,9 @@ struct Sample {
   i64 input[3];    // Height, width and channels.
   u64 tables[2], number;
   f64 fill;
-  u32 field, spread;
+  u32 spread;
   f32 shift;
-  u32 is_linear;
+  u64 is_linear;
 };
 
 constexpr f32 FARTHEST = 1 << 30;
@@ -32,14 +32,14 @@ DEVICE f32 bounded(f32 at) { return at > -FARTHEST ? fminf(at, FARTHEST) : -FART
 DEVICE void find_point(const Sample &sample, const Odometer<3> &place, f32 &x, f32 &y) {
   const u64 row = place.at[1], column = place.at[2], height = sample.extents[1], width = sample.extents[2];
   const f32 *table = global<const f32>(sample.tables[0]);
-  if (sample.field == MAPS) {
+  if (FIELD == MAPS) {
     const u64 at = (place.at[0] / sample.number * height + row) * width + column;
     x = table[at] + sample.shift;
     y = global<const f32>(sample.tables[1])[at] + sample.shift;
-  } else if (sample.field == SHIFTS) {
+  } else if (FIELD == SHIFTS) {
     x = (f32)column + table[row];
     y = (f32)row + table[height + column];
-  } else if (sample.field == SPHERE) {
+  } else if (FIELD == SPHERE) {
     const f32 centre_x = (f32)width / 2, centre_y = (f32)height / 2;
     const f32 off_x = (f32)column + 0.5f - centre_x, off_y = (f32)row + 0.5f - centre_y;
     const f32 radius = sqrtf(off_x * off_x + off_y * off_y) / fmaxf(centre_x, centre_y);

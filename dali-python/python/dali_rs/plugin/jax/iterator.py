@@ -77,7 +77,9 @@ class DALIGenericIterator(_DaliBaseIterator):
         if len(parts) == 1 or len(devices) < len(parts):
             return parts[0] if len(parts) == 1 else jax.numpy.stack(parts)
         mesh = jax.sharding.Mesh(np.array(devices[: len(parts)]), ["device"])
-        return _sharded([it[None] for it in parts], jax.sharding.NamedSharding(mesh, jax.sharding.PartitionSpec("device")))
+        return _sharded(
+            [it[None] for it in parts], jax.sharding.NamedSharding(mesh, jax.sharding.PartitionSpec("device"))
+        )
 
 
 def decorator_for(kind: type[DALIGenericIterator]) -> Callable[..., Any]:
