@@ -72,9 +72,8 @@ fn gzip_changes_no_sample_and_a_cut_is_found() {
     let read_tar = |path: &Path| read_all(WebDatasetReader::new().paths(path).ext("png"));
     let read_tfrecord =
         |path: &Path| read_all(TfRecordReader::new().path(path).features("image/encoded:bytes"));
-    let readers: [(_, &dyn Fn(&Path) -> _); 2] =
-        [("webdataset/0.tar", &read_tar), ("tfrecord/0.tfrecord", &read_tfrecord)];
-    for (name, read) in readers {
+    let readers: [&dyn Fn(&Path) -> _; 2] = [&read_tar, &read_tfrecord];
+    for (name, read) in ["webdataset/0.tar", "tfrecord/0.tfrecord"].into_iter().zip(readers) {
         let packed = gzip(&fs::read(fixture(name)).unwrap());
         assert_eq!(read(&temporary(&packed).1).unwrap(), read(&fixture(name)).unwrap());
         assert_mentions(read(&temporary(&packed[..packed.len() - 9]).1), &["gzip", "cut"]);
