@@ -2,6 +2,7 @@
 
 import _thread
 import json
+import signal
 import threading
 
 import pytest
@@ -217,6 +218,8 @@ def test_ctrl_c_and_close_do_not_wait_for_the_network(web):
             _thread.interrupt_main()
         return "silence"
 
+    # A job in the background starts with the signal ignored.
+    signal.signal(signal.SIGINT, signal.default_int_handler)
     web.fault, options = interrupt_once, {"retry_seconds": 1e5}
     for pipeline in [
         contents(small_files(web), storage_options=options),
