@@ -2,6 +2,8 @@
 //! selected one with references.
 
 use dali_core::{DType, Element, Limits, Tensor, with_element};
+use dali_kernels::color::RgbMap;
+use dali_kernels::color::clahe::Clahe;
 use dali_kernels::color::jpeg_loss::JpegLoss;
 use dali_kernels::color::{Curve, Levels, Matrix, PixelMap, Step, Table, Tone, run_chain};
 use dali_kernels::filters::convolve::Convolution;
@@ -11,7 +13,7 @@ use dali_kernels::geometry::remap::{Field, Remap};
 use dali_kernels::geometry::resample::{AxisMap, Resampling, Window};
 use dali_kernels::geometry::warp::{Border, Interpolation, Mapping, Warp};
 use dali_kernels::geometry::window::Assembly;
-use dali_kernels::{Cpu, Grid, Isa, ViewMut};
+use dali_kernels::{Cpu, Grid, Isa, View, ViewMut};
 use rand::rngs::Xoshiro256PlusPlus as Random;
 use rand::{RngExt, SeedableRng};
 
@@ -203,7 +205,7 @@ fn resampling() {
                 (end - start) / len as f64,
                 pick(&mut random, &[Window::Nearest, Window::Triangle, Window::Lanczos3]),
             );
-            AxisMap { len, start, step, window, stretch: step.abs().max(1.0) }
+            AxisMap { len, start, step, window, stretch: step.abs().max(1.0), is_trimmed: false }
         });
         let resampling = Resampling { input: grid, axes };
         let input = data(&mut random, from, grid.volumes * grid.volume_len());
@@ -381,7 +383,7 @@ fn fixed_point_blurs_box_sums_and_turns() {
 }
 
 #[test]
-fn remaps_extremes_and_jpeg_losses() {
+fn remaps_extremes_and_colours() {
     for (seed, mut random) in cases(20) {
         let (dtype, mut input) = (pick(&mut random, &TYPES), grid(&mut random));
         input.size[0] = 1;
@@ -389,12 +391,25 @@ fn remaps_extremes_and_jpeg_losses() {
         let (values, bytes) =
             (data(&mut random, dtype, len), data(&mut random, DType::U8, 3 * len));
         let (values, bytes) = ((&values).try_into().unwrap(), (&bytes).try_into().unwrap());
+        let field = pick(&mut random, &[None, Some(0.7)]).map_or(Field::Sphere, Field::Lens);
+        let border = pick(&mut random, &[Border::Constant, Border::Reflect101, Border::Wrap]);
         let remap =
-            Remap { input, size, field: Field::Sphere, is_linear: random.random(), fill: 3.0 };
-        assert_all_agree(seed, dtype, len, |cpu, to| remap.run(cpu.isa, values, [&[]; 2], to));
+            Remap { input, size, field, is_linear: random.random(), border, fill: vec![3.0] };
+        assert_all_agree(seed, dtype, len, |cpu, to| remap.run(cpu, values, [&[]; 2], to).unwrap());
         let around = Neighborhood::centred(input, [1, 3, 4], Outside::Mirrored);
         let extreme = Extreme { around, is_largest: random.random() };
         assert_all_agree(seed, dtype, len, |cpu, to| extreme.run(cpu.isa, values, to));
+        let grid = Grid { channels: 3, volumes: input.volumes * input.channels, ..input };
+        let clahe =
+            Clahe { grid, tiles: [2, 3], clip_limit: 2.0, is_of_lightness: random.random() };
+        let View { bytes: levels, .. } = bytes;
+        assert_all_agree(seed, DType::U8, 3 * len, |cpu, to| {
+            clahe.run(cpu, levels, to.bytes).unwrap()
+        });
+        let hsv = RgbMap::Hsv { hue: 2.2, saturation: [1.3, 0.1], value: [0.9, 4.0], white: 255.0 };
+        let map = PixelMap::Rgb(pick(&mut random, &[hsv, RgbMap::Saturation(1.4)]));
+        let step = Step { map, dtype: DType::U8 };
+        assert_all_agree(seed, DType::U8, 3 * len, |cpu, to| step.run(cpu.isa, bytes, to));
         let loss = JpegLoss { size, quality: random.random_range(1..=100) };
         assert_all_agree(seed, DType::U8, 3 * len, |cpu, to| loss.run(cpu, bytes, to).unwrap());
     }

@@ -10,7 +10,7 @@ use pyo3::{IntoPyObjectExt, intern};
 use serde_json::Value as Json;
 
 use crate::array::{Array, Samples, plain_tensor};
-use crate::eager::{Generator, threads};
+use crate::eager::{Generator, LIMITS, threads};
 use crate::errors::OrRaise;
 use crate::graph::REGISTRY;
 use crate::lock;
@@ -79,7 +79,8 @@ impl Call {
             Ok::<_, PyErr>(lock(&generator.get().0).reserve(&operator, batches[0].len()))
         };
         let (mut state, pool) = (self.generator.as_ref().map(reserve).transpose()?, threads(py)?);
-        let run = || owned(operator.call(&batches, state.as_mut())?);
+        let limits = LIMITS.get();
+        let run = || limits.scope(|| owned(operator.call(&batches, state.as_mut())?));
         let outputs = py.detach(|| with_pool_at_hand(pool, run)).or_raise()?;
         let mut outputs = outputs.into_iter().map(|batch| self.deliver(py, batch, are_arrays));
         match outputs.len() {

@@ -7,6 +7,7 @@ use dlpark::metadata::Dynamic;
 use dlpark::python::{ExportRequest, from_dlpack};
 use dlpark::{DlpackFlags, Managed, ManagedTensorBase};
 use pyo3::exceptions::PyBufferError;
+use pyo3::ffi;
 use pyo3::prelude::*;
 
 use crate::errors::OrRaise;
@@ -44,6 +45,23 @@ pub fn export(
     )
 }
 
+/// A tensor that a consumer drops, and that may hold Python's objects.
+struct Exported(Option<Tensor>);
+
+impl Drop for Exported {
+    // PyTorch lets go of the GIL first. Inside a callback, PyO3 cannot know that, and would free those objects without it.
+    fn drop(&mut self) {
+        // SAFETY: only a thread that is Python's already takes the GIL, and it gives it back.
+        unsafe {
+            if ffi::Py_IsInitialized() != 0 && !ffi::PyGILState_GetThisThreadState().is_null() {
+                let before = ffi::PyGILState_Ensure();
+                drop(self.0.take());
+                ffi::PyGILState_Release(before);
+            }
+        }
+    }
+}
+
 fn managed<M: ManagedTensorBase>(
     tensor: &Tensor,
     device: DLDevice,
@@ -53,7 +71,7 @@ fn managed<M: ManagedTensorBase>(
     let strides: Vec<usize> =
         (0..shape.len()).map(|axis| shape[axis + 1..].iter().product()).collect();
     let mut managed = Dynamic::new(shape, strides)
-        .initialize_as::<M>(Box::new(tensor.clone()))
+        .initialize_as::<M>(Box::new(Exported(Some(tensor.clone()))))
         .map_err(refused)?;
     managed
         .set_data(std::ptr::with_exposed_provenance_mut(tensor.address() as usize))

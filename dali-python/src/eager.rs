@@ -1,10 +1,11 @@
 //! Eager calls and compiled functions.
 
+use std::cell::Cell;
 use std::sync::atomic::{AtomicU32, Ordering};
 use std::sync::{Arc, Mutex};
 
 use dali_core::__internal::owned;
-use dali_ops::{Batch, Device, Eager, Error, IntoOperand, Jit, Operand, Result};
+use dali_ops::{Batch, Device, Eager, Error, IntoOperand, Jit, Limits, Operand, Result};
 use pyo3::prelude::*;
 use rayon::{ThreadPool, ThreadPoolBuilder};
 
@@ -19,8 +20,18 @@ static THREADS: Mutex<Option<(u32, Arc<ThreadPool>)>> = Mutex::new(None);
 
 /// Runs `work` without the GIL.
 pub fn on_threads<T: Send>(py: Python<'_>, work: impl FnOnce() -> Result<T> + Send) -> PyResult<T> {
-    let pool = threads(py)?;
-    py.detach(|| pool.install(work)).or_raise()
+    let (pool, limits) = (threads(py)?, LIMITS.get());
+    py.detach(|| pool.install(|| limits.scope(work))).or_raise()
+}
+
+thread_local!(pub static LIMITS: Cell<Limits> = Cell::default());
+
+/// Sets the limits of this thread's eager calls, and gives those before. Both are JSON.
+#[pyfunction]
+pub fn replace_eager_limits(limits: &str) -> PyResult<String> {
+    let wrong = |error| Error::argument(format!("`limits`: {error}"));
+    let before = LIMITS.replace(serde_json::from_str(limits).map_err(wrong).or_raise()?);
+    serde_json::to_string(&before).map_err(wrong).or_raise()
 }
 
 /// A forked process has none of its parent's threads, so it starts its own.

@@ -33,7 +33,7 @@ mod _native {
     #[pymodule_export]
     use crate::devices::{current_device, set_package_folders, trim_devices};
     #[pymodule_export]
-    use crate::eager::{Compiled, Generator, run_eagerly};
+    use crate::eager::{Compiled, Generator, replace_eager_limits, run_eagerly};
     #[pymodule_export]
     use crate::errors::DaliError;
     #[pymodule_export]

@@ -203,3 +203,15 @@ def test_plain_helpers_keep_their_meaning(tmp_path):
         return x
 
     assert applying(function).run()
+
+
+def test_what_is_drawn_in_one_branch_serves_in_a_branch_inside_it():
+    @pipeline_def(batch_size=64, device_id=None, enable_conditionals=True)
+    def scaled():
+        value = fn.random.uniform(values=[1])
+        if fn.random.coin_flip():
+            factor = fn.random.uniform(values=[3])
+            value = value * factor if fn.random.coin_flip() else value * 2
+        return value
+
+    assert set(scaled().run()[0].as_array().tolist()) == {1, 2, 3}

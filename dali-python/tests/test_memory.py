@@ -103,3 +103,12 @@ def test_writing_to_a_ragged_output_does_not_change_the_graph():
         for sample in map(batch.at, range(8)):
             assert sample.tolist() in ([1, 2], [3, 4, 5])
             sample[:] = 0
+
+
+def test_pytorch_may_drop_shared_memory_inside_a_callback():
+    def double(array):
+        return torch.from_dlpack(Tensor(array.copy(), copy=False)) * 2
+
+    with Pipeline(8, 2, None) as pipeline:
+        pipeline.set_outputs(fn.python_function(np.arange(3), function=double))
+    assert pipeline.run()[0].as_array().tolist() == [[0, 2, 4]] * 8

@@ -47,6 +47,11 @@ pub trait Dataset: Send + Sync {
         None
     }
 
+    /// How long the sample is, in any unit, if that is known without reading it.
+    fn length(&self, _index: usize) -> Option<f32> {
+        None
+    }
+
     /// The name of each class from 0 on, if they have names.
     fn class_names(&self) -> Vec<String> {
         Vec::new()

@@ -5,6 +5,7 @@
 
 mod block_shuffle;
 mod blocks;
+mod lengths;
 mod mix;
 mod progress;
 mod sampler;

@@ -6,6 +6,7 @@ use std::sync::Arc;
 use serde::{Deserialize, Serialize};
 
 use super::block_shuffle::BlockShuffle;
+use super::lengths::Grouping;
 use super::mix::Mix;
 use super::{Blocks, Shard};
 use crate::random::{Position, StreamKey};
@@ -27,6 +28,7 @@ pub(crate) struct Sampler {
     pub epoch_len: usize,
     method: Method,
     blocks: Option<Arc<Blocks>>,
+    grouping: Option<Grouping>,
 }
 
 /// The data set's index at each place of an epoch.
@@ -68,7 +70,12 @@ impl Sampler {
             (true, false) => Method::Shuffled,
             (true, true) => Method::ShuffledInShards,
         };
-        let sampler = Self { epoch_len, method, blocks: dataset.blocks() };
+        let sampler = Self {
+            epoch_len,
+            method,
+            blocks: dataset.blocks(),
+            grouping: Grouping::new(sampling, dataset)?,
+        };
         // The entries in the longest list that an order holds.
         let listed = match (&sampler.method, sampler.shuffled_blocks()) {
             (Method::InOrder, _) => 0,
@@ -116,7 +123,7 @@ impl Sampler {
         let dealing = if is_dealt { StreamKey::OF_DEALING } else { key };
         let mut random = stream(dealing, 0);
         let mut drawn = match &self.method {
-            Method::InOrder => return Order::Plain(self.blocks.clone()),
+            Method::InOrder if self.grouping.is_none() => return Order::Plain(self.blocks.clone()),
             Method::Weighted(weights) => {
                 let mut weighty: Vec<_> =
                     (0..weights.len()).filter(|&index| weights[index] > 0.0).collect();
@@ -139,12 +146,16 @@ impl Sampler {
             }));
         }
         let mut order = drawn.unwrap_or_else(|| (0..self.epoch_len).collect());
-        if !stays_in_shard {
+        if !stays_in_shard && self.is_random() {
             random.shuffle(&mut order);
         }
-        let shuffles_each_shard = stays_in_shard || is_dealt;
+        let shuffles_each_shard = (stays_in_shard || is_dealt) && self.is_random();
         for &(shard, key) in shards.iter().filter(|_| shuffles_each_shard) {
             stream(key, shard.id).shuffle(&mut order[shard.part_of(self.epoch_len)]);
+        }
+        for (grouping, &(shard, key)) in self.grouping.iter().cycle().zip(shards) {
+            let random = self.is_random().then(|| stream(key, shard.count + shard.id));
+            grouping.apply(&mut order[shard.part_of(self.epoch_len)], random);
         }
         Order::Listed(order)
     }

@@ -25,6 +25,10 @@ pub struct Sampling {
     pub balance_classes: bool,
     /// The length of a weighted epoch over all shards, if not that of the data set.
     pub samples_per_epoch: Option<usize>,
+    /// The size of the runs of samples that are to be about equally long.
+    pub group_by_length: Option<usize>,
+    /// Each sample's length, in place of [`Dataset::length`](crate::Dataset::length).
+    pub lengths: Option<Vec<f32>>,
     /// Whether the data set is several, which are mixed by weight.
     #[doc(hidden)]
     pub is_mixed: bool,
@@ -56,6 +60,10 @@ macro_rules! sampling_arguments {
             balance_classes: bool = false,
             /// The length of a weighted epoch, over all shards. If absent, it is that of the data set.
             samples_per_epoch: Option<i64> => $crate::Rule::POSITIVE,
+            /// Set it to the batch size for batches of samples of similar length, which need less padding.
+            group_by_length: Option<i64> => $crate::Rule::POSITIVE,
+            /// Each sample's length for that, in any unit. If absent, it is a local file's size or a manifest's duration.
+            lengths: Option<Vec<f32>> => $crate::Rule::NON_NEGATIVE,
             /// Replaces the pipeline's seed.
             seed: $crate::Seed,
         });
@@ -69,6 +77,8 @@ macro_rules! sampling_arguments {
                 (sampling.stick_to_shard, sampling.pad_last_batch) = (self.stick_to_shard, self.pad_last_batch);
                 (sampling.weights, sampling.balance_classes) = (self.weights.clone(), self.balance_classes);
                 sampling.samples_per_epoch = self.samples_per_epoch.map(|count| count as usize);
+                sampling.group_by_length = self.group_by_length.map(|count| count as usize);
+                sampling.lengths = self.lengths.clone();
                 sampling
             }
         }
@@ -91,6 +101,11 @@ impl Sampling {
             }
             () if !is_weighted && !self.is_mixed && self.samples_per_epoch.is_some() => {
                 "`samples_per_epoch` needs `weights` or `balance_classes`".into()
+            }
+            () if self.group_by_length == Some(0)
+                || (self.lengths.is_some() && self.group_by_length.is_none()) =>
+            {
+                "`lengths` needs a `group_by_length` of 1 or more".into()
             }
             () => return Ok(()),
         }))

@@ -4,7 +4,7 @@ use dali_core::{DType, Result};
 use fearless_simd::prelude::*;
 
 use super::bytes::{load, map_groups};
-use super::{Matrix, Table, Tone};
+use super::{Matrix, RgbMap, Table, Tone};
 use crate::scratch::Scratch;
 use crate::simd::{Lanes, Real, dispatch};
 use crate::tensors::cast::{narrow, widen};
@@ -22,6 +22,8 @@ pub enum PixelMap {
     Tone(Tone),
     /// A linear function of each pixel's channels.
     Matrix(Matrix),
+    /// Another function of three channels.
+    Rgb(RgbMap),
     /// A look-up of each integer.
     Table(Table),
     /// Keeps these bits of each byte.
@@ -50,6 +52,7 @@ impl Step {
         match &self.map {
             PixelMap::Tone(tone) => tone.run(isa, input, output),
             PixelMap::Matrix(matrix) => matrix.run(isa, input, output),
+            PixelMap::Rgb(map) => map.run(isa, input, output),
             PixelMap::Table(table) => table.run(isa, input, output),
             PixelMap::Mask(mask) => {
                 dispatch!(isa, simd => keep_bits(simd, *mask, input.bytes, output))

@@ -27,6 +27,8 @@ pub enum Curve {
     Stretch,
     /// The distance from the mean luma is multiplied by this. There are 1 or 3 channels.
     Contrast(f32),
+    /// The same as torchvision has it on tensors: the mean is not whole, and fractions are dropped.
+    TruncatedContrast(f32),
 }
 
 /// Applies a curve to each channel of each volume of bytes.
@@ -54,7 +56,8 @@ impl Levels {
                 _ => histograms(volume, channels),
             };
             let tables: Vec<ByteTable> = match self.curve {
-                Curve::Contrast(factor) => vec![contrast(&histograms, factor)],
+                Curve::Contrast(factor) => vec![contrast(&histograms, factor, false)],
+                Curve::TruncatedContrast(factor) => vec![contrast(&histograms, factor, true)],
                 curve => histograms.iter().map(|counts| spread(counts, curve)).collect(),
             };
             look_up_bytes(cpu.isa, &tables, volume, output.part(place * len, len));
@@ -102,13 +105,19 @@ fn extremes(bytes: &[u8], channels: usize) -> Vec<Histogram> {
     histograms(&[&lows, &highs, rest].concat(), channels)
 }
 
-fn contrast(histograms: &[Histogram], factor: f32) -> ByteTable {
+fn contrast(histograms: &[Histogram], factor: f32, truncates: bool) -> ByteTable {
     let weights = if histograms.len() == 3 { &LUMA_WEIGHTS[..] } else { &[1 << 16] };
     let sum =
         |counts: &Histogram| (0..).zip(counts).map(|(level, count)| level * count).sum::<u64>();
     let luma: u64 =
         histograms.iter().zip(weights).map(|(counts, weight)| weight * sum(counts)).sum();
     let whole = histograms[0].iter().sum::<u64>() << 16;
+    if truncates {
+        // Each pixel's grey has lost its fraction too.
+        let mean =
+            (luma as f64 / whole as f64) as f32 - if histograms.len() == 3 { 0.5 } else { 0.0 };
+        return std::array::from_fn(|level| (level as f32 * factor + mean * (1.0 - factor)) as u8);
+    }
     let mean = ((luma + whole / 2) / whole) as f32;
     std::array::from_fn(|level| ((level as f32 - mean) * factor + (mean + 0.5)) as u8)
 }

@@ -3,12 +3,14 @@
 mod augmentation;
 mod bytes;
 mod chain;
+pub mod clahe;
 pub mod debayer;
 pub(crate) mod gpu;
 pub mod jpeg_loss;
 mod levels;
 mod matrix;
 mod mix;
+mod rgb;
 mod standardize;
 mod table;
 mod tone;
@@ -22,6 +24,7 @@ pub use gpu::{
 pub use levels::{Curve, Levels};
 pub use matrix::{LUMA, Matrix};
 pub use mix::{Paint, Patch, blend};
+pub use rgb::RgbMap;
 pub use standardize::{Standardization, Statistics};
 pub use table::Table;
 pub use tone::Tone;

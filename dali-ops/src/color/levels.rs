@@ -18,7 +18,10 @@ declare! {
     /// assert_eq!(changed[0].as_slice::<u8>()?, [0, 0, 153, 153, 153, 204, 255]);
     /// # Ok::<(), Error>(())
     /// ```
-    pub struct Equalize: Operator("equalize", inputs: 1..=1) -> Node {}
+    pub struct Equalize: Operator("equalize", inputs: 1..=1) -> Node {
+        /// Rises in whole steps, as Pillow and torchvision do.
+        in_steps: bool = false,
+    }
 }
 
 declare! {
@@ -47,7 +50,7 @@ impl Planner for Equalize {
     type Execution = Leveling;
 
     fn plan(&self, sample: &Sample<'_>) -> Result<Plan<Levels>> {
-        plan(sample, Curve::Equalize)
+        plan(sample, if self.in_steps { Curve::EqualizeInSteps } else { Curve::Equalize })
     }
 }
 

@@ -1,9 +1,13 @@
 //! Operators on colours and levels.
 
+pub(crate) mod adjust_gamma;
 mod brightness_contrast;
+mod channel_shuffle;
+mod clahe;
 mod color_space_conversion;
 mod color_twist;
 mod debayer;
+pub(crate) mod hsv_shift;
 mod inversion;
 mod jpeg_compression_distortion;
 mod levels;
@@ -14,6 +18,7 @@ mod per_pixel;
 mod posterize;
 
 operators! {
+    adjust_gamma::{AdjustGamma}, channel_shuffle::{ChannelShuffle}, clahe::{Clahe}, hsv_shift::{HsvShift},
     brightness_contrast::{Brightness, BrightnessContrast, Contrast},
     color_space_conversion::{ColorSpaceConversion}, color_twist::{ColorTwist, Hsv, Hue, Saturation},
     inversion::{Invert, Solarize}, levels::{AutoContrast, Equalize}, lookup_table::{LookupTable},

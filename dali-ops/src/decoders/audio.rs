@@ -6,8 +6,9 @@ use dali_kernels::audio::resample::Resampling;
 use dali_kernels::{Cpu, View};
 
 use super::encoded_bytes;
+use crate::arguments::exclusive;
 use crate::audio::resample::{QUALITY, between_rates};
-use crate::codecs::audio::{Samples, Sound};
+use crate::codecs::audio::{Excerpt, Samples, Sound};
 
 declare! {
     /// Decodes WAV, FLAC, Ogg Vorbis and MP3 files. The outputs are the sound, of shape
@@ -32,6 +33,12 @@ declare! {
         sample_rate: Arg<f32> = 0.0 => Rule::NON_NEGATIVE,
         /// The length of the resampling filter, as in `audio_resample`.
         quality: f32 = 50.0 => QUALITY,
+        /// The seconds to pass over. They are not decoded, so damage in them may go unseen.
+        offset: Arg<f32> = 0.0 => Rule::NON_NEGATIVE,
+        /// The most seconds to decode. If absent, all are.
+        duration: Arg<f32> => Rule::NON_NEGATIVE,
+        /// In place of `offset`, where that duration lies: from 0 at the sound's start to 1 at its end.
+        position: Arg<f32> => Rule::UNIT,
     }
 }
 
@@ -48,16 +55,27 @@ impl Operator for DecodeAudio {
     type Details = (Samples, Resampling);
 
     fn check(&self) -> Result<()> {
+        exclusive(&self.offset, &self.position)?;
+        if self.position.is_set() && !self.duration.is_set() {
+            return Err(Error::argument("`position` needs `duration`"));
+        }
         check_sound_type(self.dtype)
     }
 
     // Not every header tells the length, so planning decodes.
     fn plan(&self, sample: &Sample<'_>) -> Result<Plan<Self::Details>> {
         let wanted = f64::from(self.sample_rate.get(sample)?);
+        let excerpt = Excerpt {
+            offset: self.offset.get(sample)?.into(),
+            duration: self.duration.optional(sample)?.map(f64::from),
+            position: self.position.optional(sample)?.map(f64::from),
+            rounding: 0.5,
+        };
         let Sound { samples, size, rate } = Sound::decode(
             encoded_bytes(sample.input(0))?,
             self.dtype,
             self.downmix,
+            excerpt,
             sample.limits(),
         )?;
         let rates = [rate.into(), if wanted > 0.0 { wanted } else { rate.into() }];

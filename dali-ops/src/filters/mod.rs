@@ -1,19 +1,23 @@
 //! Operators on neighbourhoods of pixels.
 
+mod box_blur;
 mod filter;
 mod gaussian_blur;
 mod laplacian;
 mod median_blur;
 mod morphology;
+mod motion_blur;
 mod sharpness;
 
 operators! {
-    filter::{Filter}, gaussian_blur::{GaussianBlur}, laplacian::{Laplacian},
+    box_blur::{BoxBlur}, motion_blur::{MotionBlur}, filter::{Filter}, gaussian_blur::{GaussianBlur}, laplacian::{Laplacian},
     median_blur::{MedianBlur}, morphology::{Dilate, Erode}, sharpness::{Sharpness};
     filter::{FilterBorder, FilterMode}
 }
 
-use dali_core::{DType, Error, Result};
+use dali_core::{DType, Error, Result, Rule};
+
+const ODD: Rule = Rule::new("odd and positive", |size| size % 2.0 == 1.0);
 
 /// The type of a filter's output: the input's, or `float32` on request.
 pub(crate) fn filtered_type(input: DType, requested: Option<DType>) -> Result<DType> {

@@ -71,7 +71,7 @@ fn plan(
     let (sizes, anchors) = (axes.spread("mask_size", &sizes)?, axes.spread("anchor", &anchors)?);
     // A rectangle that reaches outside has the edge in it, so repeating that changes nothing.
     let outside = match border {
-        WarpBorder::Constant | WarpBorder::Replicate => Outside::Clamped,
+        WarpBorder::Constant | WarpBorder::Faded | WarpBorder::Replicate => Outside::Clamped,
         WarpBorder::Reflect => Outside::MirroredWithEdge,
         WarpBorder::Reflect101 => Outside::Mirrored,
         WarpBorder::Wrap => Outside::Wrapped,

@@ -3,7 +3,7 @@
 use dali_core::ndarray::{Array1, Array2, ArrayView1, s};
 use dali_core::{Error, Result};
 
-/// `n` rows of `n + 1` entries, above the row `[0, ..., 0, 1]`.
+/// `n` rows of `n + 1` entries, above the row `[0, ..., 0, 1]`. A map of the plane may have another last row.
 #[derive(Clone, Debug)]
 pub(crate) struct Affine(Array2<f64>);
 
@@ -96,7 +96,23 @@ impl Affine {
 
     /// Where a map of the plane takes a point.
     pub fn apply(&self, [x, y]: [f64; 2]) -> [f64; 2] {
-        self.rows::<2, 3>().map(|[per_x, per_y, offset]| per_x * x + per_y * y + offset)
+        let [u, v, w] = self.rows().map(|[per_x, per_y, offset]| per_x * x + per_y * y + offset);
+        [u / w, v / w]
+    }
+
+    /// Whether a map of the plane has another last row.
+    pub fn is_projective(&self) -> bool {
+        self.dims() == 2 && self.rows::<3, 3>()[2] != [0.0, 0.0, 1.0]
+    }
+
+    /// The projective map of the unit square onto these corners, clockwise from the top left.
+    pub fn onto([a, b, c, d]: [[f64; 2]; 4]) -> Self {
+        let cross = |p: [f64; 2], q: [f64; 2]| p[0] * q[1] - p[1] * q[0];
+        let [right, below] = [b, d].map(|corner| [corner[0] - c[0], corner[1] - c[1]]);
+        let bulge = [0, 1].map(|axis| a[axis] - b[axis] + c[axis] - d[axis]);
+        let [g, h] = [cross(bulge, below), cross(right, bulge)].map(|it| it / cross(right, below));
+        let row = |i: usize| [b[i] * (1.0 + g) - a[i], d[i] * (1.0 + h) - a[i], a[i]];
+        Self::from_rows(2, [row(0), row(1), [g, h, 1.0]].as_flattened())
     }
 
     pub fn inverse(&self) -> Option<Self> {

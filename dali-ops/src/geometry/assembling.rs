@@ -27,7 +27,7 @@ impl Execution for Assembling {
 }
 
 /// An output, before anything is put into it.
-pub(super) struct Canvas<'a> {
+pub(crate) struct Canvas<'a> {
     pub dtype: DType,
     pub shape: &'a [usize],
     pub layout: Layout,

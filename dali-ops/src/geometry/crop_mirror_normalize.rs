@@ -32,6 +32,8 @@ declare! {
         mean: Arg<Vec<f32>> = 0.0,
         /// The standard deviation: one value, or one for each channel.
         std: Arg<Vec<f32>> = 1.0 => Rule::new("other than 0", |std| std != 0.0),
+        /// First divides an integer input by its type's largest value, so that `mean` and `std` are torchvision's.
+        unit_range: bool = false,
         /// The factor of the normalised value.
         scale: f32 = 1.0,
         /// What is added last.
@@ -189,9 +191,11 @@ impl CropMirrorNormalize {
         let pick = |values: &[f32], channel: usize| {
             if let [only] = values { Some(*only) } else { values.get(channel).copied() }
         };
+        let unit =
+            if self.unit_range { crate::color::white(sample.input(0).dtype()) as f32 } else { 1.0 };
         let channel = |channel| {
             let std = pick(&stds, channel).unwrap_or(1.0);
-            let factor = self.scale / std;
+            let factor = self.scale / (std * unit);
             if !factor.is_finite() {
                 return Err(Error::argument(format!(
                     "`scale` {:?} over `std` {std:?} is too large for float32",
@@ -199,7 +203,7 @@ impl CropMirrorNormalize {
                 )));
             }
             let (mean, fill) =
-                (pick(&means, channel).unwrap_or(0.0), pick(fills, channel).unwrap_or(0.0));
+                (pick(&means, channel).unwrap_or(0.0) * unit, pick(fills, channel).unwrap_or(0.0));
             Ok(Channel { mean, factor, shift: self.shift, fill })
         };
         (0..output).map(channel).collect()

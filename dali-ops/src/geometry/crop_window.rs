@@ -12,6 +12,8 @@ choices! {
         Round = "round",
         /// Towards zero.
         Truncate = "truncate",
+        /// As torchvision's centre crop: halves go to the even pixel, and a start before the input towards zero.
+        Even = "even",
     }
 }
 
@@ -127,10 +129,12 @@ impl CropWindow<'_> {
                 }
             };
             let start = f64::from(self.positions[axis].get(sample)?) * (extent as f64 - len as f64);
-            window[axis] = Interval {
-                start: if self.rounding == Rounding::Round { start.round() } else { start } as i64,
-                len,
+            let start = match self.rounding {
+                Rounding::Round => start.round(),
+                Rounding::Even if start > 0.0 => start.round_ties_even(),
+                _ => start,
             };
+            window[axis] = Interval { start: start as i64, len };
         }
         Ok(window)
     }

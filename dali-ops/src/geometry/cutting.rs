@@ -20,6 +20,8 @@ macro_rules! cut_arguments {
             /// Under the `pad` policy, the output's value outside the input: one value, or one for
             /// each channel.
             fill_values: Vec<f32> = 0.0 => dali_core::Rule::ANY,
+            /// Under the `pad` policy, what lies outside the input.
+            border_mode: crate::WarpBorder = crate::WarpBorder::Constant,
             /// The output's type. If absent, it is the input's.
             dtype: Option<dali_core::DType>,
         });
@@ -27,7 +29,8 @@ macro_rules! cut_arguments {
         impl $type {
             fn cut(&self, sample: &Sample<'_>, window: &[Interval], layout: dali_core::Layout) -> Result<Plan<Cut>> {
                 let pads = self.out_of_bounds_policy == crate::OutOfBounds::Pad;
-                Cut::plan(sample, window, layout, if pads { &self.fill_values } else { &[] }, self.dtype)
+                let outside = if pads { (self.border_mode, &self.fill_values[..]) } else { (crate::WarpBorder::Constant, &[][..]) };
+                Cut::plan(sample, window, layout, outside, self.dtype)
             }
         }
     };
@@ -38,6 +41,8 @@ pub(super) use cut_arguments;
 pub struct Cut {
     canvas: Assembly,
     start: SmallVec<[i64; 5]>,
+    /// Whether the canvas has all its copies, which may read anywhere in the input.
+    is_complete: bool,
 }
 
 impl Cut {
@@ -45,25 +50,35 @@ impl Cut {
         sample: &Sample<'_>,
         window: &[Interval],
         layout: Layout,
-        fill: &[f32],
+        (border, fill): (crate::WarpBorder, &[f32]),
         dtype: Option<DType>,
     ) -> Result<Plan<Self>> {
         let dtype = converted_type(sample.input(0).dtype(), dtype)?;
         let shape: SmallVec<[usize; 5]> = window.iter().map(|axis| axis.len).collect();
-        let canvas = Canvas { dtype, shape: &shape, layout }.filled(sample, "fill_values", fill)?;
-        let start = window.iter().map(|axis| axis.start).collect();
-        Ok(Plan::new(Self { canvas, start }).output(dtype, &shape, layout))
+        let mut canvas =
+            Canvas { dtype, shape: &shape, layout }.filled(sample, "fill_values", fill)?;
+        let start: SmallVec<[i64; 5]> = window.iter().map(|axis| axis.start).collect();
+        let is_complete = !border.for_kernels().is_constant();
+        if is_complete {
+            canvas.bordered_window(0, sample.input(0).shape(), &start, border.for_kernels())?;
+        }
+        Ok(Plan::new(Self { canvas, start, is_complete }).output(dtype, &shape, layout))
     }
 
     pub(super) fn assembly(mut self, input: &[usize]) -> Assembly {
-        self.canvas.window(0, input, &self.start);
+        if !self.is_complete {
+            self.canvas.window(0, input, &self.start);
+        }
         self.canvas
     }
 
     pub(super) fn run(mut self, sample: &Sample<'_>, output: &mut TensorMut) -> Result<()> {
         let (input, cpu) = (sample.input(0), Cpu::new(sample.limits())?);
         let (from, to) = self.canvas.overlap(input.shape(), &self.start);
-        if Deferred::of(input).is_none() || to.iter().any(|range| range.is_empty()) {
+        if Deferred::of(input).is_none()
+            || self.is_complete
+            || to.iter().any(|range| range.is_empty())
+        {
             let input = windowed::whole(input, sample)?;
             return self.assembly(input.shape()).run(&cpu, &[(&input).try_into()?], output.into());
         }
@@ -99,7 +114,8 @@ impl Execution for Cut {
         let (mut cuts, input) = (batch.details, &batch.inputs[0]);
         let read = |(cut, image): (&Self, &Tensor)| {
             let (from, _) = cut.canvas.overlap(image.shape(), &cut.start);
-            from.iter().all(|range| !range.is_empty()).then(|| [from[0].clone(), from[1].clone()])
+            (!cut.is_complete && from.iter().all(|range| !range.is_empty()))
+                .then(|| [from[0].clone(), from[1].clone()])
         };
         let windows = windowed::gpu::is_deferred(input)
             .then(|| cuts.iter().zip(input).map(read).collect::<Option<Vec<_>>>());

@@ -3,12 +3,14 @@
 pub(crate) mod affine;
 pub(crate) mod assembling;
 pub(crate) mod axes;
+mod coarse_dropout;
 mod coord_flip;
 mod coord_transform;
 mod crop;
-mod crop_mirror_normalize;
+pub(crate) mod crop_mirror_normalize;
 pub(crate) mod crop_window;
 mod cutting;
+mod distortions;
 mod erase;
 mod flip;
 mod grid_mask;
@@ -17,7 +19,7 @@ mod pad;
 mod paste;
 pub(crate) mod random_crop;
 mod random_resized_crop;
-mod remap;
+pub(crate) mod remap;
 pub(crate) mod resampling;
 mod resize;
 mod resize_arguments;
@@ -35,6 +37,7 @@ mod window_drawing;
 pub(crate) mod windowed;
 
 operators! {
+    coarse_dropout::{CoarseDropout}, distortions::{ElasticDistortion, GridDistortion, OpticalDistortion},
     coord_flip::{CoordFlip}, coord_transform::{CoordTransform}, crop::{Crop},
     crop_mirror_normalize::{CropMirrorNormalize}, erase::{Erase}, flip::{Flip},
     grid_mask::{GridMask}, multi_paste::{MultiPaste}, pad::{Pad}, paste::{Paste},
@@ -43,8 +46,8 @@ operators! {
     resize_crop_mirror::{ResizeCropMirror}, rotate::{Rotate}, slice::{Slice},
     transforms::{CombineTransforms, CropTransform, RotationTransform, ScaleTransform, ShearTransform, TranslationTransform},
     warp_affine::{WarpAffine}, warp_perspective::{WarpPerspective};
-    crop_window::{OutOfBounds, Rounding}, resampling::{Interp}, resize_size::{ResizeMode},
-    tensor_resize::{SizeRounding}, warp_perspective::{PixelOrigin, WarpBorder}
+    crop_window::{OutOfBounds, Rounding}, resampling::{Interp}, resize_size::{ResizeMode, SizeRounding},
+    warp_perspective::{PixelOrigin, WarpBorder}
 }
 
 use dali_core::{Arg, DType, Error, Result, Tensor};

@@ -3,6 +3,7 @@ use dali_core::{Arg, Error, Node, Plan, Result, Rule, Sample, declare};
 use dali_kernels::geometry::window::Assembly;
 
 use super::assembling::{Assembling, Canvas, listed_axes};
+use crate::WarpBorder;
 use crate::arguments::not_both;
 
 declare! {
@@ -28,6 +29,8 @@ declare! {
         align: Arg<Vec<i64>> = 1 => Rule::POSITIVE,
         /// The value of the new elements.
         fill_value: Arg<f32> = 0.0 => Rule::ANY,
+        /// What the new elements are, if not that value.
+        border_mode: WarpBorder = WarpBorder::Constant,
     }
 }
 
@@ -82,7 +85,12 @@ impl Planner for Pad {
         }
         let canvas = Canvas { dtype, shape: &shape, layout };
         let mut assembly = canvas.filled(sample, "fill_value", &[self.fill_value.get(sample)?])?;
-        assembly.window(0, input.shape(), &vec![0; rank]);
+        assembly.bordered_window(
+            0,
+            input.shape(),
+            &vec![0; rank],
+            self.border_mode.for_kernels(),
+        )?;
         Ok(Plan::new(assembly).output(dtype, &shape, layout))
     }
 }

@@ -16,13 +16,18 @@ macro_rules! random_crop_arguments {
             /// How many windows to draw in search of one that fits. If none does, the largest
             /// window that the ranges allow is taken.
             num_attempts: i64 = 10 => dali_core::Rule::new("from 1 to 100000", |count| (1.0..=1e5).contains(&count)),
+            /// Draws as torchvision does: a window may pass the aspect ratios by rounding, and if none fits, the
+            /// largest of an allowed ratio is taken from the centre.
+            center_fallback: bool = false,
             /// Replaces the pipeline's seed.
             seed: dali_core::Seed,
         });
 
         impl $type {
             fn random_crop(&self) -> dali_core::Result<crate::geometry::random_crop::RandomCrop> {
-                crate::geometry::random_crop::RandomCrop::new(&self.random_area, &self.random_aspect_ratio, self.num_attempts)
+                let mut crop = crate::geometry::random_crop::RandomCrop::new(&self.random_area, &self.random_aspect_ratio, self.num_attempts)?;
+                crop.is_centred = self.center_fallback;
+                Ok(crop)
             }
         }
     };
@@ -33,6 +38,8 @@ pub(crate) struct RandomCrop {
     area: [f64; 2],
     ratio: [f64; 2],
     attempts: i64,
+    /// Whether it draws as torchvision does.
+    pub is_centred: bool,
 }
 
 impl RandomCrop {
@@ -41,6 +48,7 @@ impl RandomCrop {
             area: range("random_area", area)?,
             ratio: range("random_aspect_ratio", ratio)?,
             attempts,
+            is_centred: false,
         })
     }
 
@@ -55,10 +63,20 @@ impl RandomCrop {
             // Rounding may have moved the ratio. The bounds were single-precision numbers.
             let allowed =
                 (self.ratio[0]..=self.ratio[1]).contains(&f64::from((columns / rows) as f32));
-            (rows <= height && columns <= width && allowed).then_some([rows, columns])
+            (rows <= height && columns <= width && (allowed || self.is_centred))
+                .then_some([rows, columns])
         };
-        let size =
-            (0..self.attempts).find_map(attempt).unwrap_or_else(|| self.largest(height, width));
+        let size = match (0..self.attempts).find_map(attempt) {
+            Some(size) => size,
+            None if self.is_centred => {
+                let size = [height.min(width / self.ratio[0]), width.min(height * self.ratio[1])];
+                return [0, 1].map(|axis| {
+                    let len = size[axis].round_ties_even().max(1.0) as usize;
+                    (image[axis] - len) / 2..(image[axis] - len) / 2 + len
+                });
+            }
+            None => self.largest(height, width),
+        };
         [0, 1].map(|axis| {
             let len = size[axis] as usize;
             let start = random.below(image[axis] - len + 1);

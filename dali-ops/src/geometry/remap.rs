@@ -4,11 +4,12 @@ use dali_core::__internal::{Execution, Facts, Planner};
 use dali_core::{
     Arg, DType, Error, GpuBatch, Node, Plan, Queue, Result, Rule, Sample, Seed, TensorMut, declare,
 };
-use dali_kernels::Isa;
+use dali_kernels::Cpu;
 use dali_kernels::geometry::remap::{self, Field};
 
 use super::image_axes;
-use crate::{Interp, PixelOrigin};
+use super::warping::pixel_fill;
+use crate::{Interp, PixelOrigin, WarpBorder};
 
 macro_rules! distortion_arguments {
     ($rest:tt $type:ident $head:tt { $($fields:tt)* }) => {
@@ -36,7 +37,7 @@ macro_rules! distortion_arguments {
                     true => (self.field(size, sample)?, is_linear("interp_type", self.interp_type)?),
                     false => (Field::Shifts(vec![0.0; size[0] + size[1]]), false),
                 };
-                plan(sample, [height, width], field, is_linear, self.fill_value)
+                plan(sample, [height, width], field, is_linear, (WarpBorder::Constant, &[self.fill_value]))
             }
         }
     };
@@ -46,7 +47,7 @@ declare! {
     /// Moves pixels as two maps say: the output at `(x, y)` is the input at `(mapx[y, x], mapy[y, x])`.
     ///
     /// The inputs are a 2-D image and the two `float32` maps, which give the output's size. For a
-    /// sequence, they may have a first axis of frames. The outside is 0.
+    /// sequence, they may have a first axis of frames.
     ///
     /// ```
     /// # use dali_ops::prelude::*;
@@ -61,6 +62,12 @@ declare! {
         interp: Interp = Interp::Linear,
         /// Where the maps have their origin.
         pixel_origin: PixelOrigin = PixelOrigin::Corner,
+        /// The maps are shifts from each pixel's own centre, so they have no origin.
+        relative: bool = false,
+        /// What lies outside the input.
+        border_mode: WarpBorder = WarpBorder::Constant,
+        /// The constant border: one value, or one for each channel.
+        fill_value: Vec<f32> = 0.0 => Rule::ANY,
     }
 }
 
@@ -175,13 +182,24 @@ impl Planner for Remap {
                 )));
             }
         };
-        let shift = if self.pixel_origin == PixelOrigin::Center { 0.5 } else { 0.0 };
-        let field = Field::Maps { shift, volumes_per_map: axes.grid().volumes / maps };
-        plan(sample, size, field, is_linear("interp", self.interp)?, 0.0)
+        let shift =
+            if self.pixel_origin == PixelOrigin::Center || self.relative { 0.5 } else { 0.0 };
+        let field = Field::Maps {
+            shift,
+            is_relative: self.relative,
+            volumes_per_map: axes.grid().volumes / maps,
+        };
+        plan(
+            sample,
+            size,
+            field,
+            is_linear("interp", self.interp)?,
+            (self.border_mode, &self.fill_value),
+        )
     }
 }
 
-fn is_linear(name: &str, interp: Interp) -> Result<bool> {
+pub(crate) fn is_linear(name: &str, interp: Interp) -> Result<bool> {
     match interp {
         Interp::Nearest => Ok(false),
         Interp::Linear | Interp::Triangular => Ok(true),
@@ -189,18 +207,23 @@ fn is_linear(name: &str, interp: Interp) -> Result<bool> {
     }
 }
 
-fn plan(
+pub(super) fn plan(
     sample: &Sample<'_>,
     size: [usize; 2],
     field: Field,
     is_linear: bool,
-    fill: f32,
+    (border, fill): (WarpBorder, &[f32]),
 ) -> Result<Plan<remap::Remap>> {
     let (input, (axes, _)) = (sample.input(0), image_axes(sample.input(0))?);
     if is_linear && input.dtype() == DType::Bool {
         return Err(Error::input("bool data cannot be interpolated; choose the filter nn"));
     }
-    let remap = remap::Remap { input: axes.grid(), size, field, is_linear, fill: fill.into() };
+    let (border, fill) =
+        (border.for_kernels(), pixel_fill(if fill.is_empty() { &[0.0] } else { fill }, &axes)?);
+    if axes.extents().contains(&0) && !size.contains(&0) && !border.is_constant() {
+        return Err(Error::input("an empty sample has nothing for `border_mode` to repeat"));
+    }
+    let remap = remap::Remap { input: axes.grid(), size, field, is_linear, border, fill };
     Ok(Plan::new(remap).output(input.dtype(), &axes.shape_with(size), input.layout()))
 }
 
@@ -217,8 +240,7 @@ impl Execution for Remapping {
             sample.inputs().get(input).map_or(Ok(&[][..]), |it: &&dali_core::Tensor| it.as_slice())
         };
         let (input, maps) = (sample.input(0).try_into()?, [map(1)?, map(2)?]);
-        remap.run(Isa::selected()?, input, maps, (&mut outputs[0]).into());
-        Ok(())
+        remap.run(&Cpu::new(sample.limits())?, input, maps, (&mut outputs[0]).into())
     }
 
     fn launch(queue: &mut Queue, batch: GpuBatch<'_, remap::Remap>) -> Result<()> {

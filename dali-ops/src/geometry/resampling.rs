@@ -37,14 +37,18 @@ macro_rules! filter_arguments {
             mag_filter: dali_core::Arg<crate::Interp>,
             /// Widens the filter by the scale on axes that shrink.
             antialias: bool = true,
+            /// Leaves out the taps past the image or the region, and scales up the others, as Pillow and
+            /// torchvision do.
+            trim_filter: bool = false,
             /// The output's type: the input's, which is the default, or `float32`.
             dtype: Option<dali_core::DType>,
         });
 
         impl $type {
             fn filters(&self) -> super::resampling::Filters<'_> {
-                let Self { interp_type, min_filter, mag_filter, antialias, dtype, .. } = self;
-                super::resampling::Filters { interp_type, min_filter, mag_filter, antialias: *antialias, dtype: *dtype }
+                let Self { interp_type, min_filter, mag_filter, antialias, trim_filter, dtype, .. } = self;
+                let (antialias, is_trimmed) = (*antialias, *trim_filter);
+                super::resampling::Filters { interp_type, min_filter, mag_filter, antialias, is_trimmed, dtype: *dtype }
             }
         }
     };
@@ -56,6 +60,7 @@ pub(crate) struct Filters<'a> {
     pub min_filter: &'a Arg<Interp>,
     pub mag_filter: &'a Arg<Interp>,
     pub antialias: bool,
+    pub is_trimmed: bool,
     pub dtype: Option<DType>,
 }
 
@@ -94,6 +99,7 @@ impl Filters<'_> {
                 step,
                 window,
                 stretch: if self.antialias { step.abs().max(1.0) } else { 1.0 },
+                is_trimmed: self.is_trimmed,
             }
         };
         let resampling = Resampling {

@@ -39,6 +39,8 @@ macro_rules! size_arguments {
             roi_relative: bool = false,
             /// When a fractional size is rounded, stretches the region about its centre to keep the scale.
             subpixel_scale: bool = true,
+            /// How a fractional size becomes whole. torchvision truncates, with no `subpixel_scale`.
+            size_rounding: crate::SizeRounding = crate::SizeRounding::Round,
             $($fields)*
         });
 
@@ -57,6 +59,7 @@ macro_rules! size_arguments {
                     roi_end: &self.roi_end,
                     roi_relative: self.roi_relative,
                     subpixel_scale: self.subpixel_scale,
+                    size_rounding: self.size_rounding,
                 }
             }
         }
@@ -77,6 +80,7 @@ pub(crate) struct Sizing<'a> {
     pub roi_end: &'a Arg<Vec<f32>>,
     pub roi_relative: bool,
     pub subpixel_scale: bool,
+    pub size_rounding: crate::SizeRounding,
 }
 
 impl Sizing<'_> {
@@ -119,8 +123,9 @@ impl Sizing<'_> {
         };
         let requests: PerAxis<Request> =
             self.region(sample, axes)?.into_iter().zip(sizes).zip(max_sizes).map(request).collect();
-        let stretch =
-            |(request, size): (&Request, f64)| request.stretch_to(size, self.subpixel_scale);
+        let stretch = |(request, size): (&Request, f64)| {
+            request.rounded(size, self.size_rounding, self.subpixel_scale.then_some(0.5))
+        };
         Ok(requests.iter().zip(fractional_sizes(&requests, mode)).map(stretch).collect())
     }
 

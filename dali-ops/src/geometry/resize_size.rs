@@ -19,6 +19,18 @@ choices! {
     }
 }
 
+choices! {
+    /// How a fractional size becomes whole.
+    pub enum SizeRounding {
+        /// To the nearest, and halves up.
+        Round = "round",
+        /// Down.
+        Truncate = "truncate",
+        /// Up.
+        Ceil = "ceil",
+    }
+}
+
 /// What is asked of one axis.
 #[derive(Clone, Copy)]
 pub(super) struct Request {
@@ -39,15 +51,15 @@ impl Request {
         (self.size != 0.0 && self.extent() != 0.0).then(|| self.size.abs() / self.extent())
     }
 
-    /// Rounds `size` to whole pixels. With `subpixel_scale`, the region changes to keep the scale.
-    pub fn stretch_to(&self, size: f64, subpixel_scale: bool) -> Stretch {
-        self.rounded(size, f64::round, subpixel_scale.then_some(0.5))
-    }
-
-    /// With `fixed`, the region changes to keep the scale, about the point at that share of it.
-    pub fn rounded(&self, size: f64, round: fn(f64) -> f64, fixed: Option<f64>) -> Stretch {
+    /// Rounds `size` to whole pixels. With `fixed`, the region changes to keep the scale, about the point at that share of it.
+    pub fn rounded(&self, size: f64, rounding: SizeRounding, fixed: Option<f64>) -> Stretch {
         // Single precision decides halves as DALI does.
         let size = f64::from(size as f32);
+        let round = match rounding {
+            SizeRounding::Round => f64::round,
+            SizeRounding::Truncate => f64::floor,
+            SizeRounding::Ceil => f64::ceil,
+        };
         let len = round(size).max(if self.extent() == 0.0 { 0.0 } else { 1.0 });
         let (mut start, mut end) =
             if self.size < 0.0 { (self.end, self.start) } else { (self.start, self.end) };

@@ -1,26 +1,14 @@
 use dali_core::__internal::{Facts, Planner};
-use dali_core::{Arg, Error, Node, Plan, Result, Rule, Sample, choices, declare};
+use dali_core::{Arg, Error, Node, Plan, Result, Rule, Sample, declare};
 use dali_kernels::geometry::resample::Resampling;
 
 use super::axes::SpatialAxes;
 use super::resampling::{Stretch, filter_arguments};
 use super::resize_size::{Request, fractional_sizes};
 use super::windowed::Resizing;
-use crate::ResizeMode;
 use crate::arguments::{exclusive, not_both};
 use crate::tensors::resolve_axis;
-
-choices! {
-    /// How a fractional size becomes whole.
-    pub enum SizeRounding {
-        /// To the nearest, and halves up.
-        Round = "round",
-        /// Down.
-        Truncate = "truncate",
-        /// Up.
-        Ceil = "ceil",
-    }
-}
+use crate::{ResizeMode, SizeRounding};
 
 declare! {
     /// Resizes any axes of a tensor, as `resize` does those of an image. The axes that change must
@@ -129,14 +117,9 @@ impl TensorResize {
             request.max_size = max_sizes(place).filter(|&it| it > 0.0).unwrap_or(f64::INFINITY);
             fixed_points[axis] = alignment(place).unwrap_or(0.5);
         }
-        let round = match self.size_rounding {
-            SizeRounding::Round => f64::round,
-            SizeRounding::Truncate => f64::floor,
-            SizeRounding::Ceil => f64::ceil,
-        };
         let sizes = fractional_sizes(&requests, self.mode).into_iter().zip(fixed_points);
         let stretch = |(request, (size, fixed)): (&Request, _)| {
-            request.rounded(size, round, self.subpixel_scale.then_some(fixed))
+            request.rounded(size, self.size_rounding, self.subpixel_scale.then_some(fixed))
         };
         Ok(requests.iter().zip(sizes).map(stretch).collect())
     }

@@ -9,7 +9,7 @@ use super::warping::{Interpolating, Warping, matrix_entries, no_inverse};
 use crate::Interp;
 
 choices! {
-    /// What a warp finds outside its input.
+    /// What a warp or a pad finds outside its input.
     pub enum WarpBorder {
         /// The fill value.
         Constant = "constant",
@@ -21,6 +21,21 @@ choices! {
         Reflect101 = "reflect_101",
         /// `bcd|abcd|abc`
         Wrap = "wrap",
+        /// As `constant`, but a linear filter fades into it faster, as torchvision's does on tensors.
+        Faded = "faded",
+    }
+}
+
+impl WarpBorder {
+    pub(crate) fn for_kernels(self) -> Border {
+        match self {
+            Self::Constant => Border::Constant,
+            Self::Replicate => Border::Clamp,
+            Self::Reflect => Border::Reflect,
+            Self::Reflect101 => Border::Reflect101,
+            Self::Wrap => Border::Wrap,
+            Self::Faded => Border::Faded,
+        }
     }
 }
 
@@ -67,13 +82,7 @@ declare! {
 
 impl WarpPerspective {
     fn warping(&self) -> Warping<'_> {
-        let border = match self.border_mode {
-            WarpBorder::Constant => Border::Constant,
-            WarpBorder::Replicate => Border::Clamp,
-            WarpBorder::Reflect => Border::Reflect,
-            WarpBorder::Reflect101 => Border::Reflect101,
-            WarpBorder::Wrap => Border::Wrap,
-        };
+        let border = self.border_mode.for_kernels();
         let (size, fill) = (&self.size, Some(&self.fill_value[..]));
         Warping { size, interp_type: self.interp_type, border, fill, dtype: None }
     }

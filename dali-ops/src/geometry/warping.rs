@@ -21,6 +21,8 @@ macro_rules! warp_arguments {
             /// What lies outside the input: one value, or one for each channel. If absent, the
             /// nearest pixel of the edge is repeated.
             fill_value: Option<Vec<f32>> => dali_core::Rule::ANY,
+            /// What lies outside the input. If absent, `fill_value` decides.
+            border_mode: Option<crate::WarpBorder>,
             /// The output's type. If absent, it is the input's.
             dtype: Option<dali_core::DType>,
         });
@@ -28,10 +30,11 @@ macro_rules! warp_arguments {
         impl $type {
             fn warping(&self) -> super::warping::Warping<'_> {
                 use dali_kernels::geometry::warp::Border;
+                let implied = if self.fill_value.is_some() { Border::Constant } else { Border::Clamp };
                 super::warping::Warping {
                     size: &self.size,
                     interp_type: self.interp_type,
-                    border: if self.fill_value.is_some() { Border::Constant } else { Border::Clamp },
+                    border: self.border_mode.map_or(implied, crate::WarpBorder::for_kernels),
                     fill: self.fill_value.as_deref(),
                     dtype: self.dtype,
                 }
@@ -139,7 +142,11 @@ pub(crate) fn pixel_fill(values: &[f32], axes: &SpatialAxes<'_>) -> Result<Vec<f
 
 /// `map` has 2 or 3 dimensions.
 pub(crate) fn mapping(map: &Affine) -> Mapping {
-    if map.dims() == 2 { Mapping::Affine(map.rows()) } else { Mapping::Volume(map.rows()) }
+    match map.dims() {
+        2 if map.is_projective() => Mapping::Perspective(map.rows()),
+        2 => Mapping::Affine(map.rows()),
+        _ => Mapping::Volume(map.rows()),
+    }
 }
 
 /// The entries of a matrix that comes as the argument `matrix` or as the second input.

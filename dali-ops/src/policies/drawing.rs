@@ -50,8 +50,8 @@ pub(super) struct Drawing<'a> {
     pub random: Random,
     input: &'a Tensor,
     /// All of a warp but its mapping.
-    warp: Warp,
-    stages: Vec<Stage>,
+    pub warp: Warp,
+    pub stages: Vec<Stage>,
 }
 
 impl<'a> Drawing<'a> {

@@ -28,6 +28,10 @@ declare! {
         alpha: f32 = 1.0 => Rule::POSITIVE,
         /// The number of classes. Required unless the labels are soft.
         num_classes: Option<i64> => Rule::POSITIVE,
+        /// The probability that a batch is mixed at all. Its labels are soft either way.
+        probability: f32 = 1.0 => Rule::UNIT,
+        /// The share of a class's label that is spread over all classes.
+        label_smoothing: f32 = 0.0 => Rule::UNIT,
         /// Replaces the pipeline's seed.
         seed: Seed,
     }
@@ -57,6 +61,10 @@ declare! {
         mixup_probability: f32 = 0.0 => Rule::UNIT,
         /// The `alpha` of those batches.
         mixup_alpha: f32 = 1.0 => Rule::POSITIVE,
+        /// The probability that a batch is mixed at all. Its labels are soft either way.
+        probability: f32 = 1.0 => Rule::UNIT,
+        /// The share of a class's label that is spread over all classes.
+        label_smoothing: f32 = 0.0 => Rule::UNIT,
         /// Replaces the pipeline's seed.
         seed: Seed,
     }
@@ -68,7 +76,12 @@ impl BatchOperator for MixUp {
     }
 
     fn execute(&self, batch: &WholeBatch<'_>) -> Result<Vec<Batch>> {
-        blend(batch, beta(&mut batch.random()?, self.alpha), self.num_classes)
+        let (mut random, labels) = (batch.random()?, (self.num_classes, self.label_smoothing));
+        let share = beta(&mut random, self.alpha);
+        match random.unit() < self.probability.into() {
+            true => blend(batch, share, labels),
+            false => unmixed(batch, labels),
+        }
     }
 }
 
@@ -79,9 +92,13 @@ impl BatchOperator for CutMix {
 
     fn execute(&self, batch: &WholeBatch<'_>) -> Result<Vec<Batch>> {
         let grid = flat_grid(&batch.inputs()[0][0]).map_err(|error| error.at_sample(0))?;
-        let mut random = batch.random()?;
+        let (mut random, labels) = (batch.random()?, (self.num_classes, self.label_smoothing));
         if random.unit() < self.mixup_probability.into() {
-            return blend(batch, beta(&mut random, self.mixup_alpha), self.num_classes);
+            let share = beta(&mut random, self.mixup_alpha);
+            return match random.unit() < self.probability.into() {
+                true => blend(batch, share, labels),
+                false => unmixed(batch, labels),
+            };
         }
         let ([_, height, width], reach) =
             (grid.size, (1.0 - beta(&mut random, self.alpha)).sqrt() / 2.0);
@@ -90,11 +107,22 @@ impl BatchOperator for CutMix {
             [centre.saturating_sub(reach), extent.min(centre + reach)]
         });
         let share = 1.0 - ((bottom - top) * (right - left)) as f64 / (height * width).max(1) as f64;
-        mix(batch, Cut::new().edges([top, bottom, left, right]), share, self.num_classes)
+        match random.unit() < self.probability.into() {
+            true => mix(batch, Cut::new().edges([top, bottom, left, right]), share, labels),
+            false => unmixed(batch, labels),
+        }
     }
 }
 
-fn blend(batch: &WholeBatch<'_>, share: f64, classes: Option<i64>) -> Result<Vec<Batch>> {
+/// The number of classes, and the smoothing.
+type Classes = (Option<i64>, f32);
+
+fn unmixed(batch: &WholeBatch<'_>, classes: Classes) -> Result<Vec<Batch>> {
+    expect_one_shape("samples", &batch.inputs()[0])?;
+    Ok(vec![batch.inputs()[0].clone(), soft_labels(batch, classes)?])
+}
+
+fn blend(batch: &WholeBatch<'_>, share: f64, classes: Classes) -> Result<Vec<Batch>> {
     mix(batch, Blend::new().share(share), share, classes)
 }
 
@@ -102,7 +130,7 @@ fn mix(
     batch: &WholeBatch<'_>,
     mixer: impl GpuOperator + Analysis,
     share: f64,
-    classes: Option<i64>,
+    classes: Classes,
 ) -> Result<Vec<Batch>> {
     let mut outputs = batch.apply(mixer, &with_partners("samples", batch.inputs()[0].clone())?)?;
     let labels = with_partners("labels", soft_labels(batch, classes)?)?;
@@ -129,14 +157,21 @@ fn expect_one_shape(name: &str, batch: &[Tensor]) -> Result<()> {
     Err(Error::input(message).at_sample(odd))
 }
 
-fn soft_labels(batch: &WholeBatch<'_>, classes: Option<i64>) -> Result<Batch> {
+fn soft_labels(batch: &WholeBatch<'_>, (classes, smoothing): Classes) -> Result<Batch> {
     let (labels, input) = (&batch.inputs()[1], &batch.inputs()[1..]);
     expect_one_shape("labels", labels)?;
     let (is_single, is_float) = (labels[0].len() == 1, labels.dtype().is_float());
     let refuse = |message: String| Err(Error::argument(message).at_sample(0));
     let mut soft = match classes {
         Some(classes) if is_single && (classes > 1 || !is_float) => {
-            batch.apply(OneHot::new().num_classes(classes), input)?
+            let off = smoothing / classes as f32;
+            let one_hot = OneHot::new().num_classes(classes).off_value(off);
+            batch.apply(one_hot.on_value(1.0 - smoothing + off), input)?
+        }
+        _ if smoothing > 0.0 => {
+            return refuse(
+                "`label_smoothing` needs labels that are classes, and `num_classes`".into(),
+            );
         }
         None if is_single && !is_float => {
             return refuse("`num_classes` is required, since the labels are classes".into());

@@ -2,7 +2,8 @@
 
 use Primitive::*;
 use dali_core::{DType, Random};
-use dali_kernels::color::{Curve, LUMA, Levels, Matrix, PixelMap, Stage, Step, Tone};
+use dali_kernels::Grid;
+use dali_kernels::color::{Curve, LUMA, Levels, Matrix, PixelMap, RgbMap, Stage, Step, Tone};
 use dali_kernels::filters::neighborhood::Correlation;
 use dali_kernels::geometry::warp::{Mapping, Warp};
 
@@ -119,6 +120,28 @@ impl Primitive {
             AutoContrast => levels(Curve::Stretch),
             Equalize => levels(Curve::EqualizeInSteps),
             Invert => on_bytes(PixelMap::Tone(Tone::inverting(255.0, 0.0))),
+        })
+    }
+}
+
+/// A blend with black, the mean grey or each pixel's grey that drops fractions, as torchvision's and Pillow's do.
+#[derive(Clone, Copy)]
+pub(super) enum Enhancement {
+    Brightness,
+    Contrast,
+    Saturation,
+}
+
+impl Enhancement {
+    pub fn stage(self, factor: f64, grid: Grid) -> Option<Stage> {
+        Some(match self {
+            Self::Saturation if grid.channels == 1 => return None,
+            Self::Saturation => on_bytes(PixelMap::Rgb(RgbMap::Saturation(factor as f32))),
+            Self::Contrast => {
+                Stage::Levels(Levels { grid, curve: Curve::TruncatedContrast(factor as f32) })
+            }
+            // Past 255, every level but 0 is white.
+            Self::Brightness => on_bytes(PixelMap::Tone(Tone::linear(factor.min(255.0), -0.5))),
         })
     }
 }

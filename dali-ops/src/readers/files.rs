@@ -180,6 +180,12 @@ impl Dataset for Files {
         }
     }
 
+    fn length(&self, index: usize) -> Option<f32> {
+        // A file that cannot be opened fails when it is read.
+        let size = || self.storage.open(&self.address(index)).map_or(0.0, |file| file.len as f32);
+        (!self.is_remote).then(size)
+    }
+
     fn class_names(&self) -> Vec<String> {
         self.class_names.clone()
     }

@@ -12,7 +12,7 @@ use super::arguments::storage_arguments;
 use super::files::Files;
 use super::records::required;
 use crate::audio::resample::{QUALITY, between_rates};
-use crate::codecs::audio::Sound;
+use crate::codecs::audio::{Excerpt, Sound};
 use crate::computed::list;
 use crate::decoders::audio::check_sound_type;
 use crate::storage::{Span, Storage, address};
@@ -128,19 +128,12 @@ impl Speech {
     /// The entry's part of the sound, and the file's rate.
     fn sound(&self, entry: &Entry, file: &[u8], sample: &Sample<'_>) -> Result<(Tensor, u32)> {
         let NemoAsrReader { dtype, downmix, sample_rate, quality, .. } = self.reader;
+        let (offset, duration) =
+            (entry.offset.unwrap_or(0.0), entry.duration.filter(|&it| it >= 0.0));
+        let excerpt = Excerpt { offset, duration, ..Excerpt::default() };
         let Sound { samples, size: [len, channels], rate } =
-            Sound::decode(file, dtype, downmix, sample.limits())?;
-        let steps = |seconds: f64| (seconds * f64::from(rate)) as usize;
-        let start = entry.offset.map_or(0, steps);
-        if start > len {
-            return Err(Error::input(format!(
-                "its `offset` is past the sound's end, at {} s",
-                len as f64 / f64::from(rate)
-            )));
-        }
-        let len = entry.duration.filter(|&it| it >= 0.0).map_or(len, steps).min(len - start);
-        let bytes =
-            &samples.bytes()[start * channels * dtype.size()..][..len * channels * dtype.size()];
+            Sound::decode(file, dtype, downmix, excerpt, sample.limits())?;
+        let bytes = samples.bytes();
         let rates = [rate.into(), if sample_rate > 0.0 { sample_rate.into() } else { rate.into() }];
         let resampling = between_rates([len, channels], rates, quality);
         let shape = &[resampling.out_len, channels][..if downmix { 1 } else { 2 }];
@@ -183,6 +176,10 @@ impl Dataset for Speech {
             .zip(are_wanted)
             .filter_map(|(output, is_wanted)| is_wanted.then_some(output))
             .collect())
+    }
+
+    fn length(&self, index: usize) -> Option<f32> {
+        self.entries[index].duration.map(|seconds| seconds as f32)
     }
 
     fn budget(&self) -> Option<Budget> {

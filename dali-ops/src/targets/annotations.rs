@@ -2,8 +2,8 @@
 
 use dali_core::{DType, Error, Result, Tensor};
 
+use super::motion::Motion;
 use super::polygon::Polygon;
-use crate::geometry::affine::Affine;
 use crate::geometry::coordinate_type;
 use crate::{BoxFormat, Coordinates};
 
@@ -32,11 +32,11 @@ impl Kept {
 }
 
 /// Moves points from one frame to another.
-pub(super) struct Mover<'a> {
-    pub map: &'a Affine,
+pub(super) struct Mover {
+    pub motion: Motion,
     /// The width and height of the input, and of the output.
-    pub frames: [[f64; 2]; 2],
-    pub coordinates: Coordinates,
+    frames: [[f64; 2]; 2],
+    coordinates: Coordinates,
 }
 
 /// What a box needs to stay.
@@ -45,7 +45,13 @@ pub(super) struct Thresholds {
     pub size: f64,
 }
 
-impl Mover<'_> {
+impl Mover {
+    /// `sizes` are the height and width of the input, and of the output.
+    pub fn new(motion: Motion, sizes: [[usize; 2]; 2], coordinates: Option<Coordinates>) -> Self {
+        let frames = sizes.map(|[height, width]| [width as f64, height as f64]);
+        Self { motion, frames, coordinates: coordinates.unwrap_or(Coordinates::Pixels) }
+    }
+
     /// The pixels in a unit of the input's or the output's coordinates.
     fn unit(&self, frame: usize) -> [f64; 2] {
         if self.coordinates == Coordinates::Relative { self.frames[frame] } else { [1.0; 2] }
@@ -77,7 +83,7 @@ impl Mover<'_> {
                 )));
             }
             let in_pixels = std::array::from_fn(|edge| edges[edge] * from[edge % 2]);
-            let whole = Polygon::of_box(in_pixels).clipped(self.frames[0]).mapped(self.map);
+            let whole = self.motion.outline(&Polygon::of_box(in_pixels).clipped(self.frames[0]));
             let visible = whole.clipped(self.frames[1]);
             let edges @ [left, top, right, bottom] = visible.bounds();
             if (right - left).min(bottom - top) >= least.size.max(2.0 * SLIVER) - SLIVER
@@ -109,7 +115,7 @@ impl Mover<'_> {
             }
         };
         for point in values.chunks_mut(width) {
-            let moved = self.map.apply([point[0] * from[0], point[1] * from[1]]);
+            let moved = self.motion.apply([point[0] * from[0], point[1] * from[1]]);
             let is_inside =
                 |axis: usize| (-SLIVER..=self.frames[1][axis] + SLIVER).contains(&moved[axis]);
             (point[0], point[1]) = (moved[0] / to[0], moved[1] / to[1]);
@@ -124,8 +130,7 @@ impl Mover<'_> {
                     sources.len()
                 )));
             }
-            let [[a, b], [c, d]] = self.map.rows();
-            if a * d < b * c {
+            if self.motion.mirrors() {
                 let sets = values.chunks(set * width);
                 let points = sets.flat_map(|set| {
                     sources.iter().map(move |&source| &set[source as usize * width..][..width])

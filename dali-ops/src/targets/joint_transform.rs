@@ -6,21 +6,23 @@ use dali_core::{
 use dali_kernels::geometry::warp::Interpolation;
 
 use super::annotations::{Kept, Mover, Thresholds, coordinates, selected};
-use super::drawing::drawing_arguments;
+use super::drawing::{drawing_arguments, pair};
 use super::in_input;
+use super::kinds::check_targets;
+use super::motion::Motion;
 use super::rasters::{Raster, Sampler, common_size, grid};
 use crate::geometry::affine::Affine;
 use crate::geometry::assembling::storable;
 use crate::geometry::warping::{interpolation, matrix_entries, no_inverse, pixel_fill};
 use crate::geometry::{image_axes, windowed};
-use crate::{BoxFormat, Coordinates, Interp, Target};
+use crate::{BoxFormat, Coordinates, Interp, Target, WarpBorder};
 
 declare! {
     /// Draws one geometric transform, and applies it to an image and its masks, boxes and keypoints.
     ///
-    /// `targets` says what each input is, and each has an output. A window of the image is stretched
-    /// to `size`; then it is flipped, scaled, sheared and rotated about the centre, and shifted. A
-    /// range is `[low, high]`, drawn uniformly, or one fixed value.
+    /// `targets` says what each input is, and each has an output. The image is turned by quarters and
+    /// tilted, and a window of it is stretched to `size`; then it is flipped, scaled, sheared and rotated about the
+    /// centre, shifted, and bent. A range is `[low, high]`, drawn uniformly, or one fixed value.
     ///
     /// A box becomes the bounds of what is left of it in the frame. If nothing is, it is dropped with
     /// its labels, instance masks and instance keypoints. A keypoint outside the frame gets
@@ -49,15 +51,17 @@ declare! {
         box_format: Option<BoxFormat>,
         /// The unit of boxes and keypoints, in the input and the output. Required with either.
         coordinates: Option<Coordinates>,
-        /// The output's `[height, width]`, or one value for both. If absent, it is the input's.
+        /// The output's `[height, width]`, or one value for both. If absent, it is `crop`, or the input's.
         size: Arg<Vec<i64>> => Rule::POSITIVE,
-        /// In place of a drawn transform, 2 rows of 3 values that take the input's pixels to the
+        /// In place of a drawn transform, 2 or 3 rows of 3 values that take the input's pixels to the
         /// output's.
         matrix: Arg<Vec<f32>>,
         /// The filter for images: `nn`, `linear` or `cubic`.
         interp_type: Interp = Interp::Linear,
         /// Widens the filter to shrink an image that is neither rotated nor sheared.
         antialias: bool = true,
+        /// What lies outside images and masks. Any but `constant` turns off `antialias`. Boxes are not repeated.
+        border_mode: WarpBorder = WarpBorder::Constant,
         /// What lies outside an image: one value, or one for each channel.
         fill_value: Vec<f32> = 0.0 => Rule::ANY,
         /// What lies outside a mask. Outside an instance mask it is 0.
@@ -68,7 +72,7 @@ declare! {
         min_box_size: f32 = 0.0 => Rule::NON_NEGATIVE,
         /// For each keypoint of a set, the one that it becomes in a mirror, as left eye and right eye.
         mirrored_keypoints: Option<Vec<i64>> => Rule::NON_NEGATIVE,
-        /// Adds a last output: the transform, in the form that `matrix` takes.
+        /// Adds a last output: the transform, in the form that `matrix` takes. The elastic field is not in it.
         save_matrix: bool = false,
     } with drawing_arguments
 }
@@ -84,22 +88,12 @@ impl Operator for JointTransform {
     type Details = Vec<Moved>;
 
     fn check(&self) -> Result<()> {
-        let count = |kind| self.targets.iter().filter(|&&target| target == kind).count();
+        check_targets(&self.targets, self.box_format, self.coordinates)?;
         let sources = self.mirrored_keypoints.as_deref().unwrap_or_default();
         let swaps =
             |(place, &source): (usize, &i64)| sources.get(source as usize) == Some(&(place as i64));
-        let mistake = if !self.targets.iter().any(|target| target.has_pixels()) {
-            "`targets` needs an image or a mask, which gives the frame its size"
-        } else if count(Target::Boxes) > 1
-            || (count(Target::Boxes) == 0 && count(Target::Labels) > 0)
-        {
-            "`targets` can have boxes only once, and labels only with boxes"
-        } else if count(Target::Boxes) > 0 && self.box_format.is_none() {
-            "`box_format` is required with boxes: ltrb, xywh or cxcywh"
-        } else if self.targets.iter().any(|target| target.has_points())
-            && self.coordinates.is_none()
-        {
-            "`coordinates` is required with boxes or keypoints: pixels or relative"
+        let mistake = if self.elastic_alpha.is_set() && self.interp_type == Interp::Cubic {
+            "`elastic_alpha` needs `interp_type` nn or linear"
         } else if !sources.iter().enumerate().all(swaps) {
             "`mirrored_keypoints` must swap pairs of places, and leave the others as they are"
         } else if let Some(name) = self.drawing().given().filter(|_| self.matrix.is_set()) {
@@ -115,24 +109,24 @@ impl Operator for JointTransform {
     }
 
     fn plan(&self, sample: &Sample<'_>) -> Result<Plan<Vec<Moved>>> {
-        let input = common_size(&self.targets, sample)?;
-        let size = match self.size.optional(sample)?.as_deref() {
-            None => input,
-            Some(&[side]) => [side as usize; 2],
-            Some(&[height, width]) => [height as usize, width as usize],
-            Some(_) => return Err(Error::argument("`size` must be one value or [height, width]")),
-        };
-        let map = match self.matrix.is_set() {
-            true => Affine::from_rows(2, &matrix_entries(&self.matrix, None, sample, [2, 3])?),
+        let (listed, given) = (self.targets.len(), sample.inputs().len());
+        if listed != given {
+            return Err(Error::argument(format!(
+                "`targets` lists {listed} inputs, but there are {given}"
+            )));
+        }
+        let input = common_size(&self.targets, sample.inputs(), 0)?;
+        let size = self.size.optional(sample)?.map(|size| pair("size", &size)).transpose()?;
+        let (map, size) = match self.matrix.is_set() {
+            true => (self.given_map(sample, input)?, size.unwrap_or(input)),
             false => self.drawing().draw(sample, input, size)?,
         };
-        let sampler = Sampler { back: map.inverse().ok_or_else(no_inverse)?, size };
-        let frames = [input, size].map(|[height, width]| [width as f64, height as f64]);
-        let mover = Mover {
-            map: &map,
-            frames,
-            coordinates: self.coordinates.unwrap_or(Coordinates::Pixels),
-        };
+        let back = map.inverse().ok_or_else(no_inverse)?;
+        let motion = Motion { map, bend: self.drawing().bend(sample, size)? };
+        let mover = Mover::new(motion, [input, size], self.coordinates);
+        let Motion { map, bend } = &mover.motion;
+        let sampler =
+            Sampler { back, bend: bend.as_ref(), border: self.border_mode.for_kernels(), size };
 
         let least =
             Thresholds { visibility: self.min_visibility.into(), size: self.min_box_size.into() };
@@ -158,10 +152,12 @@ impl Operator for JointTransform {
             planned.push(moved.map_err(in_input(index))?);
         }
         if self.save_matrix {
+            let is_square = map.is_projective() || self.perspective.is_set();
+            let (rows, entries) = (2 + usize::from(is_square), map.rows::<3, 3>());
             planned.push(values(coordinates(
                 DType::F32,
-                &[2, 3],
-                &map.entries().collect::<Vec<_>>(),
+                &[rows, 3],
+                entries[..rows].as_flattened(),
             )?));
         }
         let (moved, outputs): (Vec<_>, Vec<_>) = planned.into_iter().unzip();
@@ -224,12 +220,28 @@ fn values(tensor: Tensor) -> (Moved, Output) {
 }
 
 impl JointTransform {
+    fn given_map(&self, sample: &Sample<'_>, [height, width]: [usize; 2]) -> Result<Affine> {
+        let rows = if self.matrix.get(sample)?.len() == 9 { 3 } else { 2 };
+        let mut entries = matrix_entries(&self.matrix, None, sample, [rows, 3])?;
+        if let [.., per_x, per_y, one] = entries[..]
+            && rows == 3
+        {
+            entries.iter_mut().for_each(|entry| *entry /= one);
+            let farthest =
+                (per_x / one * width as f64).min(0.0) + (per_y / one * height as f64).min(0.0);
+            if one == 0.0 || farthest <= -1.0 {
+                return Err(Error::argument("`matrix` takes a part of the image to infinity"));
+            }
+        }
+        Ok(Affine::from_rows(2, &entries))
+    }
+
     fn pixels(
         &self,
         sample: &Sample<'_>,
         kind: Target,
         input: &Tensor,
-        sampler: &Sampler,
+        sampler: &Sampler<'_>,
         kept: Option<&Kept>,
     ) -> Result<(Moved, Output)> {
         let (dtype, grid, [height, width]) = (input.dtype(), grid(kind, input)?, sampler.size);
@@ -238,7 +250,7 @@ impl JointTransform {
             let shape = vec![places.len(), height, width];
             sample.limits().sample_bytes(dtype, &shape)?;
             let raster =
-                Raster::Instances(sampler.warp(grid, Interpolation::Nearest, Vec::new())?, places);
+                sampler.pointwise(grid, Interpolation::Nearest, Vec::new(), Some(places))?;
             return Ok((Moved::Pixels(raster), (dtype, shape, input.layout())));
         }
         let (axes, _) = image_axes(input)?;
@@ -246,7 +258,7 @@ impl JointTransform {
         sample.limits().sample_bytes(dtype, &shape)?;
         let raster = if kind == Target::Mask {
             let fill = storable("mask_fill_value", self.mask_fill_value, dtype)?;
-            Raster::Warped(sampler.warp(grid, Interpolation::Nearest, vec![fill])?)
+            sampler.pointwise(grid, Interpolation::Nearest, vec![fill], None)?
         } else {
             let fill = Some(pixel_fill(&self.fill_value, &axes)?).filter(|fill| !fill.is_empty());
             sampler.image(input, (self.interp_type, self.antialias), fill.unwrap_or(vec![0.0]))?

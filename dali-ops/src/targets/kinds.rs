@@ -1,6 +1,6 @@
 //! What the inputs of a joint transform can be.
 
-use dali_core::choices;
+use dali_core::{Error, Result, choices};
 
 choices! {
     /// What an input of `joint_transform` is.
@@ -52,6 +52,26 @@ impl Target {
     pub(super) fn has_points(self) -> bool {
         matches!(self, Self::Boxes | Self::Keypoints | Self::InstanceKeypoints)
     }
+}
+
+pub(super) fn check_targets(
+    targets: &[Target],
+    box_format: Option<BoxFormat>,
+    coordinates: Option<Coordinates>,
+) -> Result<()> {
+    let count = |kind| targets.iter().filter(|&&target| target == kind).count();
+    let mistake = if !targets.iter().any(|target| target.has_pixels()) {
+        "`targets` needs an image or a mask, which gives the frame its size"
+    } else if count(Target::Boxes) > 1 || (count(Target::Boxes) == 0 && count(Target::Labels) > 0) {
+        "`targets` can have boxes only once, and labels only with boxes"
+    } else if count(Target::Boxes) > 0 && box_format.is_none() {
+        "`box_format` is required with boxes: ltrb, xywh or cxcywh"
+    } else if targets.iter().any(|target| target.has_points()) && coordinates.is_none() {
+        "`coordinates` is required with boxes or keypoints: pixels or relative"
+    } else {
+        return Ok(());
+    };
+    Err(Error::argument(mistake))
 }
 
 impl BoxFormat {

@@ -10,13 +10,15 @@ pub(crate) mod boxes;
 mod drawing;
 mod joint_transform;
 mod kinds;
+mod mosaic;
+mod motion;
 mod polygon;
 mod rasters;
 mod segmentation;
 mod ssd_random_crop;
 
 operators! {
-    bb_flip::{BbFlip}, bbox_crop::{RandomBboxCrop}, joint_transform::{JointTransform},
+    bb_flip::{BbFlip}, bbox_crop::{RandomBboxCrop}, joint_transform::{JointTransform}, mosaic::{Mosaic},
     bbox_paste::{BboxPaste}, bbox_rotate::{BboxRotate}, box_encoder::{BoxEncoder}, ssd_random_crop::{SsdRandomCrop},
     segmentation::random_mask_pixel::{RandomMaskPixel}, segmentation::random_object_bbox::{RandomObjectBbox},
     segmentation::select_masks::{SelectMasks};

@@ -1,8 +1,6 @@
-//! Convex polygons, for what is left of a box that has been turned and cut.
+//! Polygons, for what is left of a box that has been turned and cut.
 
 use smallvec::SmallVec;
-
-use crate::geometry::affine::Affine;
 
 pub(super) struct Polygon(SmallVec<[[f64; 2]; 8]>);
 
@@ -11,8 +9,20 @@ impl Polygon {
         Self(SmallVec::from_slice(&[[left, top], [right, top], [right, bottom], [left, bottom]]))
     }
 
-    pub fn mapped(&self, map: &Affine) -> Self {
-        Self(self.0.iter().map(|&corner| map.apply(corner)).collect())
+    pub fn mapped(&self, map: impl Fn([f64; 2]) -> [f64; 2]) -> Self {
+        Self(self.0.iter().copied().map(map).collect())
+    }
+
+    /// With a corner every few pixels, so that its sides can bend.
+    pub fn subdivided(&self) -> Self {
+        let side = |(from, to): ([f64; 2], [f64; 2])| {
+            let parts = ((to[0] - from[0]).hypot(to[1] - from[1]) / 3.0).ceil().clamp(1.0, 256.0);
+            let at = move |part: u32| {
+                [0, 1].map(|i| from[i] + (to[i] - from[i]) * f64::from(part) / parts)
+            };
+            (0..parts as u32).map(at)
+        };
+        Self(self.edges().flat_map(side).collect())
     }
 
     /// The part inside a frame of `[width, height]`.

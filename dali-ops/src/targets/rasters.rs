@@ -1,6 +1,7 @@
 //! Moving images and masks.
 
 use dali_core::{Batch, DType, Error, Queue, Result, Sample, Tensor, TensorMut};
+use dali_kernels::geometry::remap::{self, Elastic, Field, Remap};
 use dali_kernels::geometry::resample::{self, AxisMap, Resampling};
 use dali_kernels::geometry::warp::{self, Border, Interpolation, Warp};
 use dali_kernels::geometry::window::{self, Assembly};
@@ -19,6 +20,8 @@ pub enum Raster {
     Warped(Warp),
     /// Only the listed instances.
     Instances(Warp, Vec<usize>),
+    /// The listed volumes, through an elastic field.
+    Bent(Remap, Vec<usize>),
 }
 
 /// An input that has pixels, as a stack of images.
@@ -35,16 +38,15 @@ pub(super) fn grid(kind: Target, input: &Tensor) -> Result<Grid> {
 }
 
 /// The height and width that all inputs with pixels have.
-pub(super) fn common_size(targets: &[Target], sample: &Sample<'_>) -> Result<[usize; 2]> {
-    let (listed, given) = (targets.len(), sample.inputs().len());
-    if listed != given {
-        return Err(Error::argument(format!(
-            "`targets` lists {listed} inputs, but there are {given}"
-        )));
-    }
+/// The first has the place `first` among the operator's inputs.
+pub(super) fn common_size(
+    targets: &[Target],
+    inputs: &[&Tensor],
+    first: usize,
+) -> Result<[usize; 2]> {
     let mut common = None;
-    for (index, &kind) in targets.iter().enumerate().filter(|(_, kind)| kind.has_pixels()) {
-        let grid = grid(kind, sample.input(index)).map_err(in_input(index))?;
+    for (index, &kind) in (first..).zip(targets).filter(|(_, kind)| kind.has_pixels()) {
+        let grid = grid(kind, inputs[index - first]).map_err(in_input(index))?;
         let own = [grid.size[1], grid.size[2]];
         // An image without objects may come with masks of no size.
         let is_void = kind == Target::InstanceMasks && grid.volumes == 0 && own.contains(&0);
@@ -61,17 +63,42 @@ pub(super) fn common_size(targets: &[Target], sample: &Sample<'_>) -> Result<[us
 }
 
 /// The way from the output back to the input.
-pub(super) struct Sampler {
+pub(super) struct Sampler<'a> {
     pub back: Affine,
+    /// What comes before `back`.
+    pub bend: Option<&'a Elastic>,
+    pub border: Border,
     /// The output's height and width.
     pub size: [usize; 2],
 }
 
-impl Sampler {
-    pub fn warp(&self, input: Grid, interpolation: Interpolation, fill: Vec<f64>) -> Result<Warp> {
+impl Sampler<'_> {
+    /// Reads each pixel at its point, with no antialiasing. Only the listed `volumes` are read, if any are.
+    pub fn pointwise(
+        &self,
+        input: Grid,
+        interpolation: Interpolation,
+        fill: Vec<f64>,
+        volumes: Option<Vec<usize>>,
+    ) -> Result<Raster> {
+        // Masks for no objects have no size, and so nothing to repeat.
+        let border = if input.size.contains(&0) { Border::Constant } else { self.border };
+        if let Some(bend) = self.bend {
+            let back = self.back.rows::<3, 3>().map(|row| row.map(|entry| entry as f32));
+            let (size, field) = (self.size, Field::Elastic(bend.clone(), back));
+            let (is_linear, count) = (interpolation != Interpolation::Nearest, input.volumes);
+            let fill = if fill.is_empty() { vec![0.0] } else { fill };
+            let remap =
+                Remap { input: Grid { volumes: 1, ..input }, size, field, is_linear, border, fill };
+            return Ok(Raster::Bent(remap, volumes.unwrap_or_else(|| (0..count).collect())));
+        }
         let (size, mapping) = ([1, self.size[0], self.size[1]], mapping(&self.back));
-        let warp = Warp { input, size, mapping, interpolation, border: Border::Constant, fill };
-        warp.check().map(|()| warp)
+        let warp = Warp { input, size, mapping, interpolation, border, fill };
+        warp.check()?;
+        Ok(match volumes {
+            Some(volumes) => Raster::Instances(warp, volumes),
+            None => Raster::Warped(warp),
+        })
     }
 
     /// `fill` has one value, or one for each trailing channel.
@@ -92,7 +119,7 @@ impl Sampler {
         for (axis, (start, step)) in [(top, down), (left, across)].into_iter().enumerate() {
             let (len, window) = (self.size[axis], resampling::window(interp_type));
             let stretch = if antialias { step.abs().max(1.0) } else { 1.0 };
-            maps[1 + axis] = AxisMap { len, start, step, window, stretch };
+            maps[1 + axis] = AxisMap { len, start, step, window, stretch, is_trimmed: false };
             let [first, last] = [0.0, grid.size[1 + axis] as f64]
                 .map(|edge| (((edge - start) / step - 0.5).ceil() as usize).min(len));
             inside[height + axis] = first.min(last)..first.max(last);
@@ -104,10 +131,13 @@ impl Sampler {
         };
         if skew_x != 0.0
             || skew_y != 0.0
+            || self.back.is_projective()
+            || self.bend.is_some()
+            || self.border != Border::Constant
             || interp_type == Interp::Nearest
             || !(is_visible(0) && is_visible(1))
         {
-            return self.warp(grid, interpolation(interp_type)?, fill).map(Raster::Warped);
+            return self.pointwise(grid, interpolation(interp_type)?, fill, None);
         }
         outside.fill_around(&inside);
         Ok(Raster::Resized(Resampling { input: grid, axes: maps }, outside))
@@ -133,6 +163,21 @@ impl Raster {
             Self::Warped(warp) => {
                 warp.run(&cpu, (&windowed::whole(input, sample)?).try_into()?, output.into())
             }
+            Self::Bent(remap, places) => {
+                let (input, dtype) = (windowed::whole(input, sample)?, input.dtype());
+                let (from, to) = (remap.input.volume_len() * dtype.size(), output.bytes_mut());
+                let len = (to.len() / places.len().max(1)).max(1);
+                for (place, written) in places.iter().zip(to.chunks_mut(len)) {
+                    let bytes = &input.bytes()?[place * from..][..from];
+                    remap.run(
+                        &cpu,
+                        View { dtype, bytes },
+                        [&[]; 2],
+                        ViewMut::new(dtype, written),
+                    )?;
+                }
+                Ok(())
+            }
             Self::Instances(warp, places) => {
                 let single = Warp { input: Grid { volumes: 1, ..warp.input }, ..warp.clone() };
                 let dtype = input.dtype();
@@ -155,8 +200,10 @@ impl Raster {
     ) -> Result<()> {
         let (mut resized, mut resamplings, mut outsides) = (Vec::new(), Vec::new(), Vec::new());
         let (mut warped, mut warps, mut instances) = (Vec::new(), Vec::new(), Vec::new());
+        let mut bent = Vec::new();
         for (index, plan) in plans.iter().enumerate() {
             match plan {
+                Self::Bent(remap, places) => bent.push((remap, &places[..])),
                 Self::Resized(resampling, outside) => {
                     resized.push(index);
                     resamplings.push(resampling.clone());
@@ -190,6 +237,8 @@ impl Raster {
         if !warped.is_empty() {
             warp::launch(queue, &warps, &part(input, &warped)?, &part(output, &warped)?)?;
         }
+        // Each of these is all samples or none.
+        remap::launch_volumes(queue, &bent, input, output)?;
         warp::launch_volumes(queue, &instances, input, output)
     }
 }

@@ -3,6 +3,8 @@ use dali_core::{
     Sample, TensorMut, declare, with_element,
 };
 
+use crate::geometry::crop_mirror_normalize::input_layout;
+
 declare! {
     /// Gives each sample's shape.
     ///
@@ -14,6 +16,8 @@ declare! {
     pub struct Shapes: Operator("shapes", inputs: 1..=1) -> Node {
         /// The output's type.
         dtype: DType = DType::I64,
+        /// Gives only the extents of these axes, such as `HW`. An image with no layout has that of its rank.
+        axis_names: Option<String>,
     }
 }
 
@@ -23,6 +27,18 @@ impl Operator for Shapes {
 
     fn plan(&self, sample: &Sample<'_>) -> Result<Plan<Vec<u8>>> {
         let (shape, mut bytes) = (sample.input(0).shape(), Vec::new());
+        let named = |names: &String| {
+            let layout = match sample.input(0).layout() {
+                layout if layout.is_empty() => input_layout(sample.input(0))?,
+                layout => layout,
+            };
+            let extents = names.chars().map(|name| Some(shape[layout.find(name)?]));
+            extents.collect::<Option<Vec<_>>>().ok_or_else(|| {
+                Error::argument(format!("`axis_names` is {names}, but the layout is {layout}"))
+            })
+        };
+        let named = self.axis_names.as_ref().map(named).transpose()?;
+        let shape = named.as_deref().unwrap_or(shape);
         for &extent in shape {
             with_element!(self.dtype, T => {
                 let stored = <T as Element>::from_f64(extent as f64);

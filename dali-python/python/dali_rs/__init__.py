@@ -18,6 +18,7 @@ from dali_rs import (
     tfrecord,
     types,
 )
+from dali_rs._choosing import one_of, with_probability
 from dali_rs._graph import DataNode, if_else
 from dali_rs._indexing import newaxis
 from dali_rs._jit import jit
@@ -46,6 +47,7 @@ __all__ = [
     "jit",
     "math",
     "newaxis",
+    "one_of",
     "ops",
     "pickling",
     "pipeline",
@@ -55,4 +57,5 @@ __all__ = [
     "tensors",
     "tfrecord",
     "types",
+    "with_probability",
 ]

@@ -10,6 +10,7 @@ from typing import Any
 
 from dali_rs import _graph, _native
 from dali_rs._graph import DataNode
+from dali_rs._serving import BARE_SAMPLES, batch_of_one
 from dali_rs._testing import check_batch
 from dali_rs.tensors import TensorList
 
@@ -94,7 +95,13 @@ class Compiled:
         if _leaves((args, kwargs), DataNode):
             return self._function(*args, **kwargs)
         self._check()
-        return self._run(self._bind(args, kwargs))
+        bound = self._bind(args, kwargs)
+        if _leaves([bound.arguments, self._held()], TensorList):
+            return self._run(bound)
+        args, kwargs = _mapped((args, kwargs), lambda it: batch_of_one(it) if isinstance(it, BARE_SAMPLES) else it)
+        if not _leaves((args, kwargs), TensorList):
+            raise TypeError(f"{self._function.__qualname__}: pass a batch, an array or bytes")
+        return _mapped(self._run(self._bind(args, kwargs)), lambda it: it.at(0) if isinstance(it, TensorList) else it)
 
     def gradients(self, *args: Any, wrt: Sequence[str], upstream: Any, **kwargs: Any) -> dict[str, Any]:
         """The gradient for each argument named in `wrt`, given `upstream`, which is nested as the result is."""
@@ -196,6 +203,7 @@ def jit(
 ) -> Any:
     """Compiles a function or method over batches, which may be nested in lists, tuples and dicts.
 
+    In a call with no batch, arrays and bytes are single samples, and the results are arrays.
     A PyTorch tensor serves as a batch. The batches that a method reads from its instance are inputs as well.
     It is traced once for each signature: the plain arguments, and the batches' types and shapes, or without
     `full_shape` only their ranks. What it captures is fixed then. The cache keeps `capacity` signatures.

@@ -1,7 +1,8 @@
 """Operators that run at once: `eager.resize(batch, size=8)`.
 
-A list of arrays serves as a batch. A NumPy array is one sample, and gives an array. If it has three
-axes, it is an image with layout `HWC`. A reader takes a `batch_size`, and gives an iterable of its epoch's batches.
+A list of arrays serves as a batch. A NumPy array or a file's bytes are one sample, and give an array.
+An array with three axes is an image with layout `HWC`. A reader takes a `batch_size`, and gives an
+iterable of its epoch's batches.
 """
 
 import contextlib
@@ -9,12 +10,12 @@ import functools
 import operator
 from typing import Any
 
-import numpy as np
-
 from dali_rs import _native, _seeding
 from dali_rs._legacy import left_out, spellings
 from dali_rs._operators import PACKAGE, SCHEMAS, invoke, is_random
 from dali_rs._reading import Reading
+from dali_rs._serving import BARE_SAMPLES, batch_of_one
+from dali_rs._serving import limits as limits
 from dali_rs.tensors import TensorList
 
 _STATE_VERSION = 1
@@ -78,9 +79,8 @@ class _Namespace:
     def _run(self, name: str, /, *inputs: Any, **arguments: Any) -> Any:
         batches = [TensorList(value) if isinstance(value, list) else value for value in inputs]
         has_batch = any(isinstance(value, TensorList) for value in batches)
-        if self._arrays and not has_batch and inputs and isinstance(inputs[0], np.ndarray):
-            first = TensorList([inputs[0]], "HWC" if inputs[0].ndim == 3 else "")
-            found = self._run(name, first, *inputs[1:], **arguments)
+        if self._arrays and not has_batch and inputs and isinstance(inputs[0], BARE_SAMPLES):
+            found = self._run(name, batch_of_one(inputs[0]), *inputs[1:], **arguments)
             return [batch.at(0) for batch in found] if isinstance(found, list) else found.at(0)
         if self._state is None and not has_batch:
             raise TypeError(

@@ -5,6 +5,7 @@ import functools
 import inspect
 import json
 import os
+import re
 import sys
 import threading
 import weakref
@@ -542,7 +543,10 @@ class Pipeline(ExecutorMembers):
 
     def explain(self) -> str:
         """The graph as it will run, one line for each node. It opens no data and needs no GPU."""
-        return self._plan(Rewinding(), is_dry=True).explain(self._engine_settings(self._settings))
+        text = self._plan(Rewinding(), is_dry=True).explain(self._engine_settings(self._settings))
+        places = (it.place for it in _graph.in_order([], self._outputs) if isinstance(it.action, Mapped | Indexed))
+        in_python = r"(?m)^.* = (python_function|readers\.dataset)\(.*$"
+        return re.sub(in_python, lambda line: f"{line[0]}  # runs in Python: {next(places, '')}", text)
 
     def save(self, path: str | os.PathLike[str]) -> None:
         """Writes a pipeline file, for `Pipeline.load`, Rust and the `dali` command.

@@ -58,12 +58,13 @@ fn scope_of(node: &NodeDef, scopes: &[Scope]) -> Result<Scope> {
     Ok(scope)
 }
 
-/// The one that is inside the other.
+/// The one that is inside the other. What is drawn in a branch from no input is not in that branch's scope, so a
+/// scope may lack outer branches.
 fn deeper(first: Scope, second: &[(Port, usize)]) -> Option<Scope> {
-    if first.starts_with(second) {
+    if second.iter().all(|branch| first.contains(branch)) {
         Some(first)
     } else {
-        second.starts_with(&first).then(|| second.to_vec())
+        first.iter().all(|branch| second.contains(branch)).then(|| second.to_vec())
     }
 }
 

@@ -25,7 +25,7 @@ BATCH_KERNEL(histogram, Sample) {
 
 #else
 
-enum Curve { EQUALIZE, EQUALIZE_IN_STEPS, STRETCH, CONTRAST };
+enum Curve { EQUALIZE, EQUALIZE_IN_STEPS, STRETCH, CONTRAST, TRUNCATED_CONTRAST };
 
 DEVICE u64 count_in(const Sample &sample, u64 table) {
   u64 count = 0;
@@ -46,7 +46,7 @@ BATCH_KERNEL(level_tables, Sample) {
   __shared__ u64 sums[256];
   __shared__ u32 lowest, highest;
   const u32 level = threadIdx.x;
-  const u64 own = sample.curve == CONTRAST ? luma_in(sample, block) : count_in(sample, block);
+  const u64 own = sample.curve >= CONTRAST ? luma_in(sample, block) : count_in(sample, block);
   u64 up_to = own;
   for (u32 reach = 1; reach < 256; reach *= 2) {
     sums[level] = up_to;
@@ -64,6 +64,9 @@ BATCH_KERNEL(level_tables, Sample) {
     const u64 whole = sample.pixels << 16;
     const f32 mean = (sums[255] + whole / 2) / whole;
     value = (level - mean) * sample.factor + (mean + 0.5f);
+  } else if (sample.curve == TRUNCATED_CONTRAST) {
+    const f32 mean = (f32)((f64)sums[255] / (f64)(sample.pixels << 16)) - (sample.channels == 3 ? 0.5f : 0);
+    value = level * sample.factor + mean * (1 - sample.factor);
   } else if (lowest < highest) {
     const u64 darkest = sums[lowest], step = sums[highest - 1] / 255;
     if (sample.curve == EQUALIZE) {

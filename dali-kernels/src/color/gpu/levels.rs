@@ -43,6 +43,7 @@ pub(crate) fn queue_levels(queue: &mut Queue, jobs: &[Job<'_, Levels>]) -> Resul
             Curve::EqualizeInSteps => (1, 0.0),
             Curve::Stretch => (2, 0.0),
             Curve::Contrast(factor) => (3, factor),
+            Curve::TruncatedContrast(factor) => (4, factor),
         };
         let counts = bytes;
         bytes += queue.limits().sample_bytes(DType::U32, &[tables, parts, 256])? as u64;

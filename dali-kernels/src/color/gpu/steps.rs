@@ -2,7 +2,7 @@ use bytemuck::Zeroable;
 use dali_core::{Batch, DType, Kernel, Queue, Result};
 
 use super::{Job, jobs};
-use crate::color::{PixelMap, Step};
+use crate::color::{PixelMap, RgbMap, Step};
 use crate::gpu::{Pass, blocks, c_type, c_word, descriptors, kernel, real_for};
 use crate::{Isa, View, ViewMut};
 
@@ -25,6 +25,17 @@ descriptors! {
         rows: [[f64; 4]; 3],
         fixed_rows: [[i32; 4]; 3],
         shift: u64,
+    }
+    struct RgbSample {
+        from: u64,
+        to: u64,
+        pixels: u64,
+        is_hsv: u32,
+        hue: f32,
+        saturation: [f32; 2],
+        value: [f32; 2],
+        white: f32,
+        padding: f32,
     }
     struct LookupSample {
         from: u64,
@@ -54,6 +65,7 @@ pub(crate) fn queue_steps(queue: &mut Queue, jobs: &[Job<'_, Step>]) -> Result<(
     let run = 16 / from_type.size().max(to_type.size());
     let (mut tones, mut matrices, mut lookups) = (Pass::default(), Pass::default(), Vec::new());
     let (mut channels, mut words, mut latest_table) = ([0; 2], Vec::<u64>::new(), None);
+    let mut colors = Pass::default();
     for job in jobs {
         let (from, to, len) = (job.from.address, job.to.address, job.len as u64);
         let mut look_up = |start: usize, last: usize| {
@@ -76,6 +88,16 @@ pub(crate) fn queue_steps(queue: &mut Queue, jobs: &[Job<'_, Step>]) -> Result<(
                     shift: fixed.shift.into(),
                 };
                 matrices.add(job.from, job.to, sample, blocks(pixels, MATRIX_RUN));
+            }
+            PixelMap::Rgb(map) => {
+                let plain = RgbSample { from, to, pixels: len / 3, ..Zeroable::zeroed() };
+                let sample = match *map {
+                    RgbMap::Saturation(factor) => RgbSample { saturation: [factor, 0.0], ..plain },
+                    RgbMap::Hsv { hue, saturation, value, white } => {
+                        RgbSample { is_hsv: 1, hue, saturation, value, white, ..plain }
+                    }
+                };
+                colors.add(job.from, job.to, sample, blocks(job.len / 3, 1));
             }
             PixelMap::Table(table) => {
                 if latest_table != Some(table) {
@@ -117,6 +139,7 @@ pub(crate) fn queue_steps(queue: &mut Queue, jobs: &[Job<'_, Step>]) -> Result<(
     unsafe {
         tones.launch(queue, &tone, real_for(from_type), 0)?;
         matrices.launch(queue, &matrix, real_for(from_type), 0)?;
+        colors.launch(queue, &kernel!("map_rgb" in "rgb.cu"), DType::F32, 0)?;
         queue.launch(lookup_kernel(from_type, to_type, false), 0, lookups)
     }
 }

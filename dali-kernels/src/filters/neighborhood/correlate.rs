@@ -14,14 +14,22 @@ use crate::{Cpu, Grid, View, ViewMut};
 pub struct Correlation {
     pub(super) neighborhood: Neighborhood,
     pub(super) frames: usize,
-    /// The weights of a sharpening, whose outermost pixels are copied. Others get theirs as data.
-    pub(super) sharpening: Option<[f32; 9]>,
+    /// Its weights, unless they come as data.
+    pub(super) own: Option<Vec<f32>>,
+    /// Whether the outermost pixels stay as they are.
+    pub(super) copies_edges: bool,
 }
 
 impl Correlation {
     /// Its weights and its fill value are given when it runs, each once or for each of `frames`.
     pub fn new(neighborhood: Neighborhood, frames: usize) -> Self {
-        Self { neighborhood, frames, sharpening: None }
+        Self { neighborhood, frames, own: None, copies_edges: false }
+    }
+
+    /// It takes no other weights.
+    pub fn with_weights(neighborhood: Neighborhood, weights: Vec<f32>) -> Self {
+        assert_eq!(weights.len(), neighborhood.window.iter().product::<usize>());
+        Self { own: Some(weights), ..Self::new(neighborhood, 1) }
     }
 
     /// Multiplies each pixel's distance from Pillow's `SMOOTH` filter by `factor`. It takes no weights.
@@ -31,7 +39,8 @@ impl Correlation {
         Self {
             neighborhood: Neighborhood::centred(input, [1, 3, 3], Outside::Clamped),
             frames: 1,
-            sharpening: Some(weights),
+            own: Some(weights.into()),
+            copies_edges: true,
         }
     }
 
@@ -47,7 +56,7 @@ impl Correlation {
         if output.bytes.is_empty() {
             return Ok(());
         }
-        let weights = self.sharpening.as_ref().map_or(weights, |own| own);
+        let weights = self.own.as_deref().unwrap_or(weights);
         let fill = fill.unwrap_or(&[0; 8][..input.dtype.size()]);
         let mut one = self.neighborhood;
         one.input.volumes /= self.frames;
@@ -65,7 +74,7 @@ impl Correlation {
                 None => Self::run_in::<f64>(&one, cpu, from, weights, fill, to)?,
             }
         }
-        if self.sharpening.is_some() {
+        if self.copies_edges {
             self.copy_edges(input, output);
         }
         Ok(())

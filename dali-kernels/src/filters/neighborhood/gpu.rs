@@ -115,23 +115,25 @@ pub fn launch_correlation(
     queue_correlations(queue, &jobs(plans, &inputs[0], output), &inputs[1..])
 }
 
-/// `data` has the weights and fill values, unless the jobs are sharpenings.
+/// `data` has the weights and fill values, unless the jobs have their own.
 pub(crate) fn queue_correlations(
     queue: &mut Queue,
     jobs: &[Job<'_, Correlation>],
     data: &[Batch],
 ) -> Result<()> {
     let Some(first) = jobs.first() else { return Ok(()) };
-    let own: Vec<[f32; 9]> = jobs.iter().filter_map(|job| job.plan.sharpening).collect();
-    assert_eq!(own.len(), if data.is_empty() { jobs.len() } else { 0 });
-    let own = if own.is_empty() { 0 } else { queue.table(&own)? };
+    assert!(jobs.iter().all(|job| job.plan.own.is_some() == data.is_empty()));
+    let own: Vec<f32> =
+        jobs.iter().flat_map(|job| job.plan.own.iter().flatten()).copied().collect();
+    let mut own = if own.is_empty() { 0 } else { queue.table(&own)? };
     let (real, mut pass) = (real_for(first.from.dtype), Pass::default());
     let tiling = Tiling::common(jobs.iter().map(|job| &job.plan.neighborhood), real);
     for (index, job) in jobs.iter().enumerate() {
         let (mut sample, blocks) = describe(&job.plan.neighborhood, job, tiling);
         let address = |place: usize| data.get(place).map(|batch| batch[index].address());
-        sample.copies_edges = job.plan.sharpening.is_some().into();
-        sample.weights = address(0).unwrap_or(own + (index * size_of::<[f32; 9]>()) as u64);
+        sample.copies_edges = job.plan.copies_edges.into();
+        sample.weights = address(0).unwrap_or(own);
+        own += job.plan.own.as_deref().map_or(0, size_of_val) as u64;
         sample.fill = address(1).unwrap_or(0);
         let Correlation { neighborhood, frames, .. } = job.plan;
         let step = |place: usize, len: usize| {

@@ -1,46 +1,25 @@
 //! Reading each pixel of an image from a point of its own.
 
+mod elastic;
+mod fields;
 mod gpu;
 
-use dali_core::{Element, with_element};
+use dali_core::{Element, Result, with_element};
 
-use crate::simd::dispatch;
+use super::warp::{Border, Scattered};
+use crate::scratch::Scratch;
+use crate::simd::{MAX_LANES, dispatch};
 use crate::tensors::cast::to_bytes;
-use crate::{Grid, Isa, View, ViewMut};
+use crate::{Cpu, Grid, View, ViewMut};
 
-pub use gpu::launch;
-
-/// Coordinates are clamped to this, so that they fit an `i32`.
-const FARTHEST: f32 = (1 << 30) as f32;
-
-/// Where each pixel comes from. The origin is the corner of the first pixel.
-#[derive(Clone, Debug)]
-pub enum Field {
-    /// Two more inputs give `x` and `y`, less `shift`.
-    Maps {
-        /// What is added to both.
-        shift: f32,
-        /// The volumes that share one pair of maps.
-        volumes_per_map: usize,
-    },
-    /// A pixel's index is shifted along `x` by its row's value, and along `y` by its column's. The
-    /// rows' values come first.
-    Shifts(Vec<f32>),
-    /// The distance from the centre is squared, in units of half the longer side.
-    Sphere,
-    /// A pixel moves by whole numbers below `spread`, less half of that, and stays in the image.
-    Jitter {
-        /// What the moves are drawn from.
-        seed: u64,
-        /// At least 1.
-        spread: u32,
-    },
-}
+pub use elastic::Elastic;
+pub use fields::Field;
+pub use gpu::{launch, launch_volumes};
 
 /// The remapping of one sample.
 #[derive(Clone, Debug)]
 pub struct Remap {
-    /// The input, of depth 1.
+    /// The input, of depth 1. It has pixels, unless the border is constant.
     pub input: Grid,
     /// The output's height and width.
     pub size: [usize; 2],
@@ -49,117 +28,97 @@ pub struct Remap {
     /// Whether four pixels are blended, or else the nearest is taken.
     pub is_linear: bool,
     /// What lies outside.
-    pub fill: f64,
-}
-
-/// SplitMix64's output for one counter.
-fn scrambled(seed: u64, counter: u64) -> u64 {
-    let mut word = seed.wrapping_add(counter.wrapping_mul(0x9E37_79B9_7F4A_7C15));
-    word = (word ^ word >> 30).wrapping_mul(0xBF58_476D_1CE4_E5B9);
-    word = (word ^ word >> 27).wrapping_mul(0x94D0_49BB_1331_11EB);
-    word ^ word >> 31
+    pub border: Border,
+    /// The constant border: one value, or one for each channel.
+    pub fill: Vec<f64>,
 }
 
 impl Remap {
     /// Writes `output`, which has the input's type. `maps` are read only for [`Field::Maps`].
-    pub fn run(&self, isa: Isa, input: View<'_>, maps: [&[f32]; 2], output: ViewMut<'_>) {
+    pub fn run(
+        &self,
+        cpu: &Cpu,
+        input: View<'_>,
+        maps: [&[f32]; 2],
+        output: ViewMut<'_>,
+    ) -> Result<()> {
         if output.bytes.is_empty() {
-            return;
+            return Ok(());
         }
-        let ([height, width], size) = (self.size, input.dtype.size());
-        let fill = to_bytes(isa, &vec![self.fill; self.input.channels], input.dtype);
-        let mut points = vec![[0.0; 2]; width];
-        for (row, to) in output.bytes.chunks_mut(width * fill.len()).enumerate() {
-            let (volume, len) = (row / height, self.input.volume_len() * size);
-            let from = &input.bytes[volume * len..][..len];
-            self.find_points(volume, row % height, maps, &mut points);
-            if self.is_linear {
-                with_element!(input.dtype, T => dispatch!(isa, _simd => self.blend::<T>(&points, from, &fill, to)));
-            } else {
-                dispatch!(isa, _simd => self.pick(&points, from, &fill, to));
-            }
-        }
-    }
-
-    fn find_points(&self, volume: usize, y: usize, maps: [&[f32]; 2], points: &mut [[f32; 2]]) {
-        let [height, width] = self.size;
-        let points = points.iter_mut().enumerate();
-        match self.field {
-            Field::Maps { shift, volumes_per_map } => {
-                let start = (volume / volumes_per_map * height + y) * width;
-                points.for_each(|(x, point)| *point = maps.map(|map| map[start + x] + shift));
-            }
-            Field::Shifts(ref shifts) => points.for_each(|(x, point)| {
-                *point = [x as f32 + shifts[y], y as f32 + shifts[height + x]]
-            }),
-            Field::Sphere => {
-                let centre = [width as f32 / 2.0, height as f32 / 2.0];
-                for (x, point) in points {
-                    let off = [x as f32 + 0.5 - centre[0], y as f32 + 0.5 - centre[1]];
-                    let radius =
-                        (off[0] * off[0] + off[1] * off[1]).sqrt() / centre[0].max(centre[1]);
-                    *point = [0, 1].map(|axis| centre[axis] + off[axis] * radius);
-                }
-            }
-            Field::Jitter { seed, spread } => {
-                let moved = |at: usize, len: usize, word: u32| {
-                    let by = ((u64::from(word) * u64::from(spread)) >> 32) as i64
-                        - i64::from(spread / 2);
-                    (at as i64 + by).clamp(0, len as i64 - 1) as f32 + 0.5
-                };
-                for (x, point) in points {
-                    let word = scrambled(seed, (y * width + x) as u64);
-                    *point = [moved(x, width, word as u32), moved(y, height, (word >> 32) as u32)];
+        let ([height, width], fill) = (self.size, to_bytes(cpu.isa, &self.pixel(), input.dtype));
+        let stride = width.next_multiple_of(MAX_LANES);
+        let mut points = Scratch::<f32>::new(&[2, stride], &cpu.limits)?;
+        let ((xs, ys), len) = (points.split_at_mut(stride), self.input.volume_len());
+        for (volume, to) in output.bytes.chunks_mut(height * width * fill.len()).enumerate() {
+            let (from, edge) = (input.part(volume * len, len), (self.edge(), &fill[..]));
+            let fast = Scattered::new(self.input, edge, self.is_linear, from, &cpu.limits);
+            for (row, to) in to.chunks_mut(width * fill.len()).enumerate() {
+                dispatch!(cpu.isa, _simd => self.find_points((volume, row), maps, [xs, ys]));
+                match &fast {
+                    Some(image) => image.read(cpu.isa, [xs, ys], to),
+                    None => with_element!(input.dtype, T => {
+                        dispatch!(cpu.isa, _simd => self.read::<T>([xs, ys], from.bytes, &fill, to))
+                    }),
                 }
             }
         }
+        Ok(())
     }
 
-    /// The bytes of the pixel at an index, which may be outside.
-    #[inline(always)]
-    fn pixel<'a>(&self, [x, y]: [i32; 2], from: &'a [u8], fill: &'a [u8]) -> &'a [u8] {
-        let ([_, height, width], x, y) = (self.input.size, x as usize, y as usize);
-        if x < width && y < height {
-            &from[(y * width + x) * fill.len()..][..fill.len()]
-        } else {
-            fill
+    fn pixel(&self) -> Vec<f64> {
+        self.fill.iter().copied().cycle().take(self.input.channels).collect()
+    }
+
+    /// What is left of the border once the points are folded.
+    fn edge(&self) -> Border {
+        match self.border {
+            Border::Reflect | Border::Reflect101 => Border::Clamp,
+            other => other,
         }
     }
 
     #[inline(always)]
-    fn pick(&self, points: &[[f32; 2]], from: &[u8], fill: &[u8], to: &mut [u8]) {
-        for (point, to) in points.iter().zip(to.chunks_exact_mut(fill.len())) {
-            let pixel = self.pixel(point.map(|at| bounded(at).floor() as i32), from, fill);
-            match (to, pixel) {
-                ([a, b, c], [x, y, z]) => (*a, *b, *c) = (*x, *y, *z),
-                (to, pixel) => to.copy_from_slice(pixel),
+    fn read<T: Element>(&self, [xs, ys]: [&[f32]; 2], from: &[u8], fill: &[u8], to: &mut [u8]) {
+        let ([_, height, width], size, edge) = (self.input.size, size_of::<T>(), self.edge());
+        let shift = if self.is_linear { 0.5 } else { 0.0 };
+        // NaN goes to the low end.
+        let split = |at: f32, extent: usize| {
+            let at = if at - shift > -1.0 { (at - shift).min(extent as f32) } else { -1.0 };
+            let tap = |index: i128| match index {
+                _ if (0..extent as i128).contains(&index) => Some(index as usize),
+                _ => (!edge.is_constant()).then(|| edge.resolve_wide(index, extent)),
+            };
+            let floor = i128::from(at.floor() as i64);
+            ([tap(floor), tap(floor + 1)], f64::from(at - at.floor()))
+        };
+        for ((&x, &y), to) in xs.iter().zip(ys).zip(to.chunks_exact_mut(fill.len())) {
+            let ((columns, right), (rows, down)) = (split(x, width), split(y, height));
+            let tap = |place: usize| match (columns[place % 2], rows[place / 2]) {
+                (Some(x), Some(y)) => &from[(y * width + x) * fill.len()..][..fill.len()],
+                _ => fill,
+            };
+            if !self.is_linear {
+                to.copy_from_slice(tap(0));
+                continue;
             }
-        }
-    }
-
-    #[inline(always)]
-    fn blend<T: Element>(&self, points: &[[f32; 2]], from: &[u8], fill: &[u8], to: &mut [u8]) {
-        let size = size_of::<T>();
-        for (point, to) in points.iter().zip(to.chunks_exact_mut(fill.len())) {
-            let point = point.map(|at| bounded(at) - 0.5);
-            let ([x, y], [right, down]) =
-                (point.map(|at| at.floor() as i32), point.map(|at| f64::from(at - at.floor())));
-            let taps = [[x, y], [x + 1, y], [x, y + 1], [x + 1, y + 1]]
-                .map(|at| self.pixel(at, from, fill));
+            let taps = [tap(0), tap(1), tap(2), tap(3)];
             for (channel, to) in to.chunks_exact_mut(size).enumerate() {
                 let [a, b, c, d] = taps.map(|tap| {
                     bytemuck::checked::pod_read_unaligned::<T>(&tap[channel * size..][..size])
                         .to_f64()
                 });
                 let (top, bottom) = (a + (b - a) * right, c + (d - c) * right);
-                to.copy_from_slice(bytemuck::bytes_of(&T::from_f64(top + (bottom - top) * down)));
+                let mut value = top + (bottom - top) * down;
+                if edge == Border::Faded {
+                    let inside = |taps: [Option<usize>; 2], share: f64| {
+                        taps[0].map_or(0.0, |_| 1.0 - share) + taps[1].map_or(0.0, |_| share)
+                    };
+                    let share = inside(columns, right) * inside(rows, down);
+                    let fill = (1.0 - share) * self.fill[channel % self.fill.len()];
+                    value = (value - fill) * share + fill;
+                }
+                to.copy_from_slice(bytemuck::bytes_of(&T::from_f64(value)));
             }
         }
     }
-}
-
-/// NaN lands far outside.
-#[inline(always)]
-fn bounded(at: f32) -> f32 {
-    if at > -FARTHEST { at.min(FARTHEST) } else { -FARTHEST }
 }

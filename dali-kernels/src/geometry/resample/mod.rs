@@ -46,12 +46,20 @@ pub struct AxisMap {
     pub window: Window,
     /// The factor, 1 or more, by which the filter is widened.
     pub stretch: f64,
+    /// Whether taps past the input, or past the pixels that the output covers, are left out and not clamped.
+    pub is_trimmed: bool,
 }
 
 impl AxisMap {
     /// The map of an axis of extent 1 that the sample does not have.
-    pub const ABSENT: Self =
-        Self { len: 1, start: 0.0, step: 1.0, window: Window::Nearest, stretch: 1.0 };
+    pub const ABSENT: Self = Self {
+        len: 1,
+        start: 0.0,
+        step: 1.0,
+        window: Window::Nearest,
+        stretch: 1.0,
+        is_trimmed: false,
+    };
 
     /// How far the filter reaches from its centre, in input pixels.
     pub fn reach(&self) -> f64 {
@@ -64,12 +72,27 @@ impl AxisMap {
             }
     }
 
+    /// The first and last input pixels that the output covers.
+    fn covered(&self, input_len: usize) -> [i64; 2] {
+        let end = self.start + self.len as f64 * self.step;
+        // Rounding must not add a pixel.
+        let (low, high) = (self.start.min(end) + 1e-6, self.start.max(end) - 1e-6);
+        [low as i64, high as i64].map(|pixel| pixel.clamp(0, input_len as i64 - 1))
+    }
+
     fn centre(&self, index: usize) -> f64 {
         self.start + (index as f64 + 0.5) * self.step
     }
 
     fn nearest(&self, index: usize, input_len: usize) -> usize {
-        (self.centre(index) as usize).min(input_len - 1)
+        let mut centre = self.centre(index);
+        // Pillow adds up its steps, and the error of that decides a tie.
+        let is_tie = || (centre - centre.round()).abs() < 1e-9 && self.start.fract() == 0.0;
+        if self.is_trimmed && index < 1 << 13 && is_tie() {
+            centre =
+                self.start + (0..index).fold(0.5 * self.step, |sum, _| sum + self.step).floor();
+        }
+        (centre as usize).min(input_len - 1)
     }
 }
 

@@ -88,8 +88,15 @@ fn push_span(
     let last_pixel = input_len as i64 - 1;
     // The Gaussian ends in a step, so rounding must not decide a tap that is exactly at its end.
     let reach = axis.reach() - 1e-9;
-    let (low, high) =
+    let (mut low, mut high) =
         (floor(centre - reach).saturating_add(1), -floor(-centre - reach).saturating_add(1));
+    if axis.is_trimmed {
+        let [first, last] = axis.covered(input_len);
+        // Farther out, the taps that are left could sum to nothing.
+        if (first as f64 - 0.5..=last as f64 + 0.5).contains(&centre) {
+            (low, high) = (low.max(first), high.min(last));
+        }
+    }
     if axis.window == Window::Nearest || high <= 0 || low >= last_pixel {
         values.push(1.0);
         return Span { first: axis.nearest(index, input_len), len: 1, weights };

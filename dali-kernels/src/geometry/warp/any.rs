@@ -288,7 +288,7 @@ fn resolve(border: Border, index: i32, extent: i32) -> Option<i32> {
         return Some(index);
     }
     Some(match border {
-        Border::Constant => return None,
+        Border::Constant | Border::Faded => return None,
         Border::Clamp => index.max(0).min(extent - 1),
         Border::Wrap => index.rem_euclid(extent),
         Border::Reflect => {

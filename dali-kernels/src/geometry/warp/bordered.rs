@@ -2,14 +2,15 @@
 
 use dali_core::{Limits, Result};
 
-use super::{Border, Warp};
+use super::Border;
+use crate::Grid;
 use crate::scratch::Scratch;
 
 /// A load may read this many bytes from any pixel on.
 pub(super) const SLACK: usize = 8;
 
-/// The lowest and highest floor of a coordinate, for `x` and `y`. They are from -1 to the extent:
-/// farther out, nothing changes.
+/// The lowest and highest floor of a coordinate, for `x` and `y`. In a constant or clamped border they
+/// are from -1 to the extent: farther out, nothing changes.
 #[derive(Clone, Copy)]
 pub(super) struct Reach {
     pub low: [i32; 2],
@@ -31,30 +32,45 @@ pub(super) struct Bordered {
 impl Bordered {
     /// `fill` is one pixel.
     pub fn new(
-        warp: &Warp,
+        grid: Grid,
+        border: Border,
         reach: Reach,
         input: &[u8],
         fill: &[u8],
         limits: &Limits,
     ) -> Result<Self> {
         let ([columns, rows], pixel) = (reach.size(), fill.len());
-        let [_, height, width] = warp.input.size.map(|extent| extent as i32);
+        let [_, height, width] = grid.size;
         let row_bytes = columns * pixel;
         let mut bytes = Scratch::<u8>::new(&[rows * row_bytes + SLACK], limits)?;
-        let (left, is_constant) = (reach.low[0], warp.border == Border::Constant);
-        let inside = left.max(0) as usize..(left + columns as i32).min(width) as usize;
+        let left = i64::from(reach.low[0]);
+        let within = |x: i64| (x - left).clamp(0, columns as i64) as usize;
+        let inside = within(0)..within(width as i64);
+        let source_of = |column: usize| match border.is_constant() {
+            true => None,
+            false => Some(border.resolve_wide((left + column as i64).into(), width) * pixel),
+        };
+        let outside = (0..inside.start).chain(inside.end..columns);
+        let outside: Vec<_> = outside.map(|column| (column * pixel, source_of(column))).collect();
         for (y, row) in (reach.low[1]..).zip(bytes[..rows * row_bytes].chunks_mut(row_bytes)) {
-            if is_constant && !(0..height).contains(&y) {
+            if border.is_constant() && !(0..height as i32).contains(&y) {
                 repeat(fill, row);
                 continue;
             }
-            let source_bytes = width as usize * pixel;
-            let source = &input[y.clamp(0, height - 1) as usize * source_bytes..][..source_bytes];
-            let (before, rest) = row.split_at_mut(usize::from(left < 0) * pixel);
-            let (middle, after) = rest.split_at_mut(inside.len() * pixel);
-            repeat(if is_constant { fill } else { &source[..pixel] }, before);
-            middle.copy_from_slice(&source[inside.start * pixel..inside.end * pixel]);
-            repeat(if is_constant { fill } else { &source[source_bytes - pixel..] }, after);
+            let source = &input[border.resolve_wide(y.into(), height) * width * pixel..];
+            let middle = &mut row[inside.start * pixel..inside.end * pixel];
+            middle.copy_from_slice(
+                &source[(left.clamp(0, width as i64) as usize) * pixel..][..middle.len()],
+            );
+            for &(to, from) in &outside {
+                match (
+                    &mut row[to..to + pixel],
+                    from.map_or(fill, |from| &source[from..from + pixel]),
+                ) {
+                    ([a, b, c], [x, y, z]) => (*a, *b, *c) = (*x, *y, *z),
+                    (to, from) => to.copy_from_slice(from),
+                }
+            }
         }
         Ok(Self { bytes, row_bytes })
     }

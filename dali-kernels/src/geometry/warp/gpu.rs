@@ -90,9 +90,13 @@ pub unsafe fn launch_at(
     samples.iter().try_for_each(|sample| sample.warp.check())?;
     let mut samples: Vec<&Placed> =
         samples.iter().filter(|sample| !sample.warp.output().shape().contains(&0)).collect();
-    let kind = |warp: &Warp| (warp.interpolation, matches!(warp.mapping, Mapping::Volume(_)));
+    let kind = |warp: &Warp| {
+        (warp.interpolation, matches!(warp.mapping, Mapping::Volume(_)), warp.fades())
+    };
     let isa = Isa::selected()?;
-    while let Some(first @ (interpolation, has_depth)) = samples.first().map(|it| kind(it.warp)) {
+    while let Some(first @ (interpolation, has_depth, fades)) =
+        samples.first().map(|it| kind(it.warp))
+    {
         let alike: Vec<_> = samples.extract_if(.., |it| kind(it.warp) == first).collect();
         let fill_type = alike[0].warp.fill_type(from, to);
         let fills: Vec<Vec<u8>> =
@@ -108,7 +112,7 @@ pub unsafe fn launch_at(
                 size: [2, 1, 0].map(|axis| warp.size[axis] as u32),
                 extents: [2, 1, 0].map(|axis| warp.input.size[axis] as u32),
                 matrix: warp.index_matrix(),
-                border: warp.border as u32,
+                border: if warp.border.is_constant() { 0 } else { warp.border as u32 },
                 is_perspective: warp.is_perspective().into(),
             };
             next_fill += fill.len() as u64;
@@ -123,7 +127,7 @@ pub unsafe fn launch_at(
         let moves = interpolation == Interpolation::Nearest && from == to;
         let name = |dtype: DType| if moves { c_word(dtype.size()) } else { c_type(dtype) };
         let channels = fixed_channels(alike.iter().map(|it| it.warp.input.channels));
-        let reads_words = from == DType::U8 && first == (Interpolation::Linear, false);
+        let reads_words = from == DType::U8 && interpolation == Interpolation::Linear && !has_depth;
         let lens = alike.iter().flat_map(|it| [it.warp.input.len(), it.warp.output().len()]);
         let kernel = kernel!("warp" in "warp.cu")
             .define("CHANNELS", channels.map_or("sample.channels".into(), |it| it.to_string()))
@@ -137,6 +141,7 @@ pub unsafe fn launch_at(
             .define("FILL", name(fill_type))
             .define("REAL", if moves { "f32".into() } else { c_type(real_for(from)) })
             .define("MOVES", moves)
+            .define("FADES", fades)
             .define("TAPS", 1 << interpolation as u32)
             .define("HAS_DEPTH", has_depth)
             .define("RESIDENT_BLOCKS", if interpolation == Interpolation::Cubic { 1 } else { 2 });

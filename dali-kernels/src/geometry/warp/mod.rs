@@ -5,10 +5,12 @@
 mod any;
 mod bordered;
 mod bytes;
+mod fading;
 mod gpu;
 mod planar;
 mod points;
 mod quads;
+mod scattered;
 
 use dali_core::__internal::in_parallel;
 use dali_core::{DType, Error, ErrorKind, Result};
@@ -21,6 +23,7 @@ use crate::{Cpu, Grid, Isa, View, ViewMut};
 
 pub use gpu::{Placed, launch, launch_at, launch_volumes};
 pub use points::PointMap;
+pub(crate) use scattered::Scattered;
 
 /// Single precision still tells the halves of pixels apart this far out.
 const LARGEST_EXTENT: usize = 1 << 22;
@@ -65,6 +68,31 @@ pub enum Border {
     Reflect101,
     /// `bcd|abcd|abc`
     Wrap,
+    /// The fill, where a linear filter on an image weights the input by the square of its share.
+    Faded,
+}
+
+impl Border {
+    /// Whether it is the fill, and not the input's pixels.
+    pub fn is_constant(self) -> bool {
+        matches!(self, Self::Constant | Self::Faded)
+    }
+
+    /// The pixel that stands at `index`, in a border that is not constant.
+    pub(crate) fn resolve_wide(self, index: i128, extent: usize) -> usize {
+        let extent = extent as i128;
+        let mirrored = |period: i128, top: i128| {
+            let place = index.rem_euclid(period.max(1));
+            place.min(top - place)
+        };
+        (match self {
+            _ if (0..extent).contains(&index) => index,
+            Self::Wrap => index.rem_euclid(extent),
+            Self::Reflect => mirrored(2 * extent, 2 * extent - 1),
+            Self::Reflect101 => mirrored(2 * extent - 2, 2 * extent - 2),
+            _ => index.clamp(0, extent - 1),
+        }) as usize
+    }
 }
 
 /// The warp of one sample. All its volumes share the mapping.
@@ -103,7 +131,7 @@ impl Warp {
             );
             return Err(Error::new(ErrorKind::Limit, message));
         }
-        if self.input.size.contains(&0) && self.border != Border::Constant {
+        if self.input.size.contains(&0) && !self.border.is_constant() {
             return Err(Error::input(
                 "an empty sample has no pixels to repeat; give it a constant border with `fill_value`",
             ));
@@ -118,6 +146,14 @@ impl Warp {
             return Ok(());
         }
         assert_eq!([input.len(), output.len()], [self.input.len(), self.output().len()]);
+        if self.border == Border::Faded {
+            let plain = Self { border: Border::Constant, ..self.clone() };
+            plain.run(cpu, input, output.part(0, self.output().len()))?;
+            if self.fades() {
+                fading::fade(self, output);
+            }
+            return Ok(());
+        }
         if let Some(turn) = self.as_turn().filter(|_| input.dtype == output.dtype) {
             return turn.run(cpu, &[input], output);
         }
@@ -159,14 +195,23 @@ impl Warp {
         Some(turn)
     }
 
+    fn fades(&self) -> bool {
+        let is_flat = !matches!(self.mapping, Mapping::Volume(_));
+        self.border == Border::Faded && self.interpolation == Interpolation::Linear && is_flat
+    }
+
+    fn fill_of(&self, channel: usize) -> f64 {
+        *self.fill.get(channel).or(self.fill.first()).unwrap_or(&0.0)
+    }
+
     fn fill_type(&self, from: DType, to: DType) -> DType {
         if self.interpolation == Interpolation::Nearest { to } else { from }
     }
 
     /// The bytes of a pixel of the constant border.
     fn fill_pixel(&self, isa: Isa, dtype: DType) -> Vec<u8> {
-        let value = |channel: usize| *self.fill.get(channel).or(self.fill.first()).unwrap_or(&0.0);
-        let values: Vec<f64> = (0..self.input.channels).map(value).collect();
+        let values: Vec<f64> =
+            (0..self.input.channels).map(|channel| self.fill_of(channel)).collect();
         to_bytes(isa, &values, dtype)
     }
 

@@ -33,7 +33,10 @@ pub(super) fn reach(warp: &Warp, from: DType, to: DType) -> Option<Reach> {
         Interpolation::Cubic => false,
     };
     let has_plain_border = matches!(warp.border, Border::Constant | Border::Clamp);
-    if !(is_common && has_plain_border && from == to && cfg!(target_endian = "little"))
+    if !(is_common
+        && (has_plain_border || !warp.is_perspective())
+        && from == to
+        && cfg!(target_endian = "little"))
         || matches!(warp.mapping, Mapping::Volume(_))
         || warp.input.size.contains(&0)
     {
@@ -45,17 +48,27 @@ pub(super) fn reach(warp: &Warp, from: DType, to: DType) -> Option<Reach> {
         // Rounding keeps order, so an affine map has its extremes at the corners.
         let corners = [(0, 0), (width - 1, 0), (0, height - 1), (width - 1, height - 1)]
             .map(|(x, y)| row[0].mul_add(x as f32, row_start(row, y, 0)).floor());
-        if warp.is_perspective() || !corners.iter().all(|corner| corner.is_finite()) {
-            return [-1, extent as i32];
+        if !has_plain_border {
+            let is_near = corners.iter().all(|corner| corner.abs() < super::LARGEST_EXTENT as f32);
+            return is_near.then(|| {
+                [f32::min, f32::max].map(|pick| corners.into_iter().fold(corners[0], pick) as i32)
+            });
         }
-        [f32::min, f32::max]
-            .map(|pick| corners.into_iter().fold(corners[0], pick).clamp(-1.0, extent) as i32)
+        if warp.is_perspective() || !corners.iter().all(|corner| corner.is_finite()) {
+            return Some([-1, extent as i32]);
+        }
+        Some(
+            [f32::min, f32::max]
+                .map(|pick| corners.into_iter().fold(corners[0], pick).clamp(-1.0, extent) as i32),
+        )
     });
+    let (x, y) = (x?, y?);
     let reach = Reach { low: [x[0], y[0]], high: [x[1], y[1]] };
     let copied =
         reach.size().into_iter().fold(warp.input.channels * from.size(), usize::saturating_mul);
-    (copied < (i32::MAX as usize - SLACK).min(MOST_COPIED.saturating_mul(height * width)))
-        .then_some(reach)
+    // A border that repeats the image is copied pixel by pixel.
+    let most = if has_plain_border { MOST_COPIED } else { MOST_COPIED / 8 };
+    (copied < (i32::MAX as usize - SLACK).min(most.saturating_mul(height * width))).then_some(reach)
 }
 
 /// Warps one image.
@@ -68,7 +81,8 @@ pub(super) fn run(
     output: ViewMut<'_>,
 ) -> Result<()> {
     // The border alone must not take a sample over the limit.
-    let Ok(image) = Bordered::new(warp, reach, input.bytes, fill, &cpu.limits) else {
+    let Ok(image) = Bordered::new(warp.input, warp.border, reach, input.bytes, fill, &cpu.limits)
+    else {
         return super::any::run(warp, cpu, input, fill, output);
     };
     let job = Job { warp, matrix: warp.index_matrix(), reach, image, pixel: fill.len() };
@@ -105,21 +119,7 @@ impl Job<'_> {
                     (false, false) => self.locate::<S, false, true>(simd, at, len, &mut places),
                     (false, true) => self.locate::<S, false, false>(simd, at, len, &mut places),
                 }
-                if is_nearest {
-                    Offsets::<u32>::new(bytemuck::cast_slice(&places.offsets[..len])).gather(
-                        &image.bytes,
-                        self.pixel,
-                        output,
-                    );
-                    continue;
-                }
-                match self.pixel {
-                    1 => bytes::interpolate::<S, 1>(simd, image, &places, len, &mut staged),
-                    2 => bytes::interpolate::<S, 2>(simd, image, &places, len, &mut staged),
-                    3 => bytes::interpolate::<S, 3>(simd, image, &places, len, &mut staged),
-                    _ => bytes::interpolate::<S, 4>(simd, image, &places, len, &mut staged),
-                }
-                output.copy_from_slice(&staged[..output.len()]);
+                read_run(simd, (image, self.pixel), &places, !is_nearest, &mut staged, output);
             }
         }
     }
@@ -162,4 +162,28 @@ impl Job<'_> {
             x += lanes as f32;
         }
     }
+}
+
+/// Writes the pixels, of `pixel` bytes each, that are at `places`.
+#[inline(always)]
+pub(super) fn read_run<S: Pairs>(
+    simd: S,
+    (image, pixel): (&Bordered, usize),
+    places: &Places,
+    is_linear: bool,
+    staged: &mut [u8; bytes::STAGED],
+    output: &mut [u8],
+) {
+    let len = output.len() / pixel;
+    if !is_linear {
+        let offsets = Offsets::<u32>::new(bytemuck::cast_slice(&places.offsets[..len]));
+        return offsets.gather(&image.bytes, pixel, output);
+    }
+    match pixel {
+        1 => bytes::interpolate::<S, 1>(simd, image, places, len, staged),
+        2 => bytes::interpolate::<S, 2>(simd, image, places, len, staged),
+        3 => bytes::interpolate::<S, 3>(simd, image, places, len, staged),
+        _ => bytes::interpolate::<S, 4>(simd, image, places, len, staged),
+    }
+    output.copy_from_slice(&staged[..output.len()]);
 }

@@ -136,5 +136,12 @@ BATCH_KERNEL(warp, Sample) {
       return (x | y | z) < 0 ? VALUE(global<const FILL>(sample.fill)[channel])
                              : VALUE((volume + (z * plane_len + y * row_len + x * channels))[channel]);
     });
+#if FADES
+    const f32 share = across.blend([](i32 x) { return (REAL)(x >= 0); }) * down.blend([](i32 y) { return (REAL)(y >= 0); });
+    for (INDEX channel = 0; channel < channels; channel++) {
+      const REAL fill = (1 - share) * to_real<REAL>(global<const FILL>(sample.fill)[channel]);
+      to[channel] = from_real<OUT>((to_real<REAL>(to[channel]) - fill) * share + fill);
+    }
+#endif
   }
 }

@@ -2,6 +2,7 @@
 //!
 //! All are lists of strided copies. A fill is a copy from one pixel, with strides of 0.
 
+mod borders;
 mod copy;
 mod gpu;
 mod grid_mask;

@@ -1,6 +1,7 @@
 //! Decoding sound files with Symphonia. It is made for players, and so skips what is damaged:
 //! the checks that nothing was lost are here.
 
+mod excerpt;
 mod ogg;
 mod samples;
 
@@ -15,6 +16,7 @@ use symphonia::core::formats::{FormatReader, TrackType};
 use symphonia::core::io::{MediaSource, MediaSourceStream, ReadOnlySource};
 use symphonia::core::packet::Packet;
 
+pub(crate) use excerpt::Excerpt;
 pub use samples::Samples;
 
 /// A decoded file.
@@ -162,13 +164,19 @@ fn open_reader<'a>(
 
 impl Sound {
     /// Decodes a file to `dtype`, which is `float32`, `int16` or `int32`.
-    pub fn decode(bytes: &[u8], dtype: DType, downmix: bool, limits: &Limits) -> Result<Self> {
+    pub fn decode(
+        bytes: &[u8],
+        dtype: DType,
+        downmix: bool,
+        excerpt: Excerpt,
+        limits: &Limits,
+    ) -> Result<Self> {
         let format = Format::of(bytes)?;
         // Symphonia panics on some absurd headers.
-        catch_panic(|| Self::read(Stream::open(format, bytes)?, bytes, dtype, downmix, limits))
-            .map_err(
-                |it| if it.kind() == ErrorKind::Panic { format.error("is damaged") } else { it },
-            )
+        catch_panic(|| {
+            Self::read(Stream::open(format, bytes)?, bytes, dtype, downmix, excerpt, limits)
+        })
+        .map_err(|it| if it.kind() == ErrorKind::Panic { format.error("is damaged") } else { it })
     }
 
     fn read(
@@ -176,13 +184,16 @@ impl Sound {
         bytes: &[u8],
         dtype: DType,
         downmix: bool,
+        excerpt: Excerpt,
         limits: &Limits,
     ) -> Result<Self> {
         let Stream { format, rate, channels, .. } = stream;
         let kept_channels = if downmix { 1 } else { channels };
         let mut collector = Collector::new(dtype, channels / kept_channels);
-        let (mut frames, mut last) = (0, None::<Packet>);
-        while let Some(packet) = stream.next_packet()? {
+        let [start, end] = excerpt.frames(&stream, bytes)?;
+        let (passed, mut next) = stream.skip_to(start)?;
+        let (mut frames, mut last) = (passed, None::<Packet>);
+        while let Some(packet) = next {
             let follows = |last: &Packet| last.pts.checked_add(last.dur) == Some(packet.pts);
             if format == Format::Flac && !last.as_ref().is_none_or(follows) {
                 return Err(format.error(format!("is damaged after {frames} samples")));
@@ -192,21 +203,35 @@ impl Sound {
                 return Err(format.error("is damaged, or changes its channels or its sample rate"));
             }
             frames += part.frames();
-            limits.sample_bytes(dtype, &[frames, kept_channels])?;
+            limits.sample_bytes(dtype, &[frames - passed, kept_channels])?;
             collector.push(&part)?;
             last = Some(packet);
+            next = if frames < end { stream.next_packet()? } else { None };
         }
-        if let Some(stated) = stream.frames.filter(|&stated| stated > frames as u64) {
+        let is_at_end = frames < end;
+        if let Some(stated) = stream.frames.filter(|&stated| is_at_end && stated > frames as u64) {
             return Err(format.error(format!(
                 "is truncated or damaged: it has {frames} of its {stated} samples"
             )));
         }
+        if frames < start {
+            return Err(excerpt::past_the_end(frames, rate));
+        }
         let after = |last: Packet| {
             memchr::memmem::rfind(bytes, &last.data).map(|start| &bytes[start + last.data.len()..])
         };
-        if format == Format::Mp3 && last.and_then(after).is_none_or(starts_mpeg_frame) {
+        if format == Format::Mp3
+            && is_at_end
+            && (start == 0 || last.is_some())
+            && last.and_then(after).is_none_or(starts_mpeg_frame)
+        {
             return Err(format.error("is truncated"));
         }
-        Ok(Self { samples: collector.finish(), size: [frames, kept_channels], rate })
+        let kept = [start, frames.min(end)].map(|frame| (frame - passed) * kept_channels);
+        Ok(Self {
+            samples: collector.finish(kept),
+            size: [frames.min(end) - start, kept_channels],
+            rate,
+        })
     }
 }

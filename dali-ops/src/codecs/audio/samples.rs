@@ -60,7 +60,17 @@ impl Collector {
         }
     }
 
-    pub fn finish(self) -> Samples {
+    /// Only the elements from `start` to `end`.
+    pub fn finish(mut self, [start, end]: [usize; 2]) -> Samples {
+        fn cut<T>(all: &mut Vec<T>, start: usize, end: usize) {
+            all.truncate(end);
+            all.drain(..start);
+        }
+        match &mut self.samples {
+            Samples::F32(all) => cut(all, start, end),
+            Samples::I16(all) => cut(all, start, end),
+            Samples::I32(all) => cut(all, start, end),
+        }
         self.samples
     }
 }

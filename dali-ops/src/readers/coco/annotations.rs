@@ -12,12 +12,12 @@ use serde::de::value::MapAccessDeserializer;
 use serde::de::{DeserializeOwned, Deserializer, IgnoredAny, MapAccess, SeqAccess, Visitor};
 
 #[derive(Deserialize)]
-#[serde(bound = "S: Deserialize<'de>")]
-pub(super) struct Contents<S = Segmentation> {
+#[serde(bound = "S: Deserialize<'de>, K: Deserialize<'de>")]
+pub(super) struct Contents<S = Segmentation, K = Keypoints> {
     pub images: Vec<Image>,
     /// The lists of test images have neither of these.
     #[serde(default = "Vec::new")]
-    pub annotations: Vec<Object<S>>,
+    pub annotations: Vec<Object<S, K>>,
     #[serde(default)]
     pub categories: Vec<Category>,
 }
@@ -33,16 +33,22 @@ pub(super) struct Image {
 #[derive(Deserialize)]
 pub(super) struct Category {
     pub id: i32,
+    #[serde(default)]
+    pub name: serde_json::Value,
 }
 
 #[derive(Deserialize)]
-pub(super) struct Object<S = Segmentation> {
+pub(super) struct Object<S = Segmentation, K = Keypoints> {
     pub image_id: i64,
     pub category_id: i32,
     pub bbox: [f32; 4],
     iscrowd: Option<Flag>,
     pub segmentation: Option<S>,
+    pub keypoints: Option<K>,
 }
+
+/// `x`, `y` and the visibility of each.
+type Keypoints = Box<[f32]>;
 
 #[derive(Deserialize)]
 #[serde(untagged)]
@@ -73,23 +79,32 @@ pub(super) enum Counts {
 }
 
 impl Contents {
-    pub fn read(storage: &Storage, path: &Path, with_masks: bool) -> Result<Self> {
-        if with_masks {
-            return parse(storage, path);
+    /// Masks and keypoints are passed over unless they are wanted.
+    pub fn read(storage: &Storage, path: &Path, masks: bool, keypoints: bool) -> Result<Self> {
+        match (masks, keypoints) {
+            (true, true) => parse(storage, path),
+            (true, false) => Self::keeping(parse(storage, path)?, Some, |IgnoredAny| None),
+            (false, true) => Self::keeping(parse(storage, path)?, |IgnoredAny| None, Some),
+            (false, false) => {
+                Self::keeping(parse(storage, path)?, |IgnoredAny| None, |IgnoredAny| None)
+            }
         }
-        let Contents::<IgnoredAny> { images, annotations, categories } = parse(storage, path)?;
-        let unmasked = |Object { image_id, category_id, bbox, iscrowd, .. }| Object {
-            image_id,
-            category_id,
-            bbox,
-            iscrowd,
-            segmentation: None,
+    }
+
+    fn keeping<S, K>(
+        Contents { images, annotations, categories }: Contents<S, K>,
+        mask: fn(S) -> Option<Segmentation>,
+        points: fn(K) -> Option<Keypoints>,
+    ) -> Result<Self> {
+        let kept = |it: Object<S, K>| Object {
+            image_id: it.image_id,
+            category_id: it.category_id,
+            bbox: it.bbox,
+            iscrowd: it.iscrowd,
+            segmentation: it.segmentation.and_then(mask),
+            keypoints: it.keypoints.and_then(points),
         };
-        Ok(Self {
-            images,
-            annotations: annotations.into_iter().map(unmasked).collect(),
-            categories,
-        })
+        Ok(Self { images, annotations: annotations.into_iter().map(kept).collect(), categories })
     }
 }
 
@@ -111,7 +126,7 @@ fn parse<T: DeserializeOwned>(storage: &Storage, path: &Path) -> Result<T> {
 
 impl Object {
     pub fn new(category_id: i32, bbox: [f32; 4]) -> Self {
-        Self { image_id: 0, category_id, bbox, iscrowd: None, segmentation: None }
+        Self { image_id: 0, category_id, bbox, iscrowd: None, segmentation: None, keypoints: None }
     }
 
     pub fn is_crowd(&self) -> bool {

@@ -5,10 +5,10 @@ use std::ops::Range;
 use std::path::{Path, PathBuf};
 
 use dali_core::__internal::{Budget, Piece};
-use dali_core::{DType, Dataset, Error, ErrorKind, Result, Sample, Tensor};
+use dali_core::{DType, Dataset, Error, ErrorKind, Layout, Result, Sample, Tensor};
 
 use super::CocoReader;
-use super::annotations::{Contents, Image, Object};
+use super::annotations::{Category, Contents, Image, Object};
 use super::mask::Mask;
 use crate::readers::files::Files;
 use crate::storage::Storage;
@@ -27,13 +27,16 @@ pub(super) struct Annotated {
     pub entries: Vec<Entry>,
     /// In the order of their images' ids, with labels in place of the categories' ids.
     pub objects: Vec<Object>,
+    /// The most that an object has.
+    pub keypoints: usize,
 }
 
 impl Annotated {
     pub fn open(reader: &CocoReader, storage: &Storage, root: &Path, path: &Path) -> Result<Self> {
         let wrong = |cause: String| Error::input(format!("{} {cause}", path.display()));
+        let has_masks = reader.polygon_masks || reader.pixelwise_masks || reader.instance_masks;
         let Contents { mut images, annotations: mut objects, categories } =
-            Contents::read(storage, path, reader.polygon_masks || reader.pixelwise_masks)?;
+            Contents::read(storage, path, has_masks, reader.keypoints)?;
         objects.retain(|object| {
             object.bbox[2..].iter().all(|&extent| extent >= reader.size_threshold)
                 && (reader.include_iscrowd || !object.is_crowd())
@@ -73,7 +76,14 @@ impl Annotated {
                 entries.push(Entry { id, size: [width, height], objects });
             }
         }
-        Ok(Self { reader: CocoReader { images: None, ..reader.clone() }, files, entries, objects })
+        files.class_names = class_names(&categories, reader.avoid_class_remapping);
+        let keypoints = objects.iter().flat_map(|it| &it.keypoints).map(|it| it.len() / 3).max();
+        if reader.keypoints && keypoints.unwrap_or(0) == 0 && !objects.is_empty() {
+            return Err(wrong("has no `keypoints`".into()));
+        }
+        let (reader, keypoints) =
+            (CocoReader { images: None, ..reader.clone() }, keypoints.unwrap_or(0));
+        Ok(Self { reader, files, entries, objects, keypoints })
     }
 
     pub fn boxes(&self, objects: &[Object], unit: [f32; 2]) -> Result<Tensor> {
@@ -92,6 +102,52 @@ impl Annotated {
         }
         Tensor::new(&[boxes.len(), 4], boxes.as_flattened())
     }
+}
+
+/// Each label's name. Those that no category has are empty.
+fn class_names(categories: &[Category], by_id: bool) -> Vec<String> {
+    /// Ids past this are no places in a list.
+    const MOST: usize = 1 << 20;
+    let mut names = Vec::new();
+    for (place, Category { id, name }) in (1..).zip(categories) {
+        let label = if by_id { usize::try_from(*id).unwrap_or(MOST) } else { place };
+        let Some(name) = name.as_str().filter(|_| label < MOST) else { return Vec::new() };
+        names.resize(names.len().max(label + 1), String::new());
+        names[label] = name.into();
+    }
+    names
+}
+
+fn keypoints(
+    objects: &[Object],
+    count: usize,
+    unit: [f32; 2],
+    sample: &Sample<'_>,
+) -> Result<Tensor> {
+    let mut tensor = sample.allocate(DType::F32, &[objects.len(), count, 3], Layout::NONE)?;
+    let points = tensor.as_mut_slice::<f32>()?.as_chunks_mut().0;
+    points.fill([0.0; 3]);
+    for (place, (object, to)) in objects.iter().zip(points.chunks_mut(count.max(1))).enumerate() {
+        let (own, []) = object.keypoints.as_deref().unwrap_or_default().as_chunks() else {
+            return Err(bad_object(place, "its `keypoints` are not triples"));
+        };
+        to.iter_mut()
+            .zip(own)
+            .for_each(|(to, &[x, y, seen])| *to = [x / unit[0], y / unit[1], seen]);
+    }
+    Ok(tensor.freeze())
+}
+
+fn instance_masks(objects: &[Object], size: [f32; 2], sample: &Sample<'_>) -> Result<Tensor> {
+    let [width, height] = size.map(|extent| extent as usize);
+    let mut tensor = sample.allocate(DType::U8, &[objects.len(), height, width], Layout::NONE)?;
+    tensor.bytes_mut().fill(0);
+    for (place, pixels) in tensor.bytes_mut().chunks_mut(height * width).enumerate() {
+        Mask { pixels, height, width }
+            .paint(&objects[place], 1)
+            .map_err(|cause| bad_object(place, &cause))?;
+    }
+    Ok(tensor.freeze())
 }
 
 fn bad_object(place: usize, cause: &str) -> Error {
@@ -117,12 +173,13 @@ pub(super) fn polygons(objects: &[Object], unit: [f32; 2]) -> Result<[Tensor; 2]
 fn mask(objects: &[Object], size: [f32; 2], sample: &Sample<'_>) -> Result<Tensor> {
     let [width, height] = size.map(|extent| extent as usize);
     let mut tensor = sample.allocate(DType::I32, &[height, width, 1], "HWC".parse()?)?;
-    let mut mask = Mask { pixels: tensor.as_mut_slice()?, height, width };
+    let mut mask = Mask { pixels: tensor.as_mut_slice::<i32>()?, height, width };
     mask.pixels.fill(0);
     let mut order: Vec<usize> = (0..objects.len()).collect();
     order.sort_by_key(|&place| objects[place].category_id);
     for place in order {
-        mask.paint(&objects[place]).map_err(|cause| bad_object(place, &cause))?;
+        mask.paint(&objects[place], objects[place].category_id)
+            .map_err(|cause| bad_object(place, &cause))?;
     }
     Ok(tensor.freeze())
 }
@@ -136,6 +193,10 @@ impl Dataset for Annotated {
         self.files.path(index)
     }
 
+    fn class_names(&self) -> Vec<String> {
+        self.files.class_names()
+    }
+
     fn budget(&self) -> Option<Budget> {
         self.files.budget()
     }
@@ -146,7 +207,9 @@ impl Dataset for Annotated {
 
     fn read(&self, index: usize, sample: &Sample<'_>) -> Result<Vec<Tensor>> {
         let (reader, &Entry { id, size, ref objects }) = (&self.reader, &self.entries[index]);
-        if (reader.ratio || reader.pixelwise_masks) && size.iter().any(|&extent| extent < 1.0) {
+        if (reader.ratio || reader.pixelwise_masks || reader.instance_masks)
+            && size.iter().any(|&extent| extent < 1.0)
+        {
             return Err(Error::input(format!("the annotations give the image the size {size:?}")));
         }
         let (objects, unit) =
@@ -160,6 +223,12 @@ impl Dataset for Annotated {
         }
         if reader.pixelwise_masks {
             outputs.push(mask(objects, size, sample)?);
+        }
+        if reader.instance_masks {
+            outputs.push(instance_masks(objects, size, sample)?);
+        }
+        if reader.keypoints {
+            outputs.push(keypoints(objects, self.keypoints, unit, sample)?);
         }
         if reader.image_ids {
             let too_large = |_| Error::input(format!("the image's id, {id}, does not fit int32"));

@@ -10,8 +10,8 @@ use super::annotations::{Counts, Object, Runs, Segmentation};
 /// Polygons are traced on a grid this many times finer than the pixels.
 const FINE: i64 = 5;
 
-pub(super) struct Mask<'a> {
-    pub pixels: &'a mut [i32],
+pub(super) struct Mask<'a, T> {
+    pub pixels: &'a mut [T],
     pub height: usize,
     pub width: usize,
 }
@@ -25,20 +25,19 @@ pub(super) fn run_lengths(runs: &Runs) -> Result<Cow<'_, [u32]>, String> {
     })
 }
 
-impl Mask<'_> {
-    pub fn paint(&mut self, object: &Object) -> Result<(), String> {
-        let label = object.category_id;
+impl<T: Copy> Mask<'_, T> {
+    pub fn paint(&mut self, object: &Object, label: T) -> Result<(), String> {
         match &object.segmentation {
             Some(Segmentation::Runs(runs)) => self.paint_runs(runs, label),
             _ => object.polygons().try_for_each(|it| it.map(|it| self.paint_polygon(it, label))),
         }
     }
 
-    fn fill(&mut self, column: usize, rows: Range<usize>, label: i32) {
+    fn fill(&mut self, column: usize, rows: Range<usize>, label: T) {
         rows.for_each(|row| self.pixels[row * self.width + column] = label);
     }
 
-    fn paint_runs(&mut self, runs: &Runs, label: i32) -> Result<(), String> {
+    fn paint_runs(&mut self, runs: &Runs, label: T) -> Result<(), String> {
         let size = [self.height, self.width];
         if runs.size != size {
             return Err(format!("its mask has size {:?}, but the image has {size:?}", runs.size));
@@ -65,7 +64,7 @@ impl Mask<'_> {
     }
 
     /// Goes column by column, and fills between alternate crossings of the outline.
-    fn paint_polygon(&mut self, vertices: &[[f32; 2]], label: i32) {
+    fn paint_polygon(&mut self, vertices: &[[f32; 2]], label: T) {
         // The product is rounded to `f32`, which restores the exact half that 10.7 stands for.
         let to_fine = |value: f32| (f64::from(value * FINE as f32) + 0.5) as i32 as i64;
         let corners: Vec<[i64; 2]> = vertices.iter().map(|vertex| vertex.map(to_fine)).collect();

@@ -19,8 +19,8 @@ declare! {
     /// Reads images with annotations in COCO's format, in the order of their ids.
     ///
     /// The outputs are each file's bytes, its `M` boxes as `float32[M, 4]`, and their labels as
-    /// `int32[M]`; masks and ids follow on request. A box is `[x, y, width, height]` in pixels,
-    /// unless `ltrb` or `ratio` says otherwise.
+    /// `int32[M]`; masks, keypoints and ids follow on request. A box is `[x, y, width, height]` in pixels,
+    /// unless `ltrb` or `ratio` says otherwise. The class names are the categories', by label.
     ///
     /// ```
     /// # use dali_ops::prelude::*;
@@ -59,6 +59,11 @@ declare! {
         /// Adds an `int32` output in layout `HWC` with each pixel's label, or 0. Where objects
         /// overlap, the higher label wins.
         pixelwise_masks: bool = false,
+        /// Adds a `uint8` output of shape `[M, height, width]`, which is 1 on each object's own pixels.
+        instance_masks: bool = false,
+        /// Adds a `float32` output of shape `[M, K, 3]`: `x`, `y` and the visibility, for as many keypoints as any
+        /// object has. Those that are missing are all 0.
+        keypoints: bool = false,
         /// Adds a last output with the image's `int32` id, of shape `[1]`.
         image_ids: bool = false,
         /// A folder of annotations that this reader or DALI's has saved, in place of `annotations_file`. It
@@ -93,6 +98,8 @@ impl Reader for CocoReader {
             ("size_threshold", self.size_threshold != Self::new().size_threshold),
             ("skip_empty", self.skip_empty),
             ("include_iscrowd", !self.include_iscrowd),
+            ("instance_masks", self.instance_masks),
+            ("keypoints", self.keypoints),
             ("save_preprocessed_annotations", self.save_preprocessed_annotations),
         ];
         for (name, is_given) in of_parsing {
@@ -106,7 +113,11 @@ impl Reader for CocoReader {
 
     fn output_count(&self) -> usize {
         let masks = 2 * usize::from(self.polygon_masks) + usize::from(self.pixelwise_masks);
-        3 + masks + usize::from(self.image_ids)
+        3 + masks
+            + [self.instance_masks, self.keypoints, self.image_ids]
+                .map(usize::from)
+                .iter()
+                .sum::<usize>()
     }
 
     fn sampling(&self) -> Sampling {

@@ -210,7 +210,7 @@ impl Folder<'_> {
             add_runs(&entries, &mut objects, &self.read_ragged(MASKS)?, &self.bytes(RUNS)?.1)
                 .ok_or_else(|| self.damaged())?;
         }
-        Ok(Annotated { reader: reader.clone(), files, entries, objects })
+        Ok(Annotated { reader: reader.clone(), files, entries, objects, keypoints: 0 })
     }
 }
 

@@ -37,11 +37,23 @@ class DataLoader:
         Makes each batch from the list of its samples, as in PyTorch.
     pin_memory
         Puts the tensors that are on the host in pinned memory, as in PyTorch.
+
+    In place of a pipeline it takes a data set, with the arguments of PyTorch's loader. torchvision's `ImageFolder` with
+    `dali_rs.transforms` then runs as one pipeline of operators, on `num_workers` threads.
     """
 
     #: Lightning reads it from any loader that has a `sampler`.
-    batch_sampler = None
+    batch_sampler: Any = None
     pin_memory = False
+    _gives_lone_output_bare = False
+
+    def __new__(cls, *arguments: Any, **named: Any) -> Any:
+        first = arguments[0] if arguments else named.get("dataset")
+        if cls is not DataLoader or first is None or isinstance(first, Pipeline):
+            return super().__new__(cls)
+        from dali_rs.plugin._pytorch.dataset_loader import kind_for
+
+        return super().__new__(kind_for(*arguments, **named))
 
     def __init__(
         self,
@@ -112,9 +124,13 @@ class DataLoader:
             raise
         if rank != self._rank:
             self._order_keys = None
-            if is_whole and rank[1] > 1:
-                warn(f"the reader has `num_shards=1`, so each of the {rank[1]} ranks gets all of its samples")
+            if rank[1] > 1:
+                self._warn_of_ranks(rank[1], is_whole)
         self._rank, self._turn, self._is_begun = rank, None, False
+
+    def _warn_of_ranks(self, count: int, is_whole: bool) -> None:
+        if is_whole:
+            warn(f"the reader has `num_shards=1`, so each of the {count} ranks gets all of its samples")
 
     def __len__(self) -> int:
         batches = self._engine().epochs()["batches"]
@@ -173,6 +189,8 @@ class DataLoader:
         nested = self._pipeline._structure
         if self.collate_fn is None:
             values = [as_labels(it) if at in self._labels else self._convert(at, it) for at, it in enumerate(outputs)]
+            if nested == 0 and self._gives_lone_output_bare:
+                return values[0]
             return values if nested is None or _structure.is_flat(nested) else _structure.fill(nested, values)
         columns = [as_labels(it) if at in self._labels else samples_of(it) for at, it in enumerate(outputs)]
         samples = zip(*columns, strict=True)
@@ -235,6 +253,10 @@ class DataLoader:
     def class_names(self) -> list[str]:
         """The name of each of the reader's classes, if they have names."""
         return self._engine().class_names()
+
+    def explain(self) -> str:
+        """The graph as it will run, with the steps that run in Python."""
+        return self._pipeline.explain()
 
     def statistics(self) -> str:
         """A report on the queue and, with `profile=True`, on each operator's time."""
