@@ -195,6 +195,9 @@ def test_the_manual_s_examples_run(photos, monkeypatch):
     monkeypatch.chdir(photos.rename(photos.with_name("train")).parent)
     names = names_in("python.md")
     assert names["images"].shape == (11, 3, 224, 224) and len(names["flipped"]) == 8
+    names = names_in("from-torchvision.md")
+    assert names["images"].shape == (11, 3, 224, 224) and names["pictures"].shape() == [(3, 64, 64)] * 4
+    assert names_in("../README.md")["images"].shape == (11, 3, 224, 224)
     names = names_in("training.md")
     assert names["images"].shape == (3, 3, 64, 64) and names["trainer"].global_step == 6
 

@@ -1,6 +1,7 @@
 """How often a pretrained ResNet-18 gives the same top class for validation images from different loaders.
 
-`save PACKAGE FOLDER FILE` runs the pipeline on dali_rs or nvidia.dali. `compare FOLDER FILE...` adds torchvision.
+`save PACKAGE FOLDER FILE` runs the pipeline on dali_rs or nvidia.dali. `compare FOLDER FILE...` adds torchvision's
+loader, and its port.
 """
 
 import importlib
@@ -25,9 +26,14 @@ def compare(folder: str, *files: str) -> None:
     from torchvision import datasets
     from torchvision.transforms import v2
 
-    steps = [v2.Resize(256), v2.CenterCrop(224), v2.ToImage(), v2.ToDtype(torch.float32), v2.Normalize(MEAN, STD)]
+    from dali_rs import transforms
+    from dali_rs.plugin.pytorch import DataLoader
+
     inputs = {Path(file).stem: torch.from_numpy(np.load(file)) for file in files}
-    inputs["torchvision"] = torch.stack([image for image, _ in datasets.ImageFolder(folder, v2.Compose(steps))])
+    for name, module, loader in [("torchvision", v2, torch.utils.data.DataLoader), ("ported", transforms, DataLoader)]:
+        steps = [module.Resize(256), module.CenterCrop(224), module.ToImage(), module.ToDtype(torch.float32)]
+        data = datasets.ImageFolder(folder, module.Compose([*steps, module.Normalize(MEAN, STD)]))
+        inputs[name] = torch.cat([images for images, _ in loader(data, 50)])
     model = timm.create_model("resnet18.a1_in1k", pretrained=True).eval()
     with torch.inference_mode():
         classes = {name: torch.cat([model(it).argmax(1) for it in images.split(20)]) for name, images in inputs.items()}

@@ -102,9 +102,10 @@ def transforms(image: Any) -> dict[str, Calls]:
         Pillow=partial(ImageOps.autocontrast, pillow), Albumentations=albumentation("AutoContrast")
     )
     add("Gaussian blur 5", ours.gaussian_blur, window_size=5)(OpenCV=partial(cv2.GaussianBlur, image, (5, 5), 1.1))
-    add("Box blur 5", ours.filter, np.full((5, 5), 0.04, np.float32))(OpenCV=partial(cv2.blur, image, (5, 5)))
+    for window in (3, 5, 7, 21):
+        add(f"Box blur {window}", ours.box_blur, window_size=window)(OpenCV=partial(cv2.blur, image, (window, window)))
     streak = np.eye(5, dtype=np.float32) / 5
-    add("Motion blur 5", ours.filter, streak)(OpenCV=partial(cv2.filter2D, image, -1, streak))
+    add("Motion blur 5", ours.motion_blur, window_size=7, angle=135)(OpenCV=partial(cv2.filter2D, image, -1, streak))
     for window in (3, 5, 7):
         add(f"Median {window}", ours.median_blur, window_size=window)(OpenCV=partial(cv2.medianBlur, image, window))
     add("Gaussian noise", ours.noise.gaussian, stddev=25)(
@@ -113,6 +114,33 @@ def transforms(image: Any) -> dict[str, Calls]:
     add("Normalise", ours.crop_mirror_normalize, mean=MEAN, std=STD)(
         torchvision=lambda: vision.normalize(planes.float(), MEAN, STD, inplace=True),
         Albumentations=albumentation("Normalize"),
+    )
+    add("Gamma", ours.adjust_gamma, gamma=1.2)(Albumentations=albumentation("RandomGamma"))
+    add("HSV shift", ours.hsv_shift, hue=20, saturation_shift=0.1, value_shift=0.1)(
+        Albumentations=albumentation("HueSaturationValue"), torchvision=partial(vision.adjust_hue, planes, 0.1)
+    )
+    jitter = dict.fromkeys(["brightness", "contrast", "saturation"], (0.6, 1.4)) | {"hue": (-0.1, 0.1)}
+    add("Colour jitter", ours.color_jitter, **jitter)(Albumentations=albumentation("ColorJitter", **jitter))
+    add("Channel shuffle", ours.channel_shuffle, order=[1, 2, 0])(Albumentations=albumentation("ChannelShuffle"))
+    add("CLAHE", ours.clahe)(Albumentations=albumentation("CLAHE"))
+    grey = image[..., 1].copy()
+    found["CLAHE of grey"] = {"dali-rs": partial(ours.clahe, grey), "OpenCV": partial(cv2.createCLAHE(2).apply, grey)}
+    add("Coarse dropout", ours.coarse_dropout)(Albumentations=albumentation("CoarseDropout"))
+    add("Elastic distortion", ours.elastic_distortion)(
+        Albumentations=albumentation("ElasticTransform", alpha=25, sigma=5, approximate=True)
+    )
+    add("Grid distortion", ours.grid_distortion)(Albumentations=albumentation("GridDistortion"))
+    add("Optical distortion", ours.optical_distortion)(Albumentations=albumentation("OpticalDistortion"))
+    mosaic = albumentations.Mosaic(target_size=(640, 640), cell_shape=(HEIGHT, WIDTH), p=1)
+    add("Mosaic", ours.mosaic, image, image, image, size=640)(
+        Albumentations=partial(mosaic, image=image, mosaic_metadata=[{"image": image}] * 3)
+    )
+    reflected = {"border_mode": "reflect_101"}
+    add("Reflected pad", ours.crop, crop=[HEIGHT + 20, WIDTH + 20], out_of_bounds_policy="pad", **reflected)(
+        OpenCV=partial(cv2.copyMakeBorder, image, *[10] * 4, cv2.BORDER_REFLECT_101)
+    )
+    add("Reflected rotation", ours.rotate, angle=25, keep_size=True, **reflected)(
+        OpenCV=partial(cv2.warpAffine, image, turn, size, borderMode=cv2.BORDER_REFLECT_101)
     )
     corner = image[:8, :8].copy()
     found["Flip of 8x8 pixels"] = {"dali-rs": partial(ours.flip, corner), "OpenCV": partial(cv2.flip, corner, 1)}

@@ -221,7 +221,7 @@ fn values(tensor: Tensor) -> (Moved, Output) {
 
 impl JointTransform {
     fn given_map(&self, sample: &Sample<'_>, [height, width]: [usize; 2]) -> Result<Affine> {
-        let rows = if self.matrix.get(sample)?.len() == 9 { 3 } else { 2 };
+        let rows = if self.matrix.array(sample)?.is_some_and(|it| it.0.len() == 9) { 3 } else { 2 };
         let mut entries = matrix_entries(&self.matrix, None, sample, [rows, 3])?;
         if let [.., per_x, per_y, one] = entries[..]
             && rows == 3

@@ -28,6 +28,7 @@ mod normalize;
 mod opencv;
 mod random;
 mod reader;
+mod recipes;
 mod registry;
 mod resize;
 mod shapes;

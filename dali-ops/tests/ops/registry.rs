@@ -59,6 +59,7 @@ pub fn uses(seed: u64) -> Vec<Use> {
         geometry::uses,
         geometry::remaps::uses,
         policies::uses,
+        recipes::uses,
         records::uses,
         records::other_readers::uses,
         targets::uses,

@@ -8,7 +8,8 @@ constexpr f32 KNEE = 6.0f / 29, LAST_STEP = (1 << 14) - 1;
 
 DEVICE u32 rounded(f32 value, f32 high) { return (u32)rintf(fminf(fmaxf(value, 0), high)); }
 
-DEVICE f32 compress(f32 light) {
+DEVICE f32 compress(f32 steps) {
+  const f32 light = floorf(steps + 0.5f) * (1 / 2040.0f);
   f32 root = __uint_as_float(0x54A21D2Au - __float_as_uint(light) / 3);
 #pragma unroll
   for (int round = 0; round < 2; round++) root *= 4.0f / 3 - light * (1.0f / 3) * root * (root * root);

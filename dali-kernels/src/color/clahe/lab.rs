@@ -2,11 +2,11 @@
 
 use std::sync::LazyLock;
 
-use crate::color::rgb::{least, most};
-
 const CHUNK: usize = 256;
 /// The steps of linear light that have an entry in [`Tables::encoded`].
 const STEPS: usize = 1 << 14;
+/// OpenCV counts linear light in whole steps up to this, and the equalisation would widen any other rounding.
+const WHITE: f32 = 2040.0;
 /// Where the cube root turns into a line.
 const KNEE: f32 = 6.0 / 29.0;
 
@@ -29,7 +29,9 @@ pub(super) static TABLES: LazyLock<Tables> = LazyLock::new(|| {
     };
     let step = |step: usize| (255.0 * encode(step as f64 / (STEPS - 1) as f64)).round() as u8;
     Tables {
-        linear: std::array::from_fn(|level| decode(level as f64 / 255.0) as f32),
+        linear: std::array::from_fn(|level| {
+            (f64::from(WHITE) * decode(level as f64 / 255.0)).round() as f32
+        }),
         encoded: std::array::from_fn(|high| std::array::from_fn(|low| step(256 * high + low))),
     }
 });
@@ -37,11 +39,14 @@ pub(super) static TABLES: LazyLock<Tables> = LazyLock::new(|| {
 /// The nearest whole number from 0 to `high`, in the low bits.
 #[inline(always)]
 pub(super) fn rounded(value: f32, high: f32) -> u32 {
-    (least(most(value, 0.0), high) + 8_388_608.0).to_bits()
+    // Unlike `clamp`, each of these is one instruction.
+    let value = if value > 0.0 { value } else { 0.0 };
+    (if value < high { value } else { high } + 8_388_608.0).to_bits()
 }
 
 #[inline(always)]
-fn compress(light: f32) -> f32 {
+fn compress(steps: f32) -> f32 {
+    let light = (steps + 0.5).floor() * (1.0 / WHITE);
     // Newton's steps towards the inverse cube root need no division.
     let mut root = f32::from_bits(0x54A2_1D2A - light.to_bits() / 3);
     for _ in 0..2 {

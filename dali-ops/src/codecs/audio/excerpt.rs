@@ -62,12 +62,16 @@ impl Stream<'_> {
             }
         }
         while let Some(packet) = self.next_packet()? {
-            if start == 0 || passed + packet.dur.get() as usize > start {
+            // Only MP3's packets count the frames that are trimmed off them.
+            let trimmed = (packet.trim_start.get() + packet.trim_end.get())
+                * u64::from(self.format == Format::Mp3);
+            let len = packet.dur.get().saturating_sub(trimmed) as usize;
+            if start == 0 || passed + len > start {
                 // These fail if they too build on earlier ones, and that does no harm.
                 recent.iter().for_each(|packet| _ = self.decoder.decode(packet));
                 return Ok((passed, Some(packet)));
             }
-            passed += packet.dur.get() as usize;
+            passed += len;
             if !is_lossless {
                 recent.drain(..recent.len().saturating_sub(LEAD_IN));
                 recent.push_back(packet);

@@ -113,7 +113,12 @@ fn a_ragged_batch_takes_one_launch_for_each_pass() {
             registry::uses(0).into_iter().filter(Use::takes_gpu_inputs)
         {
             // A policy has passes for each kind of primitive, so it needs more samples than those.
-            let copies = if operator.name().ends_with("_augment") { 12 } else { 1 };
+            let copies =
+                if operator.name().ends_with("_augment") || operator.name() == "color_jitter" {
+                    12
+                } else {
+                    1
+                };
             let repeated = |input: &Batch| Batch::new(vec![input.to_vec(); copies].concat());
             let inputs: Vec<Batch> =
                 inputs.iter().map(|input| repeated(input).unwrap().gpu().unwrap()).collect();
@@ -123,10 +128,11 @@ fn a_ragged_batch_takes_one_launch_for_each_pass() {
                 "resize" if inputs[0].layout().contains('D') => 3,
                 "auto_contrast" | "equalize" | "normalize" => 3,
                 "cutmix" | "joint_transform" | "mixup" | "multi_paste" => 3,
-                "crop" | "dilate" | "erase" | "erode" => 2,
+                "coarse_dropout" | "mosaic" | "crop" | "dilate" | "erase" | "erode" => 2,
                 "jpeg_compression_distortion" | "tensor_resize" => 2,
-                name if name.starts_with("decoders.image") => 4,
+                name if name.starts_with("decoders.image") || name == "clahe" => 4,
                 name if name.starts_with("reductions.") => 2,
+                "timm_rand_augment" => 50,
                 _ if copies > 1 => 30,
                 _ => 1,
             };
@@ -173,7 +179,8 @@ fn no_kernel_spills_from_sm_75_to_sm_120() {
             expression gather gaussian_noise grid_mask histogram join jpeg_color jpeg_entropy jpeg_idct level_tables \
             lookup map_points median median_tiles merge_moments moments normalize normalize_pixels one_hot \
             patch reduce_parts reduce_totals resample_axis resample_nearest resample_strips salt_and_pepper \
-            shot_noise standardize strided_copy tone warp debayer extreme jpeg_lose jpeg_to_rgb remap";
+            shot_noise standardize strided_copy tone warp debayer extreme jpeg_lose jpeg_to_rgb remap \
+            clahe clahe_tables lab map_rgb";
         assert_eq!(names, all.split(' ').collect());
         let spills = |(kernel, architecture): (&Kernel, u32)| {
             let report = kernel.assembler_report(architecture).unwrap();

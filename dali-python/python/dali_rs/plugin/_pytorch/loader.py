@@ -4,7 +4,7 @@ import copy
 import operator
 import sys
 from collections.abc import Callable, Iterator
-from typing import Any
+from typing import Any, overload
 
 import torch
 
@@ -55,7 +55,13 @@ class DataLoader:
 
         return super().__new__(kind_for(*arguments, **named))
 
-    def __init__(
+    @overload
+    def __init__(self, pipeline: Pipeline, *, labels: Any = ..., ragged: Any = ..., **arguments: Any) -> None: ...
+
+    @overload
+    def __init__(self, dataset: Any, *arguments: Any, **named: Any) -> None: ...
+
+    def __init__(  # type: ignore[misc]
         self,
         pipeline: Pipeline,
         *,
