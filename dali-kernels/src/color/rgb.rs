@@ -48,16 +48,15 @@ impl RgbMap {
         for (from, to) in input.chunks(3 * CHUNK).zip(output.chunks_mut(3 * CHUNK)) {
             set_apart(from, &mut planes);
             for first in (0..from.len() / 3).step_by(4 * lanes) {
-                let mut made = [[S::f32s::splat(simd, 0.0); 4]; 3];
+                let [mut reds, mut greens, mut blues] = [[S::f32s::splat(simd, 0.0); 4]; 3];
                 for place in 0..4 {
                     let at = first + place * lanes..first + (place + 1) * lanes;
                     let red = f32::load_bytes(simd, &planes[0][at.clone()]);
                     let green = f32::load_bytes(simd, &planes[1][at.clone()]);
                     let blue = f32::load_bytes(simd, &planes[2][at]);
-                    [made[0][place], made[1][place], made[2][place]] =
-                        self.of(simd, [red, green, blue]);
+                    [reds[place], greens[place], blues[place]] = self.of(simd, [red, green, blue]);
                 }
-                for (plane, made) in planes.iter_mut().zip(made) {
+                for (plane, made) in planes.iter_mut().zip([reds, greens, blues]) {
                     f32::store_bytes(simd, made, &mut plane[first..][..4 * lanes], Stores::CACHED);
                 }
             }

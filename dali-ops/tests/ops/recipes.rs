@@ -65,7 +65,7 @@ pub fn uses(seed: u64) -> Vec<Use> {
 #[test]
 fn a_batch_on_the_gpu_may_mix_fields() {
     let images = random_batch(1).samples(2).shape([9..=9, 9..=9, 3..=3]).make::<u8>();
-    let sphere = Sphere::new().mask(&Batch::from_scalars([false, true]).unwrap());
+    let sphere = Sphere::new().mask(Batch::from_scalars([false, true]).unwrap());
     let on_gpu = sphere.run(images.gpu().unwrap()).unwrap().cpu().unwrap();
     check_batch(&on_gpu, &sphere.run(&images).unwrap()).assert();
 }
