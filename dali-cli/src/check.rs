@@ -7,7 +7,7 @@ use std::path::PathBuf;
 use std::sync::mpsc::channel;
 
 use clap::{Args, value_parser};
-use dali_ops::__internal::is_folder;
+use dali_ops::__internal::{is_folder, printable};
 use dali_ops::prelude::*;
 
 use crate::progress::Progress;
@@ -102,7 +102,7 @@ fn describe(error: &Error) -> String {
 
 fn write_list(report: &mut String, title: &str, lines: &[String], most: usize) {
     _ = writeln!(report, "{title}: {}", lines.len());
-    lines.iter().take(most).for_each(|line| _ = writeln!(report, "  {line}"));
+    lines.iter().take(most).for_each(|line| _ = writeln!(report, "  {}", printable(line, &[])));
     if lines.len() > most {
         _ = writeln!(report, "  and {} more; --all lists them", lines.len() - most);
     }

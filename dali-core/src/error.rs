@@ -5,6 +5,7 @@ use std::path::Path;
 use std::sync::Arc;
 
 use crate::secrets::hide_secrets;
+use crate::warning::printable;
 
 /// A result whose error is an [`Error`].
 pub type Result<T, E = Error> = std::result::Result<T, E>;
@@ -31,7 +32,7 @@ pub enum ErrorKind {
     Memory,
     /// A checkpoint is damaged, or is one of another pipeline.
     Checkpoint,
-    /// The device that was asked for is not available.
+    /// The device that was asked for is not available, or a library that is loaded at run time.
     Device,
     /// An external source has not been fed.
     NotFed,
@@ -231,9 +232,10 @@ impl fmt::Display for Error {
             _ => format!("epoch {epoch}, batch {batch}"),
         }));
         context.extend(sample.map(|sample| match path {
-            Some(path) => format!("sample {sample} ({})", path.display()),
+            Some(path) => format!("sample {sample} ({})", printable(&path.to_string_lossy(), &[])),
             None => format!("sample {sample}"),
         }));
+        let message = &printable(message, &['\n', '\t']);
         if context.is_empty() {
             f.write_str(message)
         } else {

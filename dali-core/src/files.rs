@@ -1,14 +1,16 @@
 //! Text as people save it, and files that appear whole.
 
 use std::borrow::Cow;
+use std::collections::BTreeSet;
 use std::fs::{self, File};
 use std::hash::{BuildHasher, RandomState};
 use std::io::{self, Read, Write};
-use std::path::Path;
+use std::path::{Path, PathBuf};
+use std::sync::Mutex;
 
 use encoding_rs::{UTF_16BE, UTF_16LE, WINDOWS_1252};
 
-use crate::{Error, Result};
+use crate::{Error, Result, lock};
 
 /// Reads UTF-8 or UTF-16, with or without a byte order mark. A line that is neither is read as
 /// Windows-1252, which spreadsheets write.
@@ -62,16 +64,43 @@ pub fn write_atomically(path: &Path, bytes: &[u8]) -> Result<()> {
     if target.metadata().is_ok_and(|metadata| !metadata.is_file()) {
         return fs::write(path, bytes).map_err(|error| Error::io("write", path, error));
     }
+    sweep(target.parent().filter(|folder| *folder != Path::new("")).unwrap_or(".".as_ref()));
     let partial =
         target.with_file_name(format!(".dali-{:016x}.partial", RandomState::new().hash_one(path)));
     let write = || {
         let mut file = File::create_new(&partial)?;
+        // The lock tells a sweep that the writer is alive. Not every file system has locks.
+        _ = file.try_lock();
         file.write_all(bytes)?;
         file.sync_all()?;
         fs::rename(&partial, &target)
     };
-    write().map_err(|error| {
+    // Another process's sweep may come between making the file and locking it.
+    let again = |error: io::Error| {
+        if error.kind() == io::ErrorKind::NotFound { write() } else { Err(error) }
+    };
+    write().or_else(again).map_err(|error| {
         _ = fs::remove_file(&partial);
         Error::io("write", path, error)
     })
+}
+
+/// Removes the partial files that killed processes have left, once for each folder.
+fn sweep(folder: &Path) {
+    static SWEPT: Mutex<BTreeSet<PathBuf>> = Mutex::new(BTreeSet::new());
+    if !lock(&SWEPT).insert(folder.into()) {
+        return;
+    }
+    for entry in fs::read_dir(folder).into_iter().flatten().flatten() {
+        let name = entry.file_name();
+        let is_partial =
+            name.to_str().is_some_and(|it| it.starts_with(".dali-") && it.ends_with(".partial"));
+        let open = || File::options().write(true).open(entry.path());
+        if is_partial
+            && entry.file_type().is_ok_and(|it| it.is_file())
+            && open().is_ok_and(|it| it.try_lock().is_ok())
+        {
+            _ = fs::remove_file(entry.path());
+        }
+    }
 }

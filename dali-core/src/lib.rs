@@ -21,6 +21,7 @@ mod limits;
 mod memory;
 mod operator;
 mod order;
+mod packages;
 mod panics;
 mod pipeline_file;
 mod profile;
@@ -61,7 +62,7 @@ pub use random::Random;
 #[doc(hidden)]
 pub mod __internal {
     pub use crate::cache::{Cache, Entry, Key, Note, Unread};
-    pub use crate::cuda::{kernels_in_use, set_package_folders, time_copy, time_launches};
+    pub use crate::cuda::{kernels_in_use, time_copy, time_launches};
     pub use crate::data::{owned, past_half_ties};
     pub use crate::executor::CompiledGraph;
     pub use crate::fetch::{Budget, Fetch, Fetched, Item, Memory, Piece, Recall, Request};
@@ -73,9 +74,11 @@ pub mod __internal {
         OutputType, Planner, Select, Viewing, Work, composite, map_batches_to, map_samples_to,
     };
     pub use crate::order::{Blocks, Extent};
+    pub use crate::packages::{package_folders, set_package_folders};
     pub use crate::panics::catch_panic;
     pub use crate::secrets::{HIDDEN, hide_secrets};
     pub use crate::threads::{in_parallel, with_pool_at_hand};
+    pub use crate::warning::printable;
     pub use crate::warning::{collect_warnings, warn};
 }
 

@@ -71,6 +71,8 @@ pub use storage::StorageOptions;
 /// What the `dali` command needs. Not part of the API.
 #[doc(hidden)]
 pub mod __internal {
+    pub use dali_core::__internal::printable;
+
     pub use crate::storage::is_folder;
 }
 

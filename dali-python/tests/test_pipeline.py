@@ -221,3 +221,21 @@ def test_check_batch_finds_differences():
     for other, options in [([np.ones(3)], {}), (ones * 2, {}), ([ones[0] + 1e-9], {}), ([ones[0] + 1], {"eps": 0.5})]:
         pytest.raises(AssertionError, dali.check_batch, ones, other, **options)
     pytest.raises(AssertionError, dali.check_batch, ones, [ones[0] * np.nan], max_allowed_error=9)
+
+
+def test_a_tfrecord_feature_that_no_record_has_is_reported(capfd):
+    features = {name: dali.tfrecord.FixedLenFeature([], dali.tfrecord.int64, -1) for name in ("image/label", "labl")}
+    path = Path(__file__).parents[2] / "dali-ops/tests/records/tfrecord/0.tfrecord"
+    with dali.Pipeline(4, 1, None) as pipeline:
+        pipeline.set_outputs(fn.readers.tfrecord(path=path, features=features)["labl"])
+    pipeline.run()
+    pipeline.run()
+    warnings = capfd.readouterr().err
+    assert 'has the feature "labl"' in warnings and "image/label" not in warnings
+
+
+def test_an_empty_image_of_absurd_extents_takes_no_memory():
+    with dali.eager.limits(max_sample_bytes=1 << 22):
+        assert np.asarray(dali.eager.crop_mirror_normalize(np.empty((0, 1, 1 << 20), np.uint8))).size == 0
+    with pytest.raises(dali.DaliError, match=r"shape \[268435456, 0, 268435456\] is over the limit"):
+        dali.eager.crop_mirror_normalize(np.empty((0, 1 << 28, 1 << 28), np.uint8))

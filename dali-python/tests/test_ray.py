@@ -30,3 +30,10 @@ def test_a_pipeline_is_a_stage_of_ray_data(photos, tmp_path, monkeypatch):
     assert sorted(row["index"] for row in rows) == list(range(11))
     for row in rows:
         assert np.array_equal(row["image"], pipeline.run(file=[files[row["index"]]])[0].at(0))
+
+
+def test_a_stage_takes_an_empty_batch():
+    with Pipeline(3, 1, None) as pipeline:
+        pipeline.set_outputs(fn.decoders.image(fn.external_source(name="file")))
+    columns = Stage(pipeline, ["image"])({"file": np.empty(0, object), "index": np.empty(0, int)})
+    assert {name: len(column) for name, column in columns.items()} == {"index": 0, "image": 0}

@@ -24,7 +24,7 @@ struct Extending;
 #[doc = include_str!("../../docs/gpu.md")]
 struct Gpu;
 
-#[cfg(all(doctest, feature = "video"))]
+#[cfg(doctest)]
 #[doc = include_str!("../../docs/audio-video.md")]
 struct AudioVideo;
 

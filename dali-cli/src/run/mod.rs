@@ -76,6 +76,13 @@ pub fn main(options: &Options) -> Result<String> {
             )
         }
     };
+    // A path that cannot be written should fail now. A device or a pipe must get only the real trace.
+    let is_device = |path: &&PathBuf| path.metadata().is_ok_and(|it| !it.is_file() && !it.is_dir());
+    options
+        .trace
+        .iter()
+        .filter(|path| !is_device(path))
+        .try_for_each(|it| pipeline.save_trace(it))?;
     let create = |path| OutputFolder::create(path, &pipeline.output_names(), written);
     let mut folder = options.out.as_deref().map(create).transpose()?;
     let save = |pipeline: &Pipeline| {

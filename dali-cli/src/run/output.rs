@@ -1,7 +1,7 @@
 //! The folder that `--out` fills.
 
 use std::fs::{self, File};
-use std::io::{self, BufRead, BufReader, Write};
+use std::io::{self, Seek, Write};
 use std::path::{Component, Path, PathBuf};
 
 use dali_ops::{Batch, DType, Error, Layout, Result};
@@ -16,7 +16,10 @@ pub struct OutputFolder {
     root: PathBuf,
     outputs: Vec<Output>,
     origins: File,
+    /// The number of the next sample.
     samples: u64,
+    /// The earlier samples that went elsewhere, before a run was resumed into this folder.
+    absent: u64,
 }
 
 struct Output {
@@ -50,11 +53,17 @@ impl OutputFolder {
                 .zip(text("layout").and_then(|layout| Layout::new(layout).ok()));
             outputs.push(Output { name: name.into(), place, kind });
         }
-        let origins = open_origins(&root.join(ORIGINS), kept)
+        let (origins, present) = open_origins(&root.join(ORIGINS), kept)
             .map_err(|error| Error::io("write", &root.join(ORIGINS), error))?;
         // The summary is written last, so a folder that has one is complete.
         _ = fs::remove_file(root.join(SUMMARY));
-        Ok(Self { root: root.into(), outputs, origins, samples: kept })
+        Ok(Self {
+            root: root.into(),
+            outputs,
+            origins,
+            samples: kept,
+            absent: kept.saturating_sub(present),
+        })
     }
 
     pub fn write(&mut self, batches: &[Batch]) -> Result<()> {
@@ -86,7 +95,10 @@ impl OutputFolder {
         let describe = |Output { name, kind, .. }| {
             let (dtype, layout) =
                 kind.map_or_else(Default::default, |(dtype, layout)| (Some(dtype.name()), layout));
-            (name, json!({ "dtype": dtype, "layout": &*layout, "samples": self.samples }))
+            (
+                name,
+                json!({ "dtype": dtype, "layout": &*layout, "samples": self.samples - self.absent }),
+            )
         };
         let summary = Value::Object(self.outputs.into_iter().map(describe).collect::<Map<_, _>>());
         let path = self.root.join(SUMMARY);
@@ -94,12 +106,24 @@ impl OutputFolder {
     }
 }
 
-/// The file, cut after its first `kept` lines.
-fn open_origins(path: &Path, kept: u64) -> io::Result<File> {
-    let file = File::options().create(true).read(true).append(true).open(path)?;
-    let lines = BufReader::new(&file).split(b'\n').take(kept.try_into().unwrap_or(usize::MAX));
-    let len = lines.map(|line| Ok(line?.len() as u64 + 1)).sum::<io::Result<u64>>()?;
-    file.set_len(len.min(file.metadata()?.len())).map(|()| file)
+/// The file, cut before the sample numbered `kept`, and the samples that it then lists.
+fn open_origins(path: &Path, kept: u64) -> io::Result<(File, u64)> {
+    let text = fs::read(path).or_else(|error| match error.kind() {
+        io::ErrorKind::NotFound => Ok(Vec::new()),
+        _ => Err(error),
+    })?;
+    let is_kept = |line: &&[u8]| {
+        let number =
+            serde_json::from_slice::<Value>(line).ok().and_then(|it| it["sample"].as_u64());
+        number.is_some_and(|number| number < kept)
+    };
+    let lines = text.split_inclusive(|&byte| byte == b'\n').take_while(is_kept);
+    let (count, len) =
+        lines.fold((0, 0), |(count, len), line| (count + 1, len + line.len() as u64));
+    // Windows cannot shorten a file that is open for appending.
+    let mut file = File::options().create(true).write(true).truncate(false).open(path)?;
+    file.set_len(len).and_then(|()| file.seek(io::SeekFrom::End(0)))?;
+    Ok((file, count))
 }
 
 fn check_name(name: &str) -> Result<()> {

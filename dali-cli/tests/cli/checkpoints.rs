@@ -55,6 +55,31 @@ fn a_run_that_is_killed_again_and_again_writes_what_an_unbroken_one_does() {
 }
 
 #[test]
+fn a_run_that_resumes_into_a_new_folder_counts_what_is_there() {
+    let bench = with_data();
+    bench.dali("run p.json --checkpoint at.json --out first").succeeds();
+    bench.write(".dali-0123456789abcdef.partial", "left by a killed run");
+    for epochs in [2, 3] {
+        bench
+            .dali(&format!("run p.json --checkpoint at.json --out second --epochs {epochs}"))
+            .succeeds();
+        let read = |name| fs::read_to_string(bench.path("second").join(name)).unwrap();
+        let summary: serde_json::Value = serde_json::from_str(&read("outputs.json")).unwrap();
+        let files = fs::read_dir(bench.path("second/image")).unwrap().count();
+        assert_eq!([files, read("samples.jsonl").lines().count()], [12 * (epochs - 1); 2]);
+        assert_eq!(summary["image"]["samples"], files);
+    }
+    assert!(!bench.path(".dali-0123456789abcdef.partial").exists());
+}
+
+#[test]
+fn a_trace_that_cannot_be_written_stops_the_run_before_it_starts() {
+    let bench = with_data();
+    bench.dali("run p.json --out out --trace missing/trace.json").fails(1, &["missing/trace.json"]);
+    assert!(!bench.path("out").exists());
+}
+
+#[test]
 fn the_data_may_move_but_not_change() {
     let bench = with_data();
     let first = bench.dali("run p.json --checkpoint at.json --out out");

@@ -82,3 +82,17 @@ fn index_counts_the_samples_and_writes_beside_the_shards() {
     let refusal = bench.dali("index data --storage SECRET").stderr;
     assert!(refusal.contains("NAME=VALUE") && !refusal.contains("SECRET"), "{refusal}");
 }
+
+#[cfg(unix)]
+#[test]
+fn control_characters_in_names_are_written_out() {
+    let bench = Bench::new();
+    bench
+        .images(&[("data/a/\u{1b}[2J\n.jpg", "broken_half.jpg"), ("data/a/b.jpg", "jpeg_1x1.jpg")]);
+    bench.decoding("random_resized_crop", json!({"size": 4}));
+    for command in ["check data", "run p.json"] {
+        let outcome = bench.dali(command);
+        let shown = outcome.stdout + &outcome.stderr;
+        assert!(shown.contains(r"\u{1b}[2J\n.jpg") && !shown.contains('\u{1b}'), "{shown}");
+    }
+}

@@ -153,13 +153,7 @@ fn ops_lists_and_describes() {
 fn the_operator_reference_is_up_to_date() {
     let page = fs::read_to_string("../docs/operators.md").unwrap().replace('\r', "");
     let made = Bench::new().dali("ops --markdown").succeeds();
-    // The page also has the operators of the feature `video`.
-    let mut lines = page.lines();
-    let is_within = made.lines().all(|line| lines.any(|other| other == line));
-    assert!(
-        if cfg!(feature = "video") { made == page } else { is_within },
-        "run: dali ops --markdown > docs/operators.md, with the feature `video`"
-    );
+    assert!(made == page, "run: dali ops --markdown > docs/operators.md");
 }
 
 #[test]

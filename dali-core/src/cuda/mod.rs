@@ -18,7 +18,6 @@ mod transfer;
 pub use device::Device;
 pub(crate) use faults::Blame;
 pub use kernel::{Kernel, kernels_in_use};
-pub use nvrtc::set_package_folders;
 pub use queue::Queue;
 pub(crate) use queue::Resources;
 pub use timing::{time_copy, time_launches};

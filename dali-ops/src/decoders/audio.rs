@@ -11,8 +11,8 @@ use crate::audio::resample::{QUALITY, between_rates};
 use crate::codecs::audio::{Excerpt, Samples, Sound};
 
 declare! {
-    /// Decodes WAV, FLAC, Ogg Vorbis and MP3 files. The outputs are the sound, of shape
-    /// `[time, channels]`, and its sample rate in hertz as a `float32` scalar.
+    /// Decodes WAV, FLAC, Ogg Vorbis, Opus, MP3, M4A, AIFF and NIST SPHERE files. The outputs are the
+    /// sound, of shape `[time, channels]`, and its sample rate in hertz as a `float32` scalar.
     ///
     /// The format is told by content. A file that is cut short or has lost a part is an error.
     ///

@@ -7,7 +7,7 @@ use super::image_file::{ImageFile, ImageWindow};
 pub use crate::codecs::image::ColorSpace;
 
 declare! {
-    /// Decodes JPEG, PNG, WebP, TIFF, BMP, GIF and PNM files to images with layout `HWC`.
+    /// Decodes JPEG, PNG, WebP, TIFF, BMP, GIF, PNM, JPEG 2000 and AVIF files to images with layout `HWC`.
     ///
     /// The content chooses the format, not the file's name. Of several frames or pages, the first is
     /// the image. Unless `output_type` is `any_data`, it is `uint8`: alpha is dropped, and other

@@ -12,7 +12,7 @@ use crate::codecs::image::{DIVISORS, Decoding, check_pixels};
 use crate::geometry::windowed::{self, Window};
 
 /// Part of every key. It goes up when a codec's pixels change, so that folders give no old ones.
-const REVISION: u8 = 1;
+const REVISION: u8 = 2;
 
 /// The arguments that every image decoder has.
 #[derive(Clone, Copy)]
@@ -20,6 +20,7 @@ pub(super) struct Options {
     pub color: ColorSpace,
     pub adjust_orientation: bool,
     pub reduce_to: Option<i64>,
+    pub lenient: bool,
 }
 
 impl Options {
@@ -30,7 +31,8 @@ impl Options {
     }
 
     fn key(self, content: Key, divisor: usize) -> Key {
-        content.and(&[REVISION, self.color as u8, self.adjust_orientation.into(), divisor as u8])
+        let flags = u8::from(self.adjust_orientation) | u8::from(self.lenient) << 1;
+        content.and(&[REVISION, self.color as u8, flags, divisor as u8])
     }
 
     fn divisors(self) -> &'static [usize] {
@@ -211,8 +213,9 @@ impl<'a> Lookup<'a> {
 fn read_header(sample: &Sample<'_>, options: Options) -> Result<(Tensor, Decoding)> {
     let (file, Options { color, adjust_orientation, .. }) =
         (Unread::load(sample.input(0), sample)?, options);
-    let decoding =
+    let mut decoding =
         Decoding::new(encoded_bytes(&file)?, color, adjust_orientation, sample.limits())?;
+    decoding.is_lenient = options.lenient;
     Ok((file, decoding))
 }
 

@@ -9,14 +9,13 @@ mod image_slice;
 mod inflate;
 pub(crate) mod on_gpu;
 mod peek_image_shape;
-#[cfg(feature = "video")]
 mod video;
 
 operators! {
     audio::{DecodeAudio}, image::{DecodeImage}, image_crop::{DecodeImageCrop},
     image_random_crop::{DecodeImageRandomCrop}, image_slice::{DecodeImageSlice},
-    inflate::{Inflate}, numpy::{DecodeNumpy}, peek_image_shape::{PeekImageShape}, #[cfg(feature = "video")] video::{DecodeVideo};
-    image::{ColorSpace}, #[cfg(feature = "video")] video::{VideoPadding}
+    inflate::{Inflate}, numpy::{DecodeNumpy}, peek_image_shape::{PeekImageShape}, video::{DecodeVideo};
+    image::{ColorSpace}, video::{VideoPadding}
 }
 
 use dali_core::{DType, Error, Result, Tensor};
@@ -35,6 +34,9 @@ macro_rules! decoder_arguments {
             /// Lets a baseline JPEG be decoded at 1/2, 1/4 or 1/8 of its size, as long as the output's
             /// height and width stay at least this. It is faster, and gives other pixels.
             reduce_to: Option<i64> => dali_core::Rule::POSITIVE,
+            /// Gives what is there of a JPEG that is cut or damaged, as libjpeg-turbo does, with a warning
+            /// that names the file. Every JPEG is then decoded on the CPU.
+            lenient: bool = false,
             /// The megabytes of decoded images that a pipeline keeps for later epochs. It changes no
             /// result. With `cache_dir`, 0 means as many as the disk holds.
             cache_size: f32 = 0.0 => dali_core::Rule::NON_NEGATIVE,
@@ -45,7 +47,8 @@ macro_rules! decoder_arguments {
         impl $type {
             fn options(&self) -> super::image_file::Options {
                 let (color, adjust_orientation) = (self.output_type, self.adjust_orientation);
-                super::image_file::Options { color, adjust_orientation, reduce_to: self.reduce_to }
+                let (reduce_to, lenient) = (self.reduce_to, self.lenient);
+                super::image_file::Options { color, adjust_orientation, reduce_to, lenient }
             }
         }
     };

@@ -9,13 +9,13 @@ use crate::codecs::video::padding::{BYTE, fill_pixel};
 use crate::codecs::video::{Index, Pixels, Source};
 
 declare! {
-    /// Decodes a video file to RGB frames with layout `FHWC`. It needs the feature `video`.
+    /// Decodes a video file to RGB frames with layout `FHWC`. It needs FFmpeg's libraries.
     ///
     /// Frames count from 0 in the order in which they are shown, however long each lasts. Choose
     /// them with `frames`, or with `start_frame`, `stride` and one of `end_frame` and
     /// `sequence_length`. By default all are decoded.
     ///
-    /// ```
+    /// ```no_run
     /// # use dali_ops::prelude::*;
     /// let bytes = b"YUV4MPEG2 W2 H1 F25:1 Cmono\nFRAME\naaFRAME\nbbFRAME\ncc";
     /// let file = Batch::from(Tensor::new(&[bytes.len()], bytes)?);
@@ -105,7 +105,7 @@ impl Operator for DecodeVideo {
 
     fn plan(&self, sample: &Sample<'_>) -> Result<Plan<Self::Details>> {
         encoded_bytes(sample.input(0))?;
-        let (index, _) = Index::scan(Source::Memory(sample.input(0)))?;
+        let (index, _) = Index::scan(Source::Memory(sample.input(0)), sample.limits().max_pixels)?;
         let frames = self.choose(index.frame_count(), sample)?;
         let shape = index.shape(frames.len(), &self.pixels()?, sample.limits())?;
         Ok(Plan::new((index, frames)).output(DType::U8, &shape, Layout::new("FHWC")?))
@@ -118,7 +118,7 @@ impl Operator for DecodeVideo {
         outputs: &mut [TensorMut],
     ) -> Result<()> {
         let source = Source::Memory(sample.input(0));
-        index.decode(source, &frames, &self.pixels()?, outputs[0].bytes_mut())
+        index.decode(source, &frames, &self.pixels()?, sample.limits(), outputs[0].bytes_mut())
     }
 }
 

@@ -98,7 +98,8 @@ impl Operator for CropMirrorNormalize {
         let axes: SmallVec<[CropAxis; 5]> =
             output_layout.bytes().filter_map(place).map(crop_axis).collect();
         let output_shape: SmallVec<[usize; 5]> = axes.iter().map(|axis| axis.len).collect();
-        let channels = self.channels(sample, input_channels, channels)?;
+        let channels =
+            self.channels(sample, input_channels, channels, output_shape.contains(&0))?;
         let normalization = Normalization { axes, channel_axis: output_layout.find('C'), channels };
         Ok(Plan::new(normalization).output(self.dtype, &output_shape, output_layout))
     }
@@ -169,10 +170,13 @@ impl CropMirrorNormalize {
         sample: &Sample<'_>,
         input: usize,
         output: usize,
+        is_empty: bool,
     ) -> Result<SmallVec<[Channel; 4]>> {
+        // An empty sample may claim any number of channels.
+        let needed = if is_empty { output.min(4) } else { output };
         sample
             .limits()
-            .sample_bytes(DType::F32, &[output, size_of::<Channel>() / size_of::<f32>()])?;
+            .sample_bytes(DType::F32, &[needed, size_of::<Channel>() / size_of::<f32>()])?;
         let (means, stds) = (self.mean.get(sample)?, self.std.get(sample)?);
         let fills = if self.out_of_bounds_policy == OutOfBounds::Pad {
             &self.fill_values[..]
@@ -206,7 +210,7 @@ impl CropMirrorNormalize {
                 (pick(&means, channel).unwrap_or(0.0) * unit, pick(fills, channel).unwrap_or(0.0));
             Ok(Channel { mean, factor, shift: self.shift, fill })
         };
-        (0..output).map(channel).collect()
+        (0..needed).map(channel).collect()
     }
 }
 

@@ -22,7 +22,7 @@ mod random_resized_crop;
 pub(crate) mod remap;
 pub(crate) mod resampling;
 mod resize;
-mod resize_arguments;
+pub(crate) mod resize_arguments;
 mod resize_crop_mirror;
 mod resize_size;
 pub(crate) mod rotate;

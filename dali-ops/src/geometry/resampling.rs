@@ -1,6 +1,7 @@
 //! What the operators that resize have in common: the choice of filters, and the plan.
 
-use dali_core::{Arg, DType, Error, ErrorKind, Plan, Result, Sample, choices};
+use dali_core::{Arg, DType, Error, ErrorKind, Plan, Result, Sample, Tensor, choices};
+use dali_kernels::Cpu;
 use dali_kernels::geometry::resample::{AxisMap, Resampling, Window};
 
 use super::axes::{SpatialAxes, as_three};
@@ -45,10 +46,10 @@ macro_rules! filter_arguments {
         });
 
         impl $type {
-            fn filters(&self) -> super::resampling::Filters<'_> {
+            fn filters(&self) -> crate::geometry::resampling::Filters<'_> {
                 let Self { interp_type, min_filter, mag_filter, antialias, trim_filter, dtype, .. } = self;
                 let (antialias, is_trimmed) = (*antialias, *trim_filter);
-                super::resampling::Filters { interp_type, min_filter, mag_filter, antialias, is_trimmed, dtype: *dtype }
+                crate::geometry::resampling::Filters { interp_type, min_filter, mag_filter, antialias, is_trimmed, dtype: *dtype }
             }
         }
     };
@@ -79,7 +80,33 @@ impl Filters<'_> {
         axes: &SpatialAxes<'_>,
         stretches: &[Stretch],
     ) -> Result<Plan<Resampling>> {
-        let input = sample.input(0);
+        let (resampling, dtype) = self.resampling(sample.input(0), sample, axes, stretches)?;
+        let shape = axes.shape_with(stretches.iter().map(|stretch| stretch.len));
+        Ok(Plan::new(resampling).output(dtype, &shape, axes.layout))
+    }
+
+    /// Resizes at once what a reader has read.
+    pub fn apply(
+        &self,
+        input: &Tensor,
+        sample: &Sample<'_>,
+        axes: &SpatialAxes<'_>,
+        stretches: &[Stretch],
+    ) -> Result<Tensor> {
+        let (resampling, dtype) = self.resampling(input, sample, axes, stretches)?;
+        let shape = axes.shape_with(stretches.iter().map(|stretch| stretch.len));
+        let mut output = sample.allocate(dtype, &shape, axes.layout)?;
+        resampling.run(&Cpu::new(sample.limits())?, input.try_into()?, (&mut output).into())?;
+        Ok(output.freeze())
+    }
+
+    fn resampling(
+        &self,
+        input: &Tensor,
+        sample: &Sample<'_>,
+        axes: &SpatialAxes<'_>,
+        stretches: &[Stretch],
+    ) -> Result<(Resampling, DType)> {
         let shape = axes.shape_with(stretches.iter().map(|stretch| stretch.len));
         if axes.extents().contains(&0) && !shape.contains(&0) {
             return Err(Error::input(format!(
@@ -124,7 +151,7 @@ impl Filters<'_> {
             dtype if dtype == input.dtype() && resampling.is_nearest() => dtype,
             _ => filtered_type(input.dtype(), self.dtype)?,
         };
-        Ok(Plan::new(resampling).output(dtype, &shape, axes.layout))
+        Ok((resampling, dtype))
     }
 }
 

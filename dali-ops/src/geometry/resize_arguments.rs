@@ -45,8 +45,8 @@ macro_rules! size_arguments {
         });
 
         impl $type {
-            fn sizing(&self) -> super::resize_arguments::Sizing<'_> {
-                super::resize_arguments::Sizing {
+            fn sizing(&self) -> crate::geometry::resize_arguments::Sizing<'_> {
+                crate::geometry::resize_arguments::Sizing {
                     size: &self.size,
                     resize_x: &self.resize_x,
                     resize_y: &self.resize_y,

@@ -123,7 +123,7 @@ impl FileReader {
                     Found::Filtered => {}
                 }
             })?;
-        files.class_names = classes;
+        files.name_classes(classes);
         let root = root.display();
         if files.sample_count() == 0 {
             let patterns = self.file_filters.join(" ");

@@ -1,10 +1,11 @@
 //! A data set of files with labels, stored compactly enough for tens of millions.
 
+use std::collections::HashMap;
 use std::fs::File;
 use std::io::{self, Read};
 use std::path::{Path, PathBuf};
 
-use dali_core::__internal::{Budget, Key, Piece, Unread};
+use dali_core::__internal::{Budget, Key, Piece, Unread, warn};
 use dali_core::{DType, Dataset, Error, Result, Sample, Tensor};
 use unicode_normalization::UnicodeNormalization;
 
@@ -78,6 +79,21 @@ impl Files {
 
     pub fn root(&self) -> &Path {
         &self.root
+    }
+
+    /// Warns of names that are likely one class, typed in two ways.
+    pub fn name_classes(&mut self, names: Vec<String>) {
+        let mut seen = HashMap::new();
+        let mut twins = names.iter().filter_map(|name| {
+            Some((seen.insert(name.nfc().collect::<String>().to_lowercase(), name)?, name))
+        });
+        if let Some((one, other)) = twins.next() {
+            let count = 1 + twins.count();
+            warn(format_args!(
+                "classes whose names differ only in case or in the form of an accent are kept apart: {count}, such as {one:?} and {other:?}"
+            ));
+        }
+        self.class_names = names;
     }
 
     /// Adds a file, whose labels the caller adds.

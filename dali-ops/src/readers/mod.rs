@@ -11,7 +11,6 @@ mod paired;
 mod read_file;
 pub(crate) mod records;
 mod sequence;
-#[cfg(feature = "video")]
 mod video;
 
 pub use records::indexing::index_shards;
@@ -22,6 +21,6 @@ operators! {
     records::mxnet::{MxnetReader}, nemo_asr::{NemoAsrReader}, read_file::{ReadFile}, sequence::{SequenceReader},
     records::tfrecord::{TfRecordReader}, records::webdataset::{WebDatasetReader},
     #[cfg(feature = "parquet")] records::parquet::{ParquetReader},
-    #[cfg(feature = "video")] video::{VideoReader};
+    video::{VideoReader, VideoResizeReader};
     records::webdataset::{MissingComponent}
 }

@@ -75,6 +75,10 @@ impl Source {
         Self { path: address::shown(url.into()), len, body }
     }
 
+    pub fn is_remote(&self) -> bool {
+        matches!(self.body, Body::Remote { .. })
+    }
+
     pub(super) fn fetched(storage: &Storage, url: &str, bytes: Bytes) -> Self {
         let mut source = Self::remote(storage, url, bytes.len() as u64);
         if let Body::Remote { held, .. } = &mut source.body {

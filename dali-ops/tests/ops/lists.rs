@@ -1,5 +1,7 @@
 //! Lists of files, as people save them.
 
+use dali_core::__internal::collect_warnings;
+
 use super::*;
 
 const FILES: [&str; 5] = ["a/one.png", "b/two café.png", "#3, the 2.png", "plain", "e\u{301}.png"];
@@ -49,6 +51,8 @@ fn every_way_to_save_a_list_gives_the_same_samples() {
         "\tfile\tclass\n0\ta/one.png\t+3\n1\tb/two café.png\t-7",
         "label image\n3 a/one.png\nlabel image\n-7 b/two café.png",
         "'./a/one.png'\u{a0}3\n\"b/two café.png\" -7",
+        "path,label,note\r\na/one.png,3,\"sharp,\r\n\r\nas \"\"x.png\"\" is\"\r\nb/two café.png,-7,5\" wide",
+        "label, path\n3, \"a/one.png\" \n-7, \"b/two café.png\"",
         "a/one.png | 3\nb/two cafe\u{301}.png | -7",
     ];
     let encoded = [
@@ -101,6 +105,18 @@ fn labels_may_be_names_floats_or_several() {
 }
 
 #[test]
+fn a_name_is_one_class_however_its_accents_are_stored() {
+    let data = Data::new();
+    let labels = |list: &str| collect_warnings(|| read(data.reader(list)).unwrap());
+    let (mixed, warnings) = labels("plain,cafe\u{301}\nplain,caff\nplain,caf\u{e9}");
+    assert_eq!((mixed, warnings.len()), (vec![3.0, 1.0, 3.0, 0.0, 3.0, 1.0], 0));
+    assert_eq!(labels("plain,cafe\u{301}\nplain,caff").0, [3.0, 0.0, 3.0, 1.0]);
+    let (apart, warnings) = labels("plain,cat\nplain,Cat");
+    assert_eq!(apart, [3.0, 1.0, 3.0, 0.0]);
+    assert!(warnings[0].contains(r#""Cat" and "cat""#), "{warnings:?}");
+}
+
+#[test]
 fn an_unclear_line_is_refused_with_its_place_and_cause() {
     let data = Data::new();
     for (list, line, cause) in [
@@ -111,7 +127,10 @@ fn an_unclear_line_is_refused_with_its_place_and_cause() {
         ("a/one.png 1 2", 1, "`labels_per_file` is 1"),
         ("a/one.png 0.5", 1, "`label_dtype`"),
         ("a/one.png;1.000", 1, "thousands"),
-        ("a/one.png 1O\na/one.png 2", 2, "the first file's is a name"),
+        ("a/one.png 1O\na/one.png 2", 1, "\"1O\" is a name"),
+        ("a/one.png x\na/one.png x\na/one.png 2", 3, "2 is a number"),
+        ("path,label\na/one.png,\nplain,", 2, "label is missing"),
+        ("id;path;Label\n7;a/one.png;\n8;plain;", 2, "label is missing"),
         ("a/one.png 2\ra/one.png 1O", 2, "\"1O\" is not a number"),
         ("a/one.png,1\nb,c.png,2", 2, "in quotes"),
         ("a/one.png,1\n\"b.png,2", 2, "not closed"),

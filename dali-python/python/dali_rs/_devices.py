@@ -15,7 +15,7 @@ class Unnamed(int):
 
 
 def show_packages() -> None:
-    """Lets the engine look for NVIDIA's wheels wherever Python imports from."""
+    """Lets the engine look for the wheels with NVRTC and FFmpeg wherever Python imports from."""
     _native.set_package_folders([folder for folder in sys.path if isinstance(folder, str)])
 
 
@@ -40,3 +40,6 @@ def stream_handle(stream: Any) -> int:
     if hasattr(stream, "__cuda_stream__"):
         return int(stream.__cuda_stream__()[1])
     return address(getattr(stream, "cuda_stream", getattr(stream, "ptr", stream)))
+
+
+show_packages()

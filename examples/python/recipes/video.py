@@ -1,4 +1,4 @@
-"""Clips for action recognition. `data` has a folder of videos for each class. It needs a build with video."""
+"""Clips for action recognition. `data` has a folder of videos for each class."""
 
 from pathlib import Path
 from typing import Any

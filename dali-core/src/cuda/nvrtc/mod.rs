@@ -13,8 +13,6 @@ use libloading::Library;
 use super::{device_error, driver};
 use crate::{Device, Result, lock};
 
-pub use search::set_package_folders;
-
 type Program = *mut c_void;
 
 pub(super) struct Nvrtc {

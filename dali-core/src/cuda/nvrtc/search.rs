@@ -7,6 +7,7 @@ use std::sync::Mutex;
 
 use super::Nvrtc;
 use crate::cuda::{device_error, driver};
+use crate::packages::package_folders;
 use crate::{Device, Result, lock};
 
 const NAMES: [&str; 2] = if cfg!(windows) {
@@ -14,14 +15,6 @@ const NAMES: [&str; 2] = if cfg!(windows) {
 } else {
     ["libnvrtc.so.13", "libnvrtc.so.12"]
 };
-
-/// Where the running Python imports from.
-static PACKAGE_FOLDERS: Mutex<Vec<PathBuf>> = Mutex::new(Vec::new());
-
-/// Has NVIDIA's wheels looked for in these folders first.
-pub fn set_package_folders(folders: Vec<PathBuf>) {
-    *lock(&PACKAGE_FOLDERS) = folders;
-}
 
 pub(super) fn find(device: Device) -> Result<&'static Nvrtc> {
     let (driver, card) = (driver::version()?, device.capability());
@@ -32,7 +25,7 @@ pub(super) fn find(device: Device) -> Result<&'static Nvrtc> {
         }
         Some(path) => vec![path.clone()],
         None => {
-            let imported = wheel_folders(lock(&PACKAGE_FOLDERS).clone());
+            let imported = wheel_folders(package_folders());
             let folders = toolkit_folders().chain(imported).chain(wheel_folders(other_packages()));
             NAMES.map(PathBuf::from).into_iter().chain(libraries_in(folders)).collect()
         }

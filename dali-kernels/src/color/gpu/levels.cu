@@ -29,6 +29,8 @@ enum Curve { EQUALIZE, EQUALIZE_IN_STEPS, STRETCH, CONTRAST, TRUNCATED_CONTRAST 
 
 DEVICE u64 count_in(const Sample &sample, u64 table) {
   u64 count = 0;
+  // Unrolled, its four uses spill.
+#pragma unroll 1
   for (u64 part = 0; part < sample.parts; part++)
     count += global<const u32>(sample.counts)[(table * sample.parts + part) * 256 + threadIdx.x];
   return count;

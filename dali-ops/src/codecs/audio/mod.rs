@@ -1,20 +1,21 @@
-//! Decoding sound files with Symphonia. It is made for players, and so skips what is damaged:
-//! the checks that nothing was lost are here.
+//! Sound files: telling their format, and decoding them or a part of them.
 
 mod excerpt;
+mod mp3;
+mod mp4;
 mod ogg;
+#[cfg(feature = "codecs")]
+mod opus;
+mod pcm;
+mod pcm_headers;
 mod samples;
-
-use std::io::{self, Cursor};
+mod stream;
+mod tags;
 
 use dali_core::__internal::catch_panic;
 use dali_core::{DType, Error, ErrorKind, Limits, Result};
+use pcm::Pcm;
 use samples::Collector;
-use symphonia::core::codecs::audio::AudioDecoder;
-use symphonia::core::errors::Error as Failure;
-use symphonia::core::formats::{FormatReader, TrackType};
-use symphonia::core::io::{MediaSource, MediaSourceStream, ReadOnlySource};
-use symphonia::core::packet::Packet;
 
 pub(crate) use excerpt::Excerpt;
 pub use samples::Samples;
@@ -27,139 +28,117 @@ pub(crate) struct Sound {
     pub rate: u32,
 }
 
+#[derive(Clone, Copy)]
+struct Request<'a> {
+    dtype: DType,
+    downmix: bool,
+    excerpt: Excerpt,
+    limits: &'a Limits,
+}
+
 #[derive(Clone, Copy, PartialEq)]
 enum Format {
     Wav,
+    Aiff,
+    Sphere,
     Flac,
     Ogg,
     Mp3,
+    Mp4,
 }
 
 impl Format {
     fn of(bytes: &[u8]) -> Result<Self> {
-        let refuse = |message| Err(Error::new(ErrorKind::Decode, message));
-        match after_tags(bytes) {
-            _ if bytes.is_empty() => refuse("the file is empty"),
-            [] => refuse("the file is truncated: it ends with its ID3 tag"),
-            [b'R', b'I', b'F', b'F', _, _, _, _, b'W', b'A', b'V', b'E', ..] => Ok(Self::Wav),
-            [b'f', b'L', b'a', b'C', ..] => Ok(Self::Flac),
-            [b'O', b'g', b'g', b'S', ..] => Ok(Self::Ogg),
-            rest if starts_mpeg_frame(rest) => Ok(Self::Mp3),
-            _ => refuse("the file is not WAV, FLAC, Ogg Vorbis or MP3"),
-        }
+        let has = |at: usize, marks: &[&[u8; 4]]| {
+            marks.iter().any(|mark| bytes.get(at..at + 4) == Some(&mark[..]))
+        };
+        Ok(match () {
+            () if has(0, &[b"RIFF", b"RF64", b"BW64"]) && has(8, &[b"WAVE"]) => Self::Wav,
+            () if has(0, &[b"FORM"]) && has(8, &[b"AIFF", b"AIFC"]) => Self::Aiff,
+            () if has(0, &[b"NIST"]) => Self::Sphere,
+            () if has(0, &[b"fLaC"]) => Self::Flac,
+            () if has(0, &[b"OggS"]) => Self::Ogg,
+            () if has(4, &[b"ftyp"]) => Self::Mp4,
+            () if mp3::starts_frame(bytes) => Self::Mp3,
+            () => {
+                return Err(refusal(
+                    "the file is not WAV, FLAC, Ogg, MP3, M4A, AIFF or NIST SPHERE",
+                ));
+            }
+        })
     }
 
     fn error(self, fault: impl std::fmt::Display) -> Error {
-        let name = match self {
-            Self::Wav => "WAV",
-            Self::Flac => "FLAC",
-            Self::Ogg => "Ogg",
-            Self::Mp3 => "MP3",
-        };
-        Error::new(ErrorKind::Decode, format!("the {name} file {fault}"))
+        let name = ["WAV", "AIFF", "SPHERE", "FLAC", "Ogg", "MP3", "M4A"][self as usize];
+        refusal(format!("the {name} file {fault}"))
     }
 
-    fn explain(self, failure: Failure) -> Error {
-        match failure {
-            _ if is_end(&failure) => self.error("is truncated or damaged"),
-            Failure::ResetRequired => self.error("is a chain of streams, which is not supported"),
-            Failure::Unsupported(what) => {
-                self.error(format!("is damaged or not supported: {what}"))
+    fn decode(self, bytes: &[u8], request: &Request<'_>) -> Result<Sound> {
+        let parts = match self {
+            Self::Ogg => ogg::split(bytes).map_err(|fault| self.error(fault))?,
+            Self::Mp3 => mp3::split(bytes),
+            _ => vec![bytes],
+        };
+        if let [only] = parts[..] {
+            return self.decode_one(only, request);
+        }
+        let whole = Request { excerpt: Excerpt::default(), ..*request };
+        let mut sound = self.decode_one(parts[0], &whole)?;
+        for part in &parts[1..] {
+            let more = self.decode_one(part, &whole)?;
+            if (more.size[1], more.rate) != (sound.size[1], sound.rate) {
+                return Err(
+                    self.error("joins sounds that differ in their channels or their sample rate")
+                );
             }
-            other => self.error(format!("is damaged: {other}")),
+            request
+                .limits
+                .sample_bytes(request.dtype, &[sound.size[0] + more.size[0], more.size[1]])?;
+            sound.extend(&more)?;
         }
+        let kept = request.excerpt.within(sound.size[0], sound.rate)?;
+        Ok(sound.cut(kept))
+    }
+
+    fn decode_one(self, bytes: &[u8], request: &Request<'_>) -> Result<Sound> {
+        let compressed = |bytes| stream::decode(self, bytes, request);
+        let plain = |pcm| self.decode_pcm(&pcm, request);
+        match self {
+            Self::Wav => pcm_headers::wav(bytes)?.map_or_else(|| compressed(bytes), plain),
+            Self::Aiff => plain(pcm_headers::aiff(bytes)?),
+            Self::Sphere => plain(pcm_headers::sphere(bytes)?),
+            Self::Flac => match tags::before_tags(bytes) {
+                bare if bare.len() < bytes.len() => compressed(bare).or_else(|_| compressed(bytes)),
+                _ => compressed(bytes),
+            },
+            #[cfg(feature = "codecs")]
+            Self::Ogg if ogg::holds_opus(bytes) => opus::decode(bytes, request),
+            #[cfg(not(feature = "codecs"))]
+            _ if self == Self::Mp4 || ogg::holds_opus(bytes) => {
+                Err(super::left_out("sound in Opus or M4A"))
+            }
+            _ => compressed(bytes),
+        }
+    }
+
+    fn decode_pcm(self, pcm: &Pcm<'_>, request: &Request<'_>) -> Result<Sound> {
+        if pcm.rate == 0 || pcm.channels == 0 {
+            return Err(self.error("is damaged: it states no sample rate or no channels"));
+        }
+        if !pcm.is_supported() {
+            return Err(self.error(format!(
+                "is damaged or not supported: its values have {} bytes",
+                pcm.width
+            )));
+        }
+        let mut collector = Collector::new(request, pcm.channels);
+        pcm.decode(request.excerpt.within(pcm.frames(), pcm.rate)?, &mut collector)?;
+        Ok(collector.finish(pcm.rate))
     }
 }
 
-/// What follows the ID3 tags at the start, and the zeros that pad them.
-fn after_tags(mut bytes: &[u8]) -> &[u8] {
-    while let [b'I', b'D', b'3', _, _, flags, a, b, c, d, rest @ ..] = bytes {
-        let len = [a, b, c, d].into_iter().fold(0, |len, byte| len << 7 | usize::from(byte & 0x7F));
-        let footer = if flags & 0x10 == 0 { 0 } else { 10 };
-        let rest = rest.get(len + footer..).unwrap_or_default();
-        bytes = &rest[rest.iter().take_while(|&&byte| byte == 0).count()..];
-    }
-    bytes
-}
-
-fn starts_mpeg_frame(bytes: &[u8]) -> bool {
-    matches!(bytes, [0xFF] | [0xFF, 0xE0..=0xFF, ..])
-}
-
-fn is_end(failure: &Failure) -> bool {
-    matches!(failure, Failure::IoError(error) if error.kind() == io::ErrorKind::UnexpectedEof)
-}
-
-/// The sound of a file, packet by packet.
-struct Stream<'a> {
-    format: Format,
-    reader: Box<dyn FormatReader + 'a>,
-    decoder: Box<dyn AudioDecoder>,
-    track: u32,
-    rate: u32,
-    channels: usize,
-    /// The length that the file states.
-    frames: Option<u64>,
-}
-
-impl<'a> Stream<'a> {
-    fn open(format: Format, bytes: &'a [u8]) -> Result<Self> {
-        let bytes = after_tags(bytes);
-        if format == Format::Ogg {
-            ogg::check_pages(bytes).map_err(|fault| format.error(fault))?;
-        }
-        // Given the size of an MP3 file, Symphonia guesses its length and cuts the sound there.
-        let source: Box<dyn MediaSource + 'a> = match format {
-            Format::Mp3 => Box::new(ReadOnlySource::new(bytes)),
-            _ => Box::new(Cursor::new(bytes)),
-        };
-        let source = MediaSourceStream::new(source, Default::default());
-        let reader = open_reader(format, source).map_err(|failure| format.explain(failure))?;
-        let track = reader.default_track(TrackType::Audio);
-        let (track, parameters) = track
-            .and_then(|track| Some((track, track.codec_params.as_ref()?.audio()?)))
-            .ok_or_else(|| format.error("is damaged, or has no sound in a known codec"))?;
-        let decoder = symphonia::default::get_codecs()
-            .make_audio_decoder(parameters, &Default::default())
-            .map_err(|failure| match failure {
-                Failure::Unsupported(_) if format == Format::Ogg => {
-                    format.error("has a codec that is not supported: only Vorbis and FLAC are")
-                }
-                other => format.explain(other),
-            })?;
-        let rate = parameters.sample_rate.unwrap_or(0);
-        let channels = parameters.channels.as_ref().map_or(0, |channels| channels.count());
-        if rate == 0 || channels == 0 {
-            return Err(format.error("is damaged: it states no sample rate or no channels"));
-        }
-        let (track, frames) = (track.id, track.num_frames);
-        Ok(Self { format, reader, decoder, track, rate, channels, frames })
-    }
-
-    fn next_packet(&mut self) -> Result<Option<Packet>> {
-        loop {
-            return match self.reader.next_packet() {
-                Ok(Some(packet)) if packet.track_id != self.track => continue,
-                // A WAV file that was written to a pipe states no length.
-                Err(failure) if is_end(&failure) && self.format == Format::Wav => Ok(None),
-                other => other.map_err(|failure| self.format.explain(failure)),
-            };
-        }
-    }
-}
-
-fn open_reader<'a>(
-    format: Format,
-    source: MediaSourceStream<'a>,
-) -> std::result::Result<Box<dyn FormatReader + 'a>, Failure> {
-    use symphonia::default::formats::{FlacReader, MpaReader, OggReader, WavReader};
-    let options = Default::default();
-    Ok(match format {
-        Format::Wav => Box::new(WavReader::try_new(source, options)?),
-        Format::Flac => Box::new(FlacReader::try_new(source, options)?),
-        Format::Ogg => Box::new(OggReader::try_new(source, options)?),
-        Format::Mp3 => Box::new(MpaReader::try_new(source, options)?),
-    })
+fn refusal(message: impl Into<String>) -> Error {
+    Error::new(ErrorKind::Decode, message)
 }
 
 impl Sound {
@@ -171,67 +150,15 @@ impl Sound {
         excerpt: Excerpt,
         limits: &Limits,
     ) -> Result<Self> {
-        let format = Format::of(bytes)?;
-        // Symphonia panics on some absurd headers.
-        catch_panic(|| {
-            Self::read(Stream::open(format, bytes)?, bytes, dtype, downmix, excerpt, limits)
-        })
-        .map_err(|it| if it.kind() == ErrorKind::Panic { format.error("is damaged") } else { it })
-    }
-
-    fn read(
-        mut stream: Stream<'_>,
-        bytes: &[u8],
-        dtype: DType,
-        downmix: bool,
-        excerpt: Excerpt,
-        limits: &Limits,
-    ) -> Result<Self> {
-        let Stream { format, rate, channels, .. } = stream;
-        let kept_channels = if downmix { 1 } else { channels };
-        let mut collector = Collector::new(dtype, channels / kept_channels);
-        let [start, end] = excerpt.frames(&stream, bytes)?;
-        let (passed, mut next) = stream.skip_to(start)?;
-        let (mut frames, mut last) = (passed, None::<Packet>);
-        while let Some(packet) = next {
-            let follows = |last: &Packet| last.pts.checked_add(last.dur) == Some(packet.pts);
-            if format == Format::Flac && !last.as_ref().is_none_or(follows) {
-                return Err(format.error(format!("is damaged after {frames} samples")));
-            }
-            let part = stream.decoder.decode(&packet).map_err(|failure| format.explain(failure))?;
-            if part.spec().channels().count() != channels || part.spec().rate() != rate {
-                return Err(format.error("is damaged, or changes its channels or its sample rate"));
-            }
-            frames += part.frames();
-            limits.sample_bytes(dtype, &[frames - passed, kept_channels])?;
-            collector.push(&part)?;
-            last = Some(packet);
-            next = if frames < end { stream.next_packet()? } else { None };
-        }
-        let is_at_end = frames < end;
-        if let Some(stated) = stream.frames.filter(|&stated| is_at_end && stated > frames as u64) {
-            return Err(format.error(format!(
-                "is truncated or damaged: it has {frames} of its {stated} samples"
-            )));
-        }
-        if frames < start {
-            return Err(excerpt::past_the_end(frames, rate));
-        }
-        let after = |last: Packet| {
-            memchr::memmem::rfind(bytes, &last.data).map(|start| &bytes[start + last.data.len()..])
+        let bytes = match tags::after_tags(bytes) {
+            _ if bytes.is_empty() => return Err(refusal("the file is empty")),
+            [] => return Err(refusal("the file is truncated: it ends with its ID3 tag")),
+            rest => rest,
         };
-        if format == Format::Mp3
-            && is_at_end
-            && (start == 0 || last.is_some())
-            && last.and_then(after).is_none_or(starts_mpeg_frame)
-        {
-            return Err(format.error("is truncated"));
-        }
-        let kept = [start, frames.min(end)].map(|frame| (frame - passed) * kept_channels);
-        Ok(Self {
-            samples: collector.finish(kept),
-            size: [frames.min(end) - start, kept_channels],
-            rate,
-        })
+        let format = Format::of(bytes)?;
+        // The libraries panic on some absurd headers.
+        catch_panic(|| format.decode(bytes, &Request { dtype, downmix, excerpt, limits })).map_err(
+            |it| if it.kind() == ErrorKind::Panic { format.error("is damaged") } else { it },
+        )
     }
 }

@@ -1,4 +1,4 @@
-//! Checking that an Ogg file has all its pages.
+//! The pages of an Ogg file.
 
 use std::collections::HashMap;
 
@@ -9,10 +9,11 @@ use symphonia::core::io::Monitor;
 const HEADER_LEN: usize = 27;
 const LAST_PAGE: u8 = 4;
 
-/// Says what is wrong, unless the pages of each stream are whole, in order and complete. What
-/// follows them, such as a tag, is ignored.
-pub(super) fn check_pages(file: &[u8]) -> Result<(), String> {
+/// Each link of a chain of streams, or what is wrong, unless the pages of each stream are whole, in
+/// order and complete. What follows them, such as a tag, is ignored.
+pub(super) fn split(file: &[u8]) -> Result<Vec<&[u8]>, String> {
     let (mut rest, mut next_pages) = (file, HashMap::new());
+    let (mut links, mut start) = (Vec::new(), 0);
     loop {
         let place = file.len() - rest.len();
         let (page, after) =
@@ -29,10 +30,42 @@ pub(super) fn check_pages(file: &[u8]) -> Result<(), String> {
             next_pages.remove(&stream);
         }
         if next_pages.is_empty() {
-            return Ok(());
+            links.push(&file[start..place + page.len()]);
+            start = place + page.len();
+            if !after.starts_with(b"OggS") {
+                return Ok(links);
+            }
         }
         rest = after;
     }
+}
+
+pub(super) fn holds_opus(link: &[u8]) -> bool {
+    split_page(link).is_some_and(|(page, _)| {
+        page[HEADER_LEN + usize::from(page[HEADER_LEN - 1])..].starts_with(b"OpusHead")
+    })
+}
+
+/// The packets of the first stream. The last that ends on a page has that page's position.
+#[cfg(feature = "codecs")]
+pub(super) fn packets(link: &[u8]) -> Vec<(Vec<u8>, Option<i64>)> {
+    let (mut packets, mut packet) = (Vec::new(), Vec::new());
+    let pages = std::iter::successors(split_page(link), |(_, rest)| split_page(rest));
+    for (page, _) in pages.filter(|(page, _)| page[14..18] == link[14..18]) {
+        let (lengths, mut body) = page[HEADER_LEN..].split_at(page[HEADER_LEN - 1].into());
+        let (position, earlier) =
+            (bytemuck::pod_read_unaligned::<i64>(&page[6..14]), packets.len());
+        for &len in lengths {
+            packet.extend(body.split_off(..usize::from(len)).unwrap_or_default());
+            if len < u8::MAX {
+                packets.push((std::mem::take(&mut packet), None));
+            }
+        }
+        if let Some(last) = packets[earlier..].last_mut() {
+            last.1 = Some(i64::from_le(position));
+        }
+    }
+    packets
 }
 
 fn split_page(bytes: &[u8]) -> Option<(&[u8], &[u8])> {

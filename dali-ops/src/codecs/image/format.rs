@@ -5,7 +5,7 @@ use std::fmt::Display;
 use dali_core::__internal::catch_panic;
 use dali_core::{Error, ErrorKind, Limits, Result};
 
-use super::{ColorSpace, Header, bitmaps, gif, jpeg, png, tiff, webp};
+use super::{ColorSpace, Header, avif, bitmaps, gif, jpeg, jpeg_2000, png, tiff, webp};
 
 #[derive(Clone, Copy, PartialEq)]
 pub(super) enum Format {
@@ -16,6 +16,8 @@ pub(super) enum Format {
     Bmp,
     Gif,
     Pnm,
+    Jpeg2000,
+    Avif,
 }
 
 impl Format {
@@ -32,6 +34,8 @@ impl Format {
             [b'B', b'M', ..] => Self::Bmp,
             [b'G', b'I', b'F', b'8', ..] => Self::Gif,
             [b'P', b'1'..=b'7', b' ' | b'\t' | b'\r' | b'\n' | b'#', ..] => Self::Pnm,
+            [0, 0, 0, 12, b'j', b'P', ..] | [0xFF, 0x4F, 0xFF, 0x51, ..] => Self::Jpeg2000,
+            [_, _, _, _, b'f', b't', b'y', b'p', ..] if avif::has_brand(bytes) => Self::Avif,
             _ => return Err(Error::new(ErrorKind::Decode, explain_unknown(bytes))),
         })
     }
@@ -45,6 +49,8 @@ impl Format {
             Self::Bmp => bitmaps::bmp_header(bytes),
             Self::Gif => gif::header(bytes),
             Self::Pnm => bitmaps::pnm_header(bytes),
+            Self::Jpeg2000 => jpeg_2000::header(bytes),
+            Self::Avif => avif::header(bytes, color),
         })
     }
 
@@ -57,13 +63,15 @@ impl Format {
         target: &mut [u8],
     ) -> Result<()> {
         self.guarded(|| match self {
-            Self::Jpeg => jpeg::decode(bytes, header.pixels.channels, target),
+            Self::Jpeg => jpeg::decode(bytes, header, target),
             Self::Png => png::decode(bytes, target),
             Self::WebP => webp::decode(bytes, target),
             Self::Tiff => tiff::decode(bytes, header, limits, target),
-            Self::Bmp => bitmaps::decode_bmp(bytes, target),
+            Self::Bmp => bitmaps::decode_bmp(bytes, limits, target),
             Self::Gif => gif::decode(bytes, header.size, target),
             Self::Pnm => bitmaps::decode_pnm(bytes, target),
+            Self::Jpeg2000 => jpeg_2000::decode(bytes, header, limits, target),
+            Self::Avif => avif::decode(bytes, header, limits, target),
         })
     }
 
@@ -76,7 +84,7 @@ impl Format {
     }
 
     fn name(self) -> &'static str {
-        ["JPEG", "PNG", "WebP", "TIFF", "BMP", "GIF", "PNM"][self as usize]
+        ["JPEG", "PNG", "WebP", "TIFF", "BMP", "GIF", "PNM", "JPEG 2000", "AVIF"][self as usize]
     }
 
     pub fn truncated(self) -> Error {
@@ -102,8 +110,7 @@ fn explain_unknown(bytes: &[u8]) -> String {
         _ if start.iter().all(|&byte| byte == 0) => {
             "the file starts with zeros alone, as after an interrupted copy".into()
         }
-        [_, _, _, _, b'f', b't', b'y', b'p', ..] => unsupported("HEIF, AVIF or a video"),
-        [_, _, _, _, b'j', b'P', ..] | [0xFF, 0x4F, 0xFF, 0x51, ..] => unsupported("JPEG 2000"),
+        [_, _, _, _, b'f', b't', b'y', b'p', ..] => unsupported("HEIF or a video"),
         [_, _, _, _, b'J', b'X', b'L', ..] | [0xFF, 0x0A, ..] => unsupported("JPEG XL"),
         _ if mentions(b"<html") || mentions(b"<!doctype html") => {
             "the file is an HTML page, not an image".into()
@@ -112,7 +119,7 @@ fn explain_unknown(bytes: &[u8]) -> String {
             "the file is a Git LFS pointer, not an image; run `git lfs pull`".into()
         }
         _ => format!(
-            "the file is not JPEG, PNG, WebP, TIFF, BMP, GIF or PNM; it starts with \"{}\"",
+            "the file is not JPEG, PNG, WebP, TIFF, BMP, GIF, PNM, JPEG 2000 or AVIF; it starts with \"{}\"",
             bytes[..bytes.len().min(12)].escape_ascii()
         ),
     }

@@ -1,4 +1,4 @@
-//! JPEG headers, and through zune-jpeg the files that the region decoder does not take.
+//! JPEG headers, and through zune-jpeg the ordinary files that the region decoder does not take.
 //!
 //! The library's lenient mode fills what is missing with grey, and its strict mode refuses harmless
 //! flaws. So those flaws are mended first, and then it decodes strictly.
@@ -16,8 +16,10 @@ use zune_jpeg::zune_core::colorspace::ColorSpace as Stored;
 use zune_jpeg::zune_core::options::DecoderOptions;
 
 use super::Format::Jpeg;
-use super::{ColorSpace, Header, Orientation, Pixels, exif};
+use super::tiff::Directory;
+use super::{ColorSpace, Header, Orientation, Pixels, exif, jpeg_unusual};
 
+pub(super) const LOSSLESS_FRAME: u8 = 0xC3;
 const APP1: u8 = 0xE1;
 /// 32 one-bits, as a scan stores them.
 const ONES: [u8; 8] = [0xFF, 0, 0xFF, 0, 0xFF, 0, 0xFF, 0];
@@ -31,11 +33,11 @@ pub(super) fn header(bytes: &[u8], color: ColorSpace) -> Result<Header> {
             }
             ADOBE => untransformed = segment.body.get(11) == Some(&0),
             START_OF_SCAN | END_OF_IMAGE => {
-                let Frame { size, components, .. } =
+                let (is_usual, Frame { size, components, precision }) =
                     frame.ok_or_else(|| Jpeg.damaged("it has no frame header"))?;
                 // A luma plane is already the grey image.
                 let is_rgb = untransformed || components.iter().map(|it| it[0]).eq(*b"RGB");
-                let has_luma = components.len() == 3 && !is_rgb;
+                let has_luma = components.len() == 3 && !is_rgb && is_usual;
                 let channels = if components.len() == 1 || (has_luma && color == ColorSpace::Gray) {
                     1
                 } else {
@@ -44,29 +46,68 @@ pub(super) fn header(bytes: &[u8], color: ColorSpace) -> Result<Header> {
                 return Ok(Header {
                     size,
                     orientation: orientation.unwrap_or(Orientation::UPRIGHT),
-                    pixels: Pixels::direct(channels, 8),
+                    pixels: Pixels::direct(channels, precision),
                 });
             }
-            _ if segment.is_frame() => frame = Some(supported_frame(&segment)?),
+            _ if segment.is_frame() => {
+                frame = Some((is_usual(&segment), supported_frame(&segment)?))
+            }
             _ => {}
         }
     }
     Err(Jpeg.truncated())
 }
 
+/// Has a JPEG file say that it is upright, if it says anything.
+pub(crate) fn clear_orientation(file: &mut [u8]) -> Option<()> {
+    let is_exif =
+        |segment: &Segment<'_>| segment.marker == APP1 && segment.body.starts_with(b"Exif\0");
+    let exif =
+        segments(file).find(is_exif).filter(|_| file.starts_with(&[0xFF, 0xD8]))?.body.get(6..)?;
+    let (value, low_byte) = Directory::first(exif)?.orientation_bytes()?;
+    let start = value.as_ptr() as usize - file.as_ptr() as usize;
+    file[start + low_byte] = 1;
+    Some(())
+}
+
 fn supported_frame<'a>(segment: &Segment<'a>) -> Result<Frame<'a>> {
     let frame = segment.frame().ok_or_else(|| Jpeg.damaged("its frame header is too short"))?;
     Err(Jpeg.damaged(match (segment.marker, frame.precision) {
-        (0xC3.., _) => {
-            "it is lossless, hierarchical or arithmetic-coded, which is not supported".into()
+        (0xC5..=0xC7 | 0xCB.., _) => {
+            "it is hierarchical, or both lossless and arithmetic-coded, which is not supported"
+                .into()
         }
-        (_, 8) if frame.size.contains(&0) => "its header gives a width or height of 0".into(),
-        (_, 8) => return Ok(frame),
-        (_, bits) => format!("it has {bits} bits a sample, and only 8 are supported"),
+        _ if frame.size.contains(&0) => "its header gives a width or height of 0".into(),
+        (LOSSLESS_FRAME, 2..=16) | (_, 8 | 12) => return Ok(frame),
+        (_, bits) => format!("it states {bits} bits a sample"),
     }))
 }
 
-pub(super) fn decode(bytes: &[u8], channels: usize, pixels: &mut [u8]) -> Result<()> {
+/// Whether a frame has 8 bits, and is Huffman-coded and lossy.
+fn is_usual(frame: &Segment<'_>) -> bool {
+    frame.marker <= PROGRESSIVE_FRAME && frame.body.first() == Some(&8)
+}
+
+pub(super) fn decode(bytes: &[u8], header: &Header, pixels: &mut [u8]) -> Result<()> {
+    let frame = segments(bytes).find(Segment::is_frame).ok_or_else(|| Jpeg.truncated())?;
+    let components = frame.frame().map_or(&[][..], |frame| frame.components);
+    let has_thirds =
+        components.iter().any(|[_, factors, _]| factors >> 4 == 3 || factors & 15 == 3);
+    if !is_usual(&frame) || has_thirds {
+        return jpeg_unusual::decode(bytes, header, pixels);
+    }
+    let output = if header.pixels.channels == 1 { Stored::Luma } else { Stored::RGB };
+    // zune-jpeg refuses some sound files, so the slower library has the last word.
+    decode_usual(bytes, Some(output), pixels)
+        .or_else(|error| jpeg_unusual::decode(bytes, header, pixels).map_err(|_| error))
+}
+
+/// With no conversion of colours.
+pub(super) fn decode_components(bytes: &[u8], pixels: &mut [u8]) -> Result<()> {
+    decode_usual(bytes, None, pixels)
+}
+
+fn decode_usual(bytes: &[u8], output: Option<Stored>, pixels: &mut [u8]) -> Result<()> {
     let segments: Vec<Segment<'_>> = segments(bytes).collect();
     let has_end = segments.last().is_some_and(|last| last.marker == END_OF_IMAGE);
     let progressive = segments.iter().any(|segment| segment.marker == PROGRESSIVE_FRAME);
@@ -74,13 +115,13 @@ pub(super) fn decode(bytes: &[u8], channels: usize, pixels: &mut [u8]) -> Result
         return Err(Jpeg.truncated());
     }
     let decode = |filler: &[u8], pixels: &mut [u8]| {
-        decode_strictly(&mend(bytes, &segments, filler), channels, pixels).map_err(|error| {
-            match error {
+        decode_strictly(&mend(bytes, &segments, filler), output, pixels).map_err(
+            |error| match error {
                 DecodeErrors::ExhaustedData => Jpeg.truncated(),
                 _ if !has_end => Jpeg.truncated(),
                 other => Jpeg.damaged(other),
-            }
-        })
+            },
+        )
     };
     if !progressive {
         return decode(&[], pixels);
@@ -98,14 +139,21 @@ pub(super) fn decode(bytes: &[u8], channels: usize, pixels: &mut [u8]) -> Result
     Ok(())
 }
 
-fn decode_strictly(bytes: &[u8], channels: usize, pixels: &mut [u8]) -> Result<(), DecodeErrors> {
+fn decode_strictly(
+    bytes: &[u8],
+    output: Option<Stored>,
+    pixels: &mut [u8],
+) -> Result<(), DecodeErrors> {
     let options = DecoderOptions::default()
         .set_strict_mode(true)
         .set_max_width(u16::MAX.into())
         .set_max_height(u16::MAX.into())
-        .jpeg_set_out_colorspace(if channels == 1 { Stored::Luma } else { Stored::RGB });
+        .jpeg_set_out_colorspace(output.unwrap_or(Stored::RGB));
     let mut decoder = JpegDecoder::new_with_options(ZCursor::new(bytes), options);
     decoder.decode_headers()?;
+    if let (None, Some(stored)) = (output, decoder.input_colorspace()) {
+        decoder.set_options(options.jpeg_set_out_colorspace(stored));
+    }
     if decoder.output_buffer_size() != Some(pixels.len()) {
         return Err(DecodeErrors::FormatStatic("its headers disagree on the image's size"));
     }
@@ -134,7 +182,7 @@ fn mend<'a>(bytes: &'a [u8], segments: &[Segment<'_>], filler: &[u8]) -> Cow<'a,
 
 /// Whether every component has been sent. An encoder may leave out fine detail, but then it writes
 /// an end marker; without one, every bit of every coefficient must be there.
-fn has_all_scans(segments: &[Segment<'_>], every_bit: bool) -> bool {
+pub(super) fn has_all_scans(segments: &[Segment<'_>], every_bit: bool) -> bool {
     let frame = segments.iter().find(|segment| segment.is_frame()).and_then(Segment::frame);
     let Some(frame) = frame else { return false };
     frame.components.iter().all(|[component, ..]| {

@@ -13,7 +13,7 @@ use super::{ColorSpace, Decoding, jpeg_region};
 impl Decoding {
     pub(crate) fn suits_gpu(&self, bytes: &[u8]) -> bool {
         let suits = |image: Image<'_>| image.can_be_offloaded(self.own_color());
-        self.region.is_some() && Image::parse(bytes).is_ok_and(suits)
+        self.region.is_some() && !self.is_lenient && Image::parse(bytes).is_ok_and(suits)
     }
 
     /// The file must [suit](Self::suits_gpu) the GPU.
@@ -38,7 +38,8 @@ impl Decoding {
     pub(crate) fn check_on_cpu(&self, bytes: &[u8]) -> Result<()> {
         let (color, scale, window) = self.stored_request();
         let pixels = &mut vec![0; window[0].len() * window[1].len() * color.channels()];
-        self.format.guarded(|| jpeg_region::decode(bytes, color, scale, window, None, pixels))
+        let decode = || jpeg_region::decode(bytes, color, scale, window, None, pixels);
+        self.format.guarded(decode).map_err(|error| self.advise(error))
     }
 
     fn stored_request(&self) -> (Color, Scale, [Range<usize>; 2]) {

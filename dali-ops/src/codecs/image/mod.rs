@@ -1,13 +1,20 @@
 //! Image files: telling their format, reading their headers, and decoding windows of them.
 
+mod avif;
 mod bitmaps;
 mod color;
 mod exif;
 mod format;
 mod gif;
 mod jpeg;
+#[cfg(feature = "codecs")]
+mod jpeg_2000;
 mod jpeg_on_gpu;
 mod jpeg_region;
+#[cfg(feature = "codecs")]
+mod jpeg_unusual;
+#[cfg(not(feature = "codecs"))]
+mod left_out;
 mod orientation;
 mod pixels;
 mod png;
@@ -16,14 +23,17 @@ mod webp;
 
 use std::ops::Range;
 
-use dali_core::__internal::Cache;
+use dali_core::__internal::{Cache, warn};
 use dali_core::{DType, Error, ErrorKind, Limits, Result, Sample};
 use dali_jpeg::{Color, Scale};
 use format::Format;
+#[cfg(not(feature = "codecs"))]
+use left_out::{jpeg_2000, jpeg_unusual};
 use orientation::Orientation;
 use pixels::{Model, Pixels};
 
 pub use color::ColorSpace;
+pub(crate) use jpeg::clear_orientation;
 pub(crate) use jpeg_region::DIVISORS;
 
 /// What a file says of its image.
@@ -36,6 +46,27 @@ struct Header {
     pixels: Pixels,
 }
 
+/// How an image lies in its file.
+pub(crate) struct Stored {
+    /// Height and width.
+    pub size: [usize; 2],
+    /// Whether its orientation exchanges them.
+    pub swaps: bool,
+    pub is_upright: bool,
+}
+
+impl Stored {
+    pub(crate) fn of(bytes: &[u8]) -> Option<Self> {
+        let Header { size, orientation, .. } =
+            Decoding::peek(bytes, ColorSpace::Rgb, true).ok()?.header;
+        Some(Self {
+            size,
+            swaps: orientation.swap,
+            is_upright: orientation == Orientation::UPRIGHT,
+        })
+    }
+}
+
 /// The decoding of one window of one file.
 #[derive(Clone)]
 pub struct Decoding {
@@ -46,6 +77,9 @@ pub struct Decoding {
     window: [Range<usize>; 2],
     /// Given if the window can be decoded alone. The header then has the size at this scale.
     region: Option<Scale>,
+    divisor: usize,
+    /// Whether a damaged JPEG gives what is there.
+    pub(crate) is_lenient: bool,
 }
 
 impl Decoding {
@@ -60,7 +94,7 @@ impl Decoding {
             header.orientation = Orientation::UPRIGHT;
         }
         let window = header.orientation.upright_size(header.size).map(|extent| 0..extent);
-        Ok(Self { format, header, color, window, region: None })
+        Ok(Self { format, header, color, window, region: None, divisor: 1, is_lenient: false })
     }
 
     /// Reads the header, and prepares to decode the whole image.
@@ -102,6 +136,7 @@ impl Decoding {
     pub(crate) fn reduced(mut self, divisor: usize) -> Self {
         if let Some(scale) = jpeg_region::reduced_scale(divisor) {
             (self.region, self.header.size) = (Some(scale), scale.apply(self.header.size));
+            self.divisor = divisor;
         }
         Self { window: self.upright_size().map(|extent| 0..extent), ..self }
     }
@@ -131,26 +166,63 @@ impl Decoding {
         sample: &Sample<'_>,
         output: &mut [u8],
     ) -> Result<()> {
+        let region = self.region.filter(|_| !output.is_empty());
+        let strict =
+            self.write(region.is_some(), sample, output, |color, window, target| match region {
+                Some(scale) => self
+                    .format
+                    .guarded(|| jpeg_region::decode(bytes, color, scale, window, cache, target)),
+                None => self.format.decode(bytes, &self.header, sample.limits(), target),
+            });
+        match strict {
+            Err(error) if self.is_lenient && self.is_salvageable(&error) => {
+                self.write(false, sample, output, |_, _, target| {
+                    self.format.guarded(|| {
+                        jpeg_unusual::salvage(bytes, &self.header, self.divisor, target)
+                    })
+                })?;
+                let path = sample.input(0).origin().path();
+                let name = path.map_or_else(|| "an image".into(), |path| path.to_string_lossy());
+                warn(format_args!("decoded what is there of {name}: {}", error.message()));
+                Ok(())
+            }
+            strict => strict.map_err(|error| self.advise(error)),
+        }
+    }
+
+    fn is_salvageable(&self, error: &Error) -> bool {
+        self.format == Format::Jpeg && error.kind() == ErrorKind::Decode
+    }
+
+    fn advise(&self, error: Error) -> Error {
+        if !self.is_salvageable(&error) {
+            return error;
+        }
+        Error::new(error.kind(), format!("{}; `lenient` decodes what is there", error.message()))
+    }
+
+    /// Writes the window from what `decode` gives: the stored window if `is_region`, and else the image.
+    fn write(
+        &self,
+        is_region: bool,
+        sample: &Sample<'_>,
+        output: &mut [u8],
+        decode: impl Fn(Color, [Range<usize>; 2], &mut [u8]) -> Result<()>,
+    ) -> Result<()> {
         let Header { size, orientation, ref pixels } = self.header;
         let mut decoded = size.map(|extent| 0..extent);
-        let region = self.region.filter(|_| !output.is_empty());
         let wanted = orientation.stored_window(size, self.window.clone());
-        if region.is_some() {
+        if is_region {
             decoded.clone_from(&wanted);
         }
         let [height, width] = decoded.clone().map(|axis| axis.len());
         let is_direct = orientation == Orientation::UPRIGHT && wanted == decoded;
-        let decode = |color: Color, target: &mut [u8]| match region {
-            Some(scale) => self.format.guarded(|| {
-                jpeg_region::decode(bytes, color, scale, decoded.clone(), cache, target)
-            }),
-            None => self.format.decode(bytes, &self.header, sample.limits(), target),
-        };
+        let decode = |color, target: &mut [u8]| decode(color, decoded.clone(), target);
         let own_color = self.own_color();
         let keeps_values = self.color == ColorSpace::AnyData || pixels.are_plain();
         match self.color {
-            ColorSpace::Rgb if is_direct && region.is_some() => return decode(Color::Rgb, output),
-            ColorSpace::Bgr if is_direct && region.is_some() => return decode(Color::Bgr, output),
+            ColorSpace::Rgb if is_direct && is_region => return decode(Color::Rgb, output),
+            ColorSpace::Bgr if is_direct && is_region => return decode(Color::Bgr, output),
             color if is_direct && keeps_values && color.is_stored_as(pixels.channels) => {
                 return decode(own_color, output);
             }
@@ -167,7 +239,7 @@ impl Decoding {
         }
         let alone = self.window.clone().map(|axis| 0..axis.len());
         let ([rows, columns], stored) =
-            (if region.is_some() { alone } else { self.window.clone() }, &*stored.bytes_mut());
+            (if is_region { alone } else { self.window.clone() }, &*stored.bytes_mut());
         let row_bytes = output.len() / rows.len().max(1);
         for (y, row) in rows.zip(output.chunks_exact_mut(row_bytes.max(1))) {
             let (first, step) = orientation.stored_run([height, width], y, columns.start);

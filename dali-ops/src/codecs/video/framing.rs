@@ -3,8 +3,8 @@
 use std::io::{self, Read, Seek, SeekFrom};
 
 const MATROSKA_SEGMENT: [u8; 4] = [0x18, 0x53, 0x80, 0x67];
-const MP4_BOXES: [&[u8]; 8] =
-    [b"ftyp", b"moov", b"mdat", b"moof", b"free", b"wide", b"sidx", b"styp"];
+const MP4_BOXES: [&[u8]; 9] =
+    [b"ftyp", b"moov", b"mdat", b"moof", b"free", b"wide", b"sidx", b"styp", b"meta"];
 
 /// Walks the outermost parts of an MP4, Matroska or AVI file. Other files pass.
 pub(super) fn is_cut_short(file: &mut (impl Read + Seek)) -> io::Result<bool> {

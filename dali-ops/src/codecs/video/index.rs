@@ -1,10 +1,10 @@
 //! Which packet holds each frame of a video, and where decoding can start.
 
 use dali_core::Result;
-use ffmpeg_next::codec::{Id, packet::side_data::Type};
 
 use super::converter::Turn;
-use super::player::{PacketFacts, Player};
+use super::ffmpeg::Demuxer;
+use super::player::Player;
 use super::{Source, fault};
 
 /// What it takes to find any frame of a video.
@@ -15,6 +15,10 @@ pub struct Index {
     /// For each frame, the place of its packet in the stream.
     pub(super) stamps: Vec<u32>,
     keys: Vec<Key>,
+    /// The first key frame's packet. A recording may start before one.
+    pub(super) first_packet: u32,
+    /// Whether it decodes with no probing, and without the frames that no others refer to.
+    pub(super) has_shortcuts: bool,
 }
 
 /// A packet from which its own frame and all later ones can be decoded.
@@ -24,30 +28,48 @@ pub(super) struct Key {
     pub seek_time: Option<i64>,
 }
 
+/// What an index needs to know of a packet. Times are in the stream's units.
+struct PacketFacts {
+    shown: Option<i64>,
+    decoded: Option<i64>,
+    is_key: bool,
+    is_hidden: bool,
+}
+
 impl Index {
     /// Reads through a video. It also gives each frame's seconds since the first.
-    pub(crate) fn scan(source: Source<'_>) -> Result<(Self, Vec<f64>)> {
-        let mut player = Player::open(source)?;
-        let packets: Vec<PacketFacts> =
-            std::iter::from_fn(|| player.skip_packet().transpose()).collect::<Result<_>>()?;
-        // VP8 has packets that show nothing.
-        let has_frames_for_packets =
-            player.has_timetable() && !player.is_interlaced() && player.decoder.id() != Id::VP8;
+    pub(crate) fn scan(source: Source<'_>, max_pixels: u64) -> Result<(Self, Vec<f64>)> {
+        let (mut demuxer, mut packets) = (source.open(true)?, Vec::new());
+        while let Some(packet) = demuxer.read()? {
+            let (shown, decoded) = (packet.shown(), packet.decoded());
+            packets.push(PacketFacts {
+                shown,
+                decoded,
+                is_key: packet.is_key(),
+                is_hidden: packet.is_hidden(),
+            });
+        }
+        // These store when each frame is shown, and can seek by that. VP8 has packets that show nothing.
+        let has_frames_for_packets = matches!(demuxer.container(), "mov" | "matroska")
+            && !demuxer.is_interlaced()
+            && demuxer.codec() != "vp8";
         let timed = has_frames_for_packets.then(|| by_time(&packets)).flatten();
+        let first_packet = packets.iter().position(|packet| packet.is_key).unwrap_or(0) as u32;
+        let has_shortcuts = timed.is_some() && demuxer.codec() == "h264";
         let (stamps, keys) = match timed {
             Some(timed) => timed,
-            None => by_decoding(Player::open(source)?, &packets)?,
+            None => {
+                let player = Player::new(source.open(true)?, max_pixels)?;
+                by_decoding(player, first_packet, &packets)?
+            }
         };
-        let size = [player.decoder.height(), player.decoder.width()];
+        let size = demuxer.size();
         if stamps.is_empty() || size.contains(&0) {
             return Err(fault("is damaged, or has no frames"));
         }
-        let stream = player.stream();
-        let matrix = stream.side_data().find(|data| data.kind() == Type::DisplayMatrix);
-        let turn =
-            matrix.map(|matrix| Turn::from_display_matrix(matrix.data())).unwrap_or_default();
-        let times = seconds(&player, &packets, &stamps);
-        Ok((Self { size, turn, stamps, keys }, times))
+        let turn = demuxer.display_matrix().map(Turn::from_display_matrix).unwrap_or_default();
+        let times = seconds(&demuxer, &packets, &stamps);
+        Ok((Self { size, turn, stamps, keys, first_packet, has_shortcuts }, times))
     }
 
     pub(crate) fn frame_count(&self) -> usize {
@@ -84,8 +106,13 @@ fn by_time(packets: &[PacketFacts]) -> Option<(Vec<u32>, Vec<Key>)> {
     Some((stamps, keys))
 }
 
-fn by_decoding(mut player: Player, packets: &[PacketFacts]) -> Result<(Vec<u32>, Vec<Key>)> {
+fn by_decoding(
+    mut player: Player,
+    first_packet: u32,
+    packets: &[PacketFacts],
+) -> Result<(Vec<u32>, Vec<Key>)> {
     let (mut stamps, mut keys) = (Vec::new(), Vec::new());
+    player.first_packet = first_packet;
     while let Some(packet) = player.next_frame()? {
         if player.frame.is_key() && packets.get(packet as usize).is_some_and(|it| it.is_key) {
             keys.push(Key { frame: stamps.len() as u32, packet, seek_time: None });
@@ -96,17 +123,17 @@ fn by_decoding(mut player: Player, packets: &[PacketFacts]) -> Result<(Vec<u32>,
 }
 
 /// From the packets' times, or where those are missing from the frame rate.
-fn seconds(player: &Player, packets: &[PacketFacts], stamps: &[u32]) -> Vec<f64> {
-    let stream = player.stream();
+fn seconds(demuxer: &Demuxer, packets: &[PacketFacts], stamps: &[u32]) -> Vec<f64> {
     let all = |time: fn(&PacketFacts) -> Option<i64>| -> Option<Vec<i64>> {
         stamps.iter().map(|&stamp| time(packets.get(stamp as usize)?)).collect()
     };
+    let [frames, seconds] = demuxer.frame_rate();
     let (mut ticks, unit) =
         match all(|packet| packet.shown).or_else(|| all(|packet| packet.decoded)) {
-            Some(ticks) => (ticks, stream.time_base()),
-            None => ((0..stamps.len() as i64).collect(), stream.avg_frame_rate().invert()),
+            Some(ticks) => (ticks, demuxer.time_base()),
+            None => ((0..stamps.len() as i64).collect(), [seconds, frames]),
         };
     ticks.sort_unstable();
-    let [numerator, denominator] = [unit.numerator(), unit.denominator()].map(f64::from);
+    let [numerator, denominator] = unit.map(f64::from);
     ticks.iter().map(|tick| tick.abs_diff(ticks[0]) as f64 * numerator / denominator).collect()
 }

@@ -5,15 +5,18 @@
 //! order in which frames are shown. A frame that the decoder loses or misplaces is thus noticed.
 
 mod converter;
+mod ffmpeg;
 mod framing;
 mod index;
 pub(crate) mod padding;
 mod player;
 mod source;
 
-use dali_core::{Error, ErrorKind, Limits, Result};
+use dali_core::{DType, Error, ErrorKind, Limits, Result};
 
 use converter::Converter;
+pub(crate) use ffmpeg::Ffmpeg;
+use ffmpeg::Picture;
 pub use index::Index;
 use player::Player;
 pub(crate) use source::Source;
@@ -60,6 +63,7 @@ impl Index {
         source: Source<'_>,
         frames: &[Option<usize>],
         pixels: &Pixels,
+        limits: &Limits,
         output: &mut [u8],
     ) -> Result<()> {
         let frame_len = 3 * self.size[0] as usize * self.size[1] as usize;
@@ -72,11 +76,23 @@ impl Index {
         }
         wanted.sort_by_key(|(frame, _)| *frame);
         let turn = if pixels.upright { self.turn } else { Default::default() };
-        let mut converter = Converter::new(self.size, turn, pixels.ycbcr);
+        let picture = if pixels.ycbcr { Picture::YCbCr } else { Picture::Rgb };
+        let mut converter = Converter::new(self.size, turn, picture)?;
+        let mut play = |back, takes_shortcuts: bool| {
+            let mut player = Player::new(source.open(!takes_shortcuts)?, limits.max_pixels)?;
+            player.first_packet = self.first_packet;
+            if takes_shortcuts {
+                let stamps = wanted.iter().map(|(frame, _)| self.stamps[*frame]);
+                player.wanted.insert(stamps.collect()).sort_unstable();
+            }
+            self.play(player, back, &mut converter, &mut wanted)
+        };
+        if self.has_shortcuts && play(0, true).is_ok() {
+            return Ok(());
+        }
         // FFmpeg loses frames after some key frames that are not self-contained. Then the one before
         // usually serves, and the start always does.
-        let mut play = |back| self.play(Player::open(source)?, back, &mut converter, &mut wanted);
-        play(0).or_else(|_| play(1)).or_else(|_| play(usize::MAX))
+        play(0, false).or_else(|_| play(1, false)).or_else(|_| play(usize::MAX, false))
     }
 
     /// Fills the slot of each of the `wanted` frames, which are in order. It starts `back` key frames
@@ -99,13 +115,15 @@ impl Index {
             }
             while next <= target {
                 let missing = || damaged(format!("frame {next} is missing"));
-                match player.next_frame()?.ok_or_else(missing)? {
-                    stamp if stamp == self.stamps[next] => is_leading = false,
+                let stamp = player.next_frame()?.ok_or_else(missing)?;
+                let last = if player.wanted.is_some() { target } else { next };
+                match self.stamps[next..=last].iter().position(|&known| known == stamp) {
+                    Some(skipped) => (next, is_leading) = (next + skipped, false),
                     // Frames that follow a key frame in the stream may be shown before it.
-                    _ if is_leading => continue,
-                    _ => return Err(missing()),
+                    None if is_leading => continue,
+                    None => return Err(missing()),
                 }
-                if player.frame.is_corrupt() || player.frame.has_decode_errors() {
+                if player.frame.has_errors() {
                     return Err(damaged(format!("frame {next} has errors")));
                 }
                 next += 1;
@@ -116,4 +134,27 @@ impl Index {
         }
         Ok(())
     }
+}
+
+/// Fills `target` with the first frame, as RGB or as one channel of grey.
+pub(super) fn decode_still(
+    source: Source<'_>,
+    size: [usize; 2],
+    limits: &Limits,
+    target: &mut [u8],
+) -> Result<()> {
+    let mut player = Player::new(source.open(false)?, limits.max_pixels)?;
+    player.next_frame()?.ok_or_else(|| damaged("it has no frame"))?;
+    let stored = player.frame.size();
+    if player.frame.has_errors() || stored.map(|extent| extent as usize) != size {
+        return Err(damaged("its frame has errors, or another size than its header"));
+    }
+    let mut converter = Converter::new(stored, Default::default(), Picture::SmoothRgb)?;
+    if target.len() > size[0] * size[1] {
+        return converter.write(&player.frame, target);
+    }
+    let mut colors = vec![0; limits.sample_bytes(DType::U8, &[target.len(), 3])?];
+    converter.write(&player.frame, &mut colors)?;
+    target.iter_mut().zip(colors.iter().step_by(3)).for_each(|(to, level)| *to = *level);
+    Ok(())
 }

@@ -3,20 +3,23 @@
 use std::collections::HashMap;
 use std::ops::Range;
 use std::path::{Path, PathBuf};
+use std::sync::Once;
 
-use dali_core::__internal::{Budget, Piece};
+use dali_core::__internal::{Budget, Piece, Unread, warn};
 use dali_core::{DType, Dataset, Error, ErrorKind, Layout, Result, Sample, Tensor};
 
 use super::CocoReader;
 use super::annotations::{Category, Contents, Image, Object};
 use super::mask::Mask;
+use super::values::Id;
+use crate::codecs::image::{Stored, clear_orientation};
 use crate::readers::files::Files;
 use crate::storage::Storage;
 use crate::targets::boxes::{ARITHMETIC_SLACK, snapped};
 
 pub(super) struct Entry {
-    pub id: i64,
-    /// Width and height.
+    pub id: Id,
+    /// Width and height, or 0 where the annotations have none.
     pub size: [f32; 2],
     pub objects: Range<usize>,
 }
@@ -29,51 +32,83 @@ pub(super) struct Annotated {
     pub objects: Vec<Object>,
     /// The most that an object has.
     pub keypoints: usize,
+    pub orientation_warning: Once,
 }
 
 impl Annotated {
     pub fn open(reader: &CocoReader, storage: &Storage, root: &Path, path: &Path) -> Result<Self> {
         let wrong = |cause: String| Error::input(format!("{} {cause}", path.display()));
         let has_masks = reader.polygon_masks || reader.pixelwise_masks || reader.instance_masks;
-        let Contents { mut images, annotations: mut objects, categories } =
+        let Contents { mut images, mut annotations, categories } =
             Contents::read(storage, path, has_masks, reader.keypoints)?;
-        objects.retain(|object| {
-            object.bbox[2..].iter().all(|&extent| extent >= reader.size_threshold)
-                && (reader.include_iscrowd || !object.is_crowd())
-        });
-        objects.shrink_to_fit();
-        objects.sort_by_key(|object| object.image_id);
-        if !reader.avoid_class_remapping {
-            let labels: HashMap<i32, i32> = categories.iter().map(|it| it.id).zip(1..).collect();
-            for Object { category_id: id, .. } in &mut objects {
-                let unknown = || wrong(format!("uses the category {id}, but does not list it"));
-                *id = *labels.get(id).ok_or_else(unknown)?;
+        annotations.sort_by(|a, b| a.image_id.cmp(&b.image_id));
+        let places: HashMap<&Id, i32> = categories.iter().map(|it| &it.id).zip(1..).collect();
+        let label = |id: &Id| match reader.avoid_class_remapping {
+            true => id.narrow().ok_or_else(|| {
+                format!(
+                    "has the category {id}, which is no int32; leave out `avoid_class_remapping`"
+                )
+            }),
+            false => places
+                .get(id)
+                .copied()
+                .ok_or_else(|| format!("uses the category {id}, but does not list it")),
+        };
+        let (mut owners, mut objects, mut shapeless) = (Vec::new(), Vec::new(), 0);
+        for annotation in
+            annotations.into_iter().filter(|it| reader.include_iscrowd || !it.is_crowd())
+        {
+            let (owner, category) = (annotation.image_id.clone(), annotation.category_id.clone());
+            let object = annotation
+                .into_object()
+                .map_err(|cause| wrong(format!("is wrong for the image {owner}: {cause}")))?;
+            match object.zip(category) {
+                None => shapeless += 1,
+                Some((object, _))
+                    if object.bbox[2..].iter().any(|&it| it < reader.size_threshold) => {}
+                Some((object, category)) => {
+                    objects
+                        .push(Object { category_id: label(&category).map_err(wrong)?, ..object });
+                    owners.push(owner);
+                }
             }
         }
-        images.sort_by_key(|image| image.id);
+        objects.shrink_to_fit();
+        if shapeless > 0 {
+            let path = path.display();
+            warn(format_args!(
+                "annotations in {path} with no category, or with no box, mask or keypoint, are left out: {shapeless}"
+            ));
+        }
+        images.sort_by(|a, b| a.id.cmp(&b.id));
         if let Some(pair) = images.windows(2).find(|pair| pair[0].id == pair[1].id) {
             return Err(wrong(format!("has two images with the id {}", pair[0].id)));
         }
-        let chosen: Vec<&Image> = match &reader.images {
-            None => images.iter().collect(),
-            Some(names) => {
-                let by_name: HashMap<&Path, &Image> =
-                    images.iter().map(|image| (Path::new(&*image.file_name), image)).collect();
-                let find = |name: &PathBuf| {
-                    let missing = || wrong(format!("lacks {}, which `images` has", name.display()));
-                    by_name.get(name.as_path()).copied().ok_or_else(missing)
-                };
-                names.iter().map(find).collect::<Result<_>>()?
-            }
-        };
+        let nameless =
+            |image: &Image| wrong(format!("has no `file_name` for the image {}", image.id));
+        let named =
+            images.iter().map(|it| Ok((file_name(it, root).ok_or_else(|| nameless(it))?, it)));
+        let mut chosen: Vec<(&Path, &Image)> = named.collect::<Result<_>>()?;
+        if let Some(names) = &reader.images {
+            let by_name: HashMap<&Path, &Image> = chosen.into_iter().collect();
+            let find = |name: &PathBuf| {
+                let missing = || wrong(format!("lacks {}, which `images` has", name.display()));
+                by_name
+                    .get_key_value(name.as_path())
+                    .map(|(name, image)| (*name, *image))
+                    .ok_or_else(missing)
+            };
+            chosen = names.iter().map(find).collect::<Result<_>>()?;
+        }
         let (mut files, mut entries) =
             (Files::new(storage, root.into(), DType::I32, 0), Vec::new());
-        for &Image { id, ref file_name, width, height } in chosen {
-            let objects = objects.partition_point(|object| object.image_id < id)
-                ..objects.partition_point(|object| object.image_id <= id);
+        for (name, Image { id, width, height, .. }) in chosen {
+            let objects = owners.partition_point(|owner| owner < id)
+                ..owners.partition_point(|owner| owner <= id);
             if !(reader.skip_empty && objects.is_empty()) {
-                files.push(Path::new(&**file_name));
-                entries.push(Entry { id, size: [width, height], objects });
+                files.push(name);
+                let size = [width, height].map(|extent| extent.map_or(0.0, |it| it.0));
+                entries.push(Entry { id: id.clone(), size, objects });
             }
         }
         files.class_names = class_names(&categories, reader.avoid_class_remapping);
@@ -83,7 +118,45 @@ impl Annotated {
         }
         let (reader, keypoints) =
             (CocoReader { images: None, ..reader.clone() }, keypoints.unwrap_or(0));
-        Ok(Self { reader, files, entries, objects, keypoints })
+        Ok(Self { reader, files, entries, objects, keypoints, orientation_warning: Once::new() })
+    }
+
+    /// The file such that it decodes as it was annotated, and its width and height.
+    fn as_annotated(
+        &self,
+        file: Tensor,
+        size: [f32; 2],
+        sample: &Sample<'_>,
+    ) -> Result<(Tensor, [f32; 2])> {
+        // A file that is no image is for its decoder to refuse.
+        let Some(Stored { size: [height, width], swaps, is_upright }) = Stored::of(file.bytes()?)
+        else {
+            return Ok((file, size));
+        };
+        let (stored, turned) = ([width as f32, height as f32], [height as f32, width as f32]);
+        let is_missing = size.contains(&0.0);
+        if swaps && size == stored && size != turned {
+            let mut copy = sample.allocate(DType::U8, file.shape(), Layout::NONE)?;
+            copy.bytes_mut().copy_from_slice(file.bytes()?);
+            let message = "the annotations give the image's stored size, but its orientation turns it; save it with none";
+            clear_orientation(copy.bytes_mut()).ok_or_else(|| Error::input(message))?;
+            return Ok((copy.freeze(), size));
+        }
+        if !is_upright && (!swaps || is_missing || stored == turned) {
+            self.orientation_warning.call_once(|| {
+                warn("readers.coco: some images have an EXIF orientation, and their sizes do not show whether the annotations follow it; if they do not, decode without `adjust_orientation`");
+            });
+        }
+        Ok((
+            file,
+            if !is_missing {
+                size
+            } else if swaps {
+                turned
+            } else {
+                stored
+            },
+        ))
     }
 
     pub fn boxes(&self, objects: &[Object], unit: [f32; 2]) -> Result<Tensor> {
@@ -104,13 +177,32 @@ impl Annotated {
     }
 }
 
+/// An address gives its last folder and its name, or the name alone if `root` is that folder.
+fn file_name<'a>(image: &'a Image, root: &Path) -> Option<&'a Path> {
+    let from_address = || {
+        let address = image.coco_url.as_deref()?;
+        let mut parts = address.rsplit('/');
+        let (name, folder) = (parts.next()?, parts.next()?);
+        Some(if root.ends_with(folder) {
+            name
+        } else {
+            &address[address.len() - name.len() - folder.len() - 1..]
+        })
+    };
+    image.file_name.as_deref().or_else(from_address).map(Path::new)
+}
+
 /// Each label's name. Those that no category has are empty.
 fn class_names(categories: &[Category], by_id: bool) -> Vec<String> {
     /// Ids past this are no places in a list.
     const MOST: usize = 1 << 20;
     let mut names = Vec::new();
     for (place, Category { id, name }) in (1..).zip(categories) {
-        let label = if by_id { usize::try_from(*id).unwrap_or(MOST) } else { place };
+        let label = if by_id {
+            id.narrow().and_then(|id| id.try_into().ok()).unwrap_or(MOST)
+        } else {
+            place
+        };
         let Some(name) = name.as_str().filter(|_| label < MOST) else { return Vec::new() };
         names.resize(names.len().max(label + 1), String::new());
         names[label] = name.into();
@@ -206,7 +298,9 @@ impl Dataset for Annotated {
     }
 
     fn read(&self, index: usize, sample: &Sample<'_>) -> Result<Vec<Tensor>> {
-        let (reader, &Entry { id, size, ref objects }) = (&self.reader, &self.entries[index]);
+        let (reader, Entry { id, size, objects }) = (&self.reader, &self.entries[index]);
+        let file = Unread::load(&self.files.read_file(index, 0, sample)?, sample)?;
+        let (file, size) = self.as_annotated(file, *size, sample)?;
         if (reader.ratio || reader.pixelwise_masks || reader.instance_masks)
             && size.iter().any(|&extent| extent < 1.0)
         {
@@ -215,7 +309,6 @@ impl Dataset for Annotated {
         let (objects, unit) =
             (&self.objects[objects.clone()], if reader.ratio { size } else { [1.0; 2] });
         let labels: Vec<i32> = objects.iter().map(|object| object.category_id).collect();
-        let file = self.files.read(index, sample)?.swap_remove(0);
         let mut outputs =
             vec![file, self.boxes(objects, unit)?, Tensor::new(&[labels.len()], &labels)?];
         if reader.polygon_masks {
@@ -231,8 +324,8 @@ impl Dataset for Annotated {
             outputs.push(keypoints(objects, self.keypoints, unit, sample)?);
         }
         if reader.image_ids {
-            let too_large = |_| Error::input(format!("the image's id, {id}, does not fit int32"));
-            outputs.push(Tensor::new(&[1], &[i32::try_from(id).map_err(too_large)?])?);
+            let too_large = || Error::input(format!("the image's id, {id}, does not fit int32"));
+            outputs.push(Tensor::new(&[1], &[id.narrow().ok_or_else(too_large)?])?);
         }
         Ok(outputs)
     }

@@ -25,6 +25,27 @@ pub(super) fn run_lengths(runs: &Runs) -> Result<Cow<'_, [u32]>, String> {
     })
 }
 
+/// Points whose bounding box is the mask's.
+pub(super) fn corners_of_runs(runs: &Runs) -> Result<Vec<[f32; 2]>, String> {
+    let (height, mut start, mut corners) = (runs.size[0].max(1) as u64, 0, Vec::new());
+    for pair in run_lengths(runs)?.chunks_exact(2) {
+        let first = start + u64::from(pair[0]);
+        start = first + u64::from(pair[1]);
+        if start > first {
+            let [left, right] = [first, start - 1].map(|at| at / height);
+            let [top, bottom] = if left == right {
+                [first, start - 1].map(|at| at % height)
+            } else {
+                [0, height - 1]
+            };
+            corners.extend(
+                [[left, top], [right + 1, bottom + 1]].map(|point| point.map(|it| it as f32)),
+            );
+        }
+    }
+    Ok(corners)
+}
+
 impl<T: Copy> Mask<'_, T> {
     pub fn paint(&mut self, object: &Object, label: T) -> Result<(), String> {
         match &object.segmentation {

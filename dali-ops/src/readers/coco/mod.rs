@@ -2,6 +2,7 @@ mod annotations;
 mod dataset;
 mod mask;
 mod preprocessed;
+mod values;
 
 use std::path::{Path, PathBuf};
 
@@ -21,6 +22,9 @@ declare! {
     /// The outputs are each file's bytes, its `M` boxes as `float32[M, 4]`, and their labels as
     /// `int32[M]`; masks, keypoints and ids follow on request. A box is `[x, y, width, height]` in pixels,
     /// unless `ltrb` or `ratio` says otherwise. The class names are the categories', by label.
+    ///
+    /// If the annotations give the stored size of a JPEG that its EXIF data turns, the file comes with
+    /// that orientation cleared, so that it decodes as it was annotated.
     ///
     /// ```
     /// # use dali_ops::prelude::*;

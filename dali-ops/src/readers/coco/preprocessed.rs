@@ -13,6 +13,7 @@ use super::CocoReader;
 use super::annotations::{Counts, Object, Runs, Segmentation};
 use super::dataset::{Annotated, Entry, polygons};
 use super::mask::run_lengths;
+use super::values::Id;
 use crate::readers::files::Files;
 use crate::storage::{Storage, address};
 
@@ -120,7 +121,12 @@ impl Folder<'_> {
             Ragged::default(),
         );
         let (reader, mut runs) = (&data.reader, Vec::<u8>::new());
-        for Entry { size, objects, .. } in &data.entries {
+        for Entry { id, size, objects } in &data.entries {
+            if (reader.ratio || reader.pixelwise_masks) && size.contains(&0.0) {
+                return Err(Error::input(format!(
+                    "saving the annotations needs the size of the image {id}"
+                )));
+            }
             let (objects, unit) =
                 (&data.objects[objects.clone()], if reader.ratio { *size } else { [1.0; 2] });
             boxes.extend(data.boxes(objects, unit)?.as_slice::<f32>()?);
@@ -149,8 +155,7 @@ impl Folder<'_> {
         self.write("labels", labels.0)?;
         if reader.image_ids {
             let narrow = |Entry { id, .. }: &Entry| {
-                i32::try_from(*id)
-                    .map_err(|_| Error::input(format!("the id {id} does not fit int32")))
+                id.narrow().ok_or_else(|| Error::input(format!("the id {id} does not fit int32")))
             };
             self.write(
                 "original_ids",
@@ -197,7 +202,11 @@ impl Folder<'_> {
             let start = usize::try_from(offsets[image]).ok()?;
             let own = start..start + usize::try_from(counts[image]).ok()?;
             let size = [widths[image] as f32, heights[image] as f32];
-            (own.end <= objects.len()).then(|| Entry { id: ids[image].into(), size, objects: own })
+            (own.end <= objects.len()).then(|| Entry {
+                id: Id::Whole(ids[image].into()),
+                size,
+                objects: own,
+            })
         };
         let entries: Vec<_> =
             (0..ids.len()).map(entry).collect::<Option<_>>().ok_or_else(|| self.damaged())?;
@@ -210,7 +219,14 @@ impl Folder<'_> {
             add_runs(&entries, &mut objects, &self.read_ragged(MASKS)?, &self.bytes(RUNS)?.1)
                 .ok_or_else(|| self.damaged())?;
         }
-        Ok(Annotated { reader: reader.clone(), files, entries, objects, keypoints: 0 })
+        Ok(Annotated {
+            reader: reader.clone(),
+            files,
+            entries,
+            objects,
+            keypoints: 0,
+            orientation_warning: std::sync::Once::new(),
+        })
     }
 }
 

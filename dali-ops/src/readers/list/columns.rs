@@ -1,12 +1,14 @@
 //! How the lines of a list divide into a path and labels.
 
 use std::borrow::Cow;
+use std::cell::RefCell;
 
+use csv_core::{Reader, ReaderBuilder};
 use smallvec::SmallVec;
 
 use super::{Verdict, is_blank};
 
-const SEPARATORS: [char; 4] = ['\t', ';', ',', '|'];
+pub(super) const SEPARATORS: [char; 4] = ['\t', ';', ',', '|'];
 /// A header that has one of these says which column to take.
 const LABEL_NAMES: [&str; 6] = ["label", "labels", "target", "class", "class_id", "category"];
 /// More words than this beside a path are not looked through.
@@ -50,25 +52,30 @@ impl Columns {
 
     /// Picks the `wanted` columns that hold labels, by the header if there are more.
     pub fn choose_labels(&mut self, header: Option<&str>, wanted: usize) -> Verdict {
-        let names = header
-            .and_then(|header| self.fields(header.trim_start_matches(['#', ' '])).ok())
-            .unwrap_or_default();
-        let name = |column: usize| names.get(column).map(|name| name.to_lowercase());
+        let header =
+            header.map_or("", |header| header.trim_start_matches(['#', ' '])).to_lowercase();
+        // Empty fields at the end of the first record have not been counted as columns.
+        let all = SEPARATORS.iter().filter_map(|&separator| split_at(&header, separator).ok());
+        let is_label = |name: &Cow<'_, str>| LABEL_NAMES.contains(&&**name);
+        if all
+            .into_iter()
+            .any(|names| names.iter().position(is_label).is_some_and(|at| at >= self.count))
+        {
+            return Err("its label is missing, though the header has a column for it".into());
+        }
+        let names = self.fields(&header).unwrap_or_default();
         let others: Vec<usize> = (0..self.count).filter(|&column| column != self.path).collect();
-        let keep = |test: &dyn Fn(&str) -> bool| {
-            others
-                .iter()
-                .copied()
-                .filter(|&column| name(column).is_some_and(|name| test(&name)))
-                .collect()
+        let keep = |test: fn(&str) -> bool| {
+            let passes = |column: &usize| names.get(*column).is_some_and(|name| test(name));
+            others.iter().copied().filter(passes).collect()
         };
         // pandas writes its row numbers in a first column with no name.
-        let has_row_numbers = self.path > 0 && name(0).is_some_and(|name| name.is_empty());
+        let has_row_numbers = self.path > 0 && names.first().is_some_and(|name| name.is_empty());
         let choices: [Vec<usize>; 4] = [
             others[usize::from(has_row_numbers)..].into(),
-            keep(&|name| name.starts_with("label")),
-            keep(&|name| name == "label"),
-            keep(&|name| LABEL_NAMES.contains(&name)),
+            keep(|name| name.starts_with("label")),
+            keep(|name| name == "label"),
+            keep(|name| LABEL_NAMES.contains(&name)),
         ];
         let count = choices[0].len();
         match choices.into_iter().find(|choice| choice.len() == wanted) {
@@ -161,41 +168,44 @@ fn unquoted(field: &str) -> Cow<'_, str> {
     inside('"').or_else(|| inside('\'')).unwrap_or(field).into()
 }
 
-/// The fields of a CSV line, without empty ones at its end.
+/// The fields of a CSV record, without empty ones at its end.
 fn split_at(line: &str, separator: char) -> Verdict<Fields<'_>> {
     let is_padding = |c| is_blank(c) && c != separator;
-    let (mut fields, mut rest) = (Fields::new(), Some(line));
-    while let Some(text) = rest.map(|text| text.trim_start_matches(is_padding)) {
-        let Some(quoted) = text.strip_prefix('"') else {
-            let (field, more) = text
-                .split_once(separator)
-                .map_or((text, None), |(field, more)| (field, Some(more)));
-            fields.push(unquoted(field.trim_end_matches(is_padding)));
-            rest = more;
-            continue;
-        };
-        // Inside quotes, a quote is doubled.
-        let mut end = 0;
-        loop {
-            end += quoted[end..].find('"').ok_or("a quote is not closed")?;
-            if !quoted[end + 1..].starts_with('"') {
-                break;
+    let (mut fields, mut rest) = (Fields::new(), line);
+    while !rest.is_empty() {
+        let text = rest.trim_start_matches(is_padding);
+        let (len, field) = match text.starts_with('"') {
+            true => quoted_field(text, separator)?,
+            false => {
+                let field = text.split(separator).next().unwrap_or_default();
+                (text.len().min(field.len() + 1), unquoted(field.trim_end_matches(is_padding)))
             }
-            end += 2;
-        }
-        let (field, after) = (&quoted[..end], quoted[end + 1..].trim_start_matches(is_padding));
-        fields.push(if field.contains('"') {
-            field.replace("\"\"", "\"").into()
-        } else {
-            field.into()
-        });
-        rest = after.strip_prefix(separator);
-        if rest.is_none() && !after.is_empty() {
-            return Err("there is text after a closing quote".into());
-        }
+        };
+        fields.push(field);
+        rest = &text[len..];
     }
     while fields.last().is_some_and(|field| field.is_empty()) {
         fields.pop();
     }
     Ok(fields)
+}
+
+/// The length of the field at the start of `text` with its separator, and its contents.
+fn quoted_field(text: &str, separator: char) -> Verdict<(usize, Cow<'_, str>)> {
+    thread_local!(static READERS: RefCell<[Reader; 4]> =
+        SEPARATORS.map(|it| ReaderBuilder::new().delimiter(it as u8).build()).into());
+    let place = SEPARATORS.iter().position(|&it| it == separator).unwrap_or(0);
+    let mut field = vec![0; text.len()];
+    let (_, len, written) = READERS.with_borrow_mut(|readers| {
+        readers[place].reset();
+        readers[place].read_field(text.as_bytes(), &mut field)
+    });
+    // The library accepts anything, and keeps what follows the closing quote.
+    let raw = text[..len].strip_suffix(separator).unwrap_or(&text[..len]);
+    let closed = raw.trim_end_matches(is_blank);
+    if !closed.ends_with('"') || closed.matches('"').count() % 2 == 1 {
+        return Err("a quote is not closed, or has text after it".into());
+    }
+    field.truncate(written.saturating_sub(raw.len() - closed.len()));
+    Ok((len, String::from_utf8(field).unwrap_or_default().into()))
 }

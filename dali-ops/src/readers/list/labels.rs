@@ -1,29 +1,29 @@
 //! The labels in a list: numbers, or the names of classes.
 
 use std::borrow::Cow;
-use std::collections::BTreeMap;
+use std::collections::{BTreeMap, BTreeSet};
 
 use dali_core::Dataset;
+use unicode_normalization::UnicodeNormalization;
 
 use super::columns::Columns;
 use super::{Verdict, shortened};
 use crate::readers::files::{Files, Labels};
 
+#[derive(Default)]
 pub(super) struct LabelReader {
     allows_decimal_comma: bool,
     /// Each class name, with its number in the order in which they came.
     names: BTreeMap<String, u32>,
     /// That number for each file, if the labels are names.
     named: Vec<u32>,
+    /// Whether the last error is likely that of the first file's label.
+    pub doubts_the_first: bool,
 }
 
 impl LabelReader {
     pub fn new(columns: &Columns) -> Self {
-        Self {
-            allows_decimal_comma: columns.separator != Some(','),
-            names: BTreeMap::new(),
-            named: Vec::new(),
-        }
+        Self { allows_decimal_comma: columns.separator != Some(','), ..Self::default() }
     }
 
     /// Adds the labels of the next file. With none, its label is its place in the list.
@@ -41,8 +41,10 @@ impl LabelReader {
                     || (place == 0 && !labels.dtype.is_float() && !is_numeric(name)) =>
             {
                 if is_numeric(name) {
+                    self.doubts_the_first = place == 1;
+                    let first = shortened(self.names.keys().next().map_or("", String::as_str));
                     return Err(format!(
-                        "the label {name} is a number, but the first file's is a name; use one kind"
+                        "the label {first:?} is a name, but the label {name} is a number; use one kind"
                     ));
                 }
                 let next = self.names.len() as u32;
@@ -58,12 +60,22 @@ impl LabelReader {
 
     /// Numbers named classes in the order of their names, as folders are.
     pub fn finish(self, files: &mut Files) {
-        let mut ranks = vec![0; self.names.len()];
-        (0..).zip(self.names.values()).for_each(|(rank, &arrival)| ranks[arrival as usize] = rank);
+        let composed = |name: &String| name.nfc().collect::<String>();
+        let mut spellings = BTreeMap::<String, usize>::new();
+        self.names.keys().for_each(|name| *spellings.entry(composed(name)).or_default() += 1);
+        // A name with one spelling keeps it, and so its place in the order.
+        let mut classes = vec![String::new(); self.names.len()];
+        for (name, arrival) in self.names {
+            classes[arrival as usize] =
+                if spellings[&composed(&name)] > 1 { composed(&name) } else { name };
+        }
+        let sorted = Vec::from_iter(BTreeSet::from_iter(classes.clone()));
+        let ranks =
+            Vec::from_iter(classes.iter().map(|name| sorted.partition_point(|it| it < name)));
         self.named
             .iter()
-            .for_each(|&arrival| _ = files.labels.push_integer(ranks[arrival as usize]));
-        files.class_names = self.names.into_keys().collect();
+            .for_each(|&arrival| _ = files.labels.push_integer(ranks[arrival as usize] as i64));
+        files.name_classes(sorted);
     }
 
     fn read_number(&self, field: &str, labels: &mut Labels) -> Verdict {

@@ -14,7 +14,7 @@ use dali_core::{Error, Result};
 use super::file::MEDIA_FILES;
 use super::files::{Files, locate};
 use crate::storage::{Storage, address};
-use columns::{Columns, Record};
+use columns::{Columns, Record, SEPARATORS};
 use labels::LabelReader;
 
 /// The first file is looked for in this many lines.
@@ -26,7 +26,7 @@ type Line<'a> = (usize, &'a str);
 /// Why a line is refused.
 type Verdict<T = ()> = std::result::Result<T, String>;
 
-pub(super) fn read_list(path: &Path, files: &mut Files) -> Result<()> {
+pub(in crate::readers) fn read_list(path: &Path, files: &mut Files) -> Result<()> {
     let text = files.storage.read_text(path)?;
     let at_line = |number: usize, cause: String| {
         Error::input(format!("{}, line {number}: {cause}", path.display()))
@@ -70,21 +70,43 @@ pub(super) fn read_list(path: &Path, files: &mut Files) -> Result<()> {
             _ => Some(line) != header,
         };
         if is_record {
-            list.add(line, &columns, &mut labels, files).map_err(|cause| at_line(number, cause))?;
+            let added = list.add(line, &columns, &mut labels, files);
+            added.map_err(|cause| {
+                at_line(if labels.doubts_the_first { first } else { number }, cause)
+            })?;
         }
     }
     labels.finish(files);
     Ok(())
 }
 
-/// The lines that have any content, trimmed. They may end in LF, CRLF or CR.
+/// The records that have any content, trimmed. Lines may end in LF, CRLF or CR.
 fn lines(text: &str) -> impl Iterator<Item = Line<'_>> {
-    let lines = text.split('\n').flat_map(|line| line.trim_end_matches('\r').split('\r'));
-    // A tab at the start is an empty column.
-    let trimmed = lines.map(|line| {
-        line.trim_start_matches(|c| is_blank(c) && c != '\t').trim_end_matches(is_blank)
+    let place = |line: &str| line.as_ptr() as usize - text.as_ptr() as usize;
+    let mut lines =
+        (1..).zip(text.split('\n').flat_map(|line| line.trim_end_matches('\r').split('\r')));
+    let records = std::iter::from_fn(move || {
+        let (number, mut line) = lines.next()?;
+        // A quoted field may go on over several lines, and then ends before a separator.
+        let is_odd = |line: &str| line.bytes().filter(|&byte| byte == b'"').count() % 2 == 1;
+        let opens = |line: &str| line.split(SEPARATORS).any(|it| it.trim_start().starts_with('"'));
+        let closes = |line: &str| line.split(SEPARATORS).any(|it| it.trim_end().ends_with('"'));
+        let mut ahead = lines.clone();
+        if is_odd(line)
+            && opens(line)
+            && !is_comment(line)
+            && let Some((_, last)) =
+                ahead.find(|(_, line)| is_odd(line)).filter(|(_, it)| closes(it))
+        {
+            (line, lines) = (&text[place(line)..place(last) + last.len()], ahead);
+        }
+        // A tab at the start is an empty column.
+        Some((
+            number,
+            line.trim_start_matches(|c| is_blank(c) && c != '\t').trim_end_matches(is_blank),
+        ))
     });
-    (1..).zip(trimmed).filter(|(_, line)| !line.chars().all(|c| is_blank(c) || ",;\"|".contains(c)))
+    records.filter(|(_, line)| !line.chars().all(|c| is_blank(c) || ",;\"|".contains(c)))
 }
 
 /// Spaces of any kind, byte order marks, and the end-of-file mark of DOS.

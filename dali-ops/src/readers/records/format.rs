@@ -48,6 +48,9 @@ pub(super) trait Format: Send + Sync + 'static {
         Ok(())
     }
 
+    /// Warns of what is asked for, and none of the `count` records that have been read had.
+    fn warn_of_absences(&self, _count: usize) {}
+
     /// Adds the ranges of the file that [`read`](Self::read) looks at.
     fn add_ranges(&self, _table: &Table, spans: &[Span], ranges: &mut Vec<Span>) {
         ranges.extend(spans);

@@ -2,6 +2,7 @@
 
 use std::collections::{BTreeSet, VecDeque};
 use std::path::PathBuf;
+use std::sync::atomic::{AtomicUsize, Ordering::AcqRel};
 use std::sync::{Arc, Mutex, PoisonError};
 
 use dali_core::__internal::{Blocks, Budget, Extent, Piece, warn};
@@ -21,6 +22,8 @@ const BLOCK_BYTES: u128 = 4 << 20;
 const KEPT_TABLES: usize = 16;
 /// The shards that are read through at a time, when there is no index.
 const SCANNERS: usize = 16;
+/// What so many records all lack is likely in none.
+const SURVEYED: usize = 1000;
 /// Reading more than this to find the records is worth a warning.
 const LONG_SCAN: u64 = 1 << 30;
 
@@ -42,6 +45,7 @@ pub(super) struct Shards {
     recent: Recent,
     budget: Option<Budget>,
     summary: Option<Vec<u8>>,
+    records_read: AtomicUsize,
 }
 
 /// A shard with its entry in a manifest.
@@ -167,7 +171,16 @@ impl Shards {
             shards.iter().map(facts).chain(sets).collect::<String>().into_bytes()
         });
         let budget = is_fetched.then(|| storage.budget(is_remote));
-        let shards = Self { storage, format, shards, blocks, recent, budget, summary };
+        let shards = Self {
+            storage,
+            format,
+            shards,
+            blocks,
+            recent,
+            budget,
+            summary,
+            records_read: 0.into(),
+        };
 
         let mut extensions = extensions.into_inner().unwrap_or_else(PoisonError::into_inner);
         // A bare count says nothing of a shard's files, so shards are read until all have been seen.
@@ -265,6 +278,10 @@ impl Dataset for Shards {
         };
         let source = loaded.copy.as_ref().or(held.and_then(|held| held.1.as_ref()));
         let outputs = source.map_or_else(|| shard.with_open(&self.storage, read), read);
+        let surveyed = self.sample_count().min(SURVEYED);
+        if outputs.is_ok() && self.records_read.fetch_add(1, AcqRel) + 1 == surveyed {
+            self.format.warn_of_absences(surveyed);
+        }
         outputs.map_err(|error| prefixed(format_args!("record {place}"), &error))
     }
 

@@ -1,11 +1,13 @@
 //! A data set of the sequences in video files.
 
+use std::ops::Range;
 use std::path::PathBuf;
 use std::sync::Arc;
 
 use dali_core::__internal::warn;
 use dali_core::{DType, Dataset, Error, ErrorKind, Layout, Result, Sample, Tensor};
 
+use super::list::{Part, Unit, frames_of};
 use crate::VideoPadding;
 use crate::codecs::video::{Index, Pixels, Source};
 use crate::readers::files::Files;
@@ -28,8 +30,10 @@ pub(super) struct Outputs {
     pub times: bool,
 }
 
-/// A file's index, and the times of its frames if they are wanted.
-type Scan = Result<(Index, Vec<f64>)>;
+/// A file's index, the times of its frames if they are wanted, and the frames to cut up.
+type Scan = Result<(Index, Vec<f64>, Range<usize>)>;
+
+type Finish = dyn Fn(Tensor, &Sample<'_>) -> Result<Tensor> + Send + Sync;
 
 pub(super) struct Sequences {
     files: Files,
@@ -38,6 +42,8 @@ pub(super) struct Sequences {
     starts: Vec<usize>,
     cut: Cut,
     outputs: Outputs,
+    /// What is done to each sequence.
+    pub finish: Box<Finish>,
 }
 
 impl Cut {
@@ -50,12 +56,12 @@ impl Cut {
 }
 
 impl Sequences {
-    pub fn new(files: Files, cut: Cut, outputs: Outputs) -> Result<Self> {
-        let scans = scan_all(&files, outputs.times)?;
+    pub fn new(files: Files, parts: (&[Part], Unit), cut: Cut, outputs: Outputs) -> Result<Self> {
+        let scans = scan_all(&files, parts, outputs.times)?;
         let (mut starts, mut total, mut short) = (vec![0], 0, Vec::new());
         for (file, scan) in scans.iter().enumerate() {
             // A bad file is one sample that fails, so the rules for bad samples apply to it.
-            let count = scan.as_ref().map_or(1, |(index, _)| cut.count(index.frame_count()));
+            let count = scan.as_ref().map_or(1, |(.., frames)| cut.count(frames.len()));
             short.extend((count == 0).then_some(file));
             total += count;
             starts.push(total);
@@ -72,13 +78,14 @@ impl Sequences {
             }
             warn(format_args!("left out {message}"));
         }
-        Ok(Self { files, scans, starts, cut, outputs })
+        Ok(Self { files, scans, starts, cut, outputs, finish: Box::new(|clip, _| Ok(clip)) })
     }
 
     /// The file of a sequence, and its first frame there.
     fn locate(&self, sequence: usize) -> (usize, usize) {
         let file = self.starts.partition_point(|&start| start <= sequence) - 1;
-        (file, (sequence - self.starts[file]) * self.cut.step)
+        let first = self.scans[file].as_ref().map_or(0, |(.., frames)| frames.start);
+        (file, first + (sequence - self.starts[file]) * self.cut.step)
     }
 }
 
@@ -93,12 +100,13 @@ fn with_open<T>(
     source.outage().map_or(result, Err)
 }
 
-fn scan_all(files: &Files, keeps_times: bool) -> Result<Vec<Scan>> {
-    let scan = |file: usize| match with_open(files, file, Index::scan) {
+fn scan_all(files: &Files, (parts, unit): (&[Part], Unit), keeps_times: bool) -> Result<Vec<Scan>> {
+    let scan = |file: usize| match with_open(files, file, |source| Index::scan(source, u64::MAX)) {
         Err(error) if error.kind() == ErrorKind::Storage => Err(error),
-        scan => {
-            Ok(scan.map(|(index, times)| (index, if keeps_times { times } else { Vec::new() })))
-        }
+        scan => Ok(scan.and_then(|(index, times)| {
+            let frames = frames_of(parts.get(file).copied().unwrap_or_default(), unit, &times)?;
+            Ok((index, if keeps_times { times } else { Vec::new() }, frames))
+        })),
     };
     let cores = std::thread::available_parallelism().map_or(1, usize::from);
     at_once(
@@ -119,16 +127,17 @@ impl Dataset for Sequences {
 
     fn read(&self, sequence: usize, sample: &Sample<'_>) -> Result<Vec<Tensor>> {
         let ((file, start), Cut { len, stride, padding, .. }) = (self.locate(sequence), self.cut);
-        let (index, times) = self.scans[file].as_ref().map_err(Error::clone)?;
+        let (index, times, part) = self.scans[file].as_ref().map_err(Error::clone)?;
         let shape = index.shape(len, &self.outputs.pixels, sample.limits())?;
         sample.limits().sample_bytes(DType::U8, &[len, size_of::<Option<usize>>()])?;
         let mut video = sample.allocate(DType::U8, &shape, Layout::new("FHWC")?)?;
-        let frames = padding.run([start, stride, len], index.frame_count());
+        let mut frames = padding.run([start - part.start, stride, len], part.len());
+        frames.iter_mut().flatten().for_each(|frame| *frame += part.start);
         with_open(&self.files, file, |source| {
-            index.decode(source, &frames, &self.outputs.pixels, video.bytes_mut())
+            index.decode(source, &frames, &self.outputs.pixels, sample.limits(), video.bytes_mut())
         })?;
 
-        let mut outputs = vec![video.freeze()];
+        let mut outputs = vec![(self.finish)(video.freeze(), sample)?];
         if let Some(label) = self.class(sequence) {
             outputs.push(Tensor::new(&[1], &[label as i32])?);
         }

@@ -6,8 +6,8 @@ use dali_core::{Error, Result};
 
 use crate::targets::boxes::snapped;
 
-/// How far outside the image a coordinate may be: annotations are rounded to fractions of a pixel.
-const SLACK: f32 = 1e-3;
+/// How far outside the image a coordinate may be: annotations often pass its edge by a pixel.
+const SLACK: f32 = 0.05;
 
 /// A box along x, y and z. A flat one has the whole depth.
 #[derive(Clone, Copy)]

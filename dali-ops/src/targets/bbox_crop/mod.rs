@@ -105,7 +105,7 @@ impl RandomBboxCrop {
         let default = if shape.last() == Some(&6) { "xyzXYZ" } else { "xyXY" };
         let layout = self.bbox_layout.as_deref().unwrap_or(default);
         let format = BoxFormat::parse(layout)?;
-        if shape.len() != 2 || shape[1] != layout.len() {
+        if shape.first() != Some(&0) && (shape.len() != 2 || shape[1] != layout.len()) {
             return Err(Error::input(format!(
                 "the boxes must be rows of {layout}, as `bbox_layout` says, but have shape {shape:?}"
             )));

@@ -147,10 +147,19 @@ fn random_damage_gives_a_sound_or_a_plain_error() {
 }
 
 #[test]
+fn opus_needs_the_feature_for_less_common_codecs() {
+    let sound = decode(DecodeAudio::new(), &sound_file("opus.ogg"));
+    if cfg!(feature = "codecs") {
+        assert_eq!(sound.unwrap()[0].shape(), [160, 2]);
+    } else {
+        assert_mentions(sound, &["Opus", "`codecs`"]);
+    }
+}
+
+#[test]
 fn other_data_and_too_much_of_it_are_refused() {
     assert_mentions(decode(DecodeAudio::new(), &[]), &["empty"]);
     assert_mentions(DecodeAudio::new().run(file("jpeg_grey.jpg")), &["not WAV, FLAC"]);
-    assert_mentions(decode(DecodeAudio::new(), &sound_file("opus.ogg")), &["Ogg", "not supported"]);
     assert_mentions(build(DecodeAudio::new().dtype(DType::U8)), &["`dtype`"]);
     let mut limits = dali_ops::Limits::default();
     limits.max_sample_bytes = 10_000;

@@ -73,7 +73,7 @@ fn a_bad_mask_fails_its_image_and_a_bad_file_the_build() {
     assert!(read("10.7, 15]", "1e38, -1e9]").unwrap().iter().all(Result::is_ok));
     assert_mentions(read("\"category_id\": 7", "\"category_id\": 8"), &["records", "category 8"]);
     assert_mentions(read("\"id\": 11", "\"id\": 12"), &["two images"]);
-    assert_mentions(read("\"bbox\"", "\"box\""), &["records", "`bbox`", "column"]);
+    assert_mentions(read("\"image_id\"", "\"image\""), &["records", "`image_id`", "column"]);
 }
 
 #[test]

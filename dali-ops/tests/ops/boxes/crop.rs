@@ -125,7 +125,7 @@ fn an_impossible_search_ends() {
 fn rounded_coordinates_are_clamped_and_wrong_ones_refused() {
     let [.., boxes] = repeat(always(), &[-0.0001, 0.5, 1.000001, 1.0], 1).unwrap();
     assert_eq!(boxes, sample(&[1, 4], "", &[0.0f32, 0.5, 1.0, 1.0]));
-    for wrong in [[0.0, 0.0, 1.01, 1.0], [0.5, 0.0, 0.4, 1.0], [f32::NAN, 0.0, 1.0, 1.0]] {
+    for wrong in [[0.0, 0.0, 1.06, 1.0], [0.5, 0.0, 0.4, 1.0], [f32::NAN, 0.0, 1.0, 1.0]] {
         assert_mentions(repeat(always(), &[CENTRAL, wrong].concat(), 1), &["box 1", "xyXY"]);
     }
     for (crop, name) in [

@@ -57,6 +57,47 @@ fn clutter_makes_no_samples_and_joined_archives_are_read_whole() {
 }
 
 #[test]
+fn files_that_are_apart_are_joined_unless_they_repeat() {
+    let (_folder, path) = temporary(&archive(&["a.x", "b.x", "b.y", "a.y", "c.x", "a.x"]));
+    let reader = WebDatasetReader::new().paths(path.clone()).ext(["x", "y"]);
+    let outputs = read_all(reader.clone()).unwrap();
+    assert_eq!(
+        [texts(&outputs[0]), texts(&outputs[1])],
+        [["a.x", "b.x", "c.x", "a.x"], ["a.y", "b.y", "", ""]]
+    );
+    assert_eq!(dali_ops::index_shards(&[&path], None, &Default::default()).unwrap(), [4]);
+    assert_eq!(read_all(reader.index_paths(path.parent().unwrap())).unwrap(), outputs);
+}
+
+#[test]
+fn a_link_reads_as_its_file() {
+    let mut builder = tar::Builder::new(archive(&["d/a.x"]));
+    for (kind, name, target) in [(b'1', "d/b.x", "./d/a.x"), (b'2', "e/c.x", "../d/a.x")] {
+        let mut header = tar::Header::new_gnu();
+        header.set_entry_type(tar::EntryType::new(kind));
+        header.set_size(0);
+        builder.append_link(&mut header, name, target).unwrap();
+    }
+    let (_folder, path) = temporary(&builder.into_inner().unwrap());
+    assert_eq!(
+        texts(&read_all(WebDatasetReader::new().paths(path).ext("x")).unwrap()[0]),
+        ["d/a.x"; 3]
+    );
+}
+
+#[test]
+fn a_cut_between_files_and_the_index_of_a_like_shard_are_refused() {
+    let whole = archive(&["a.x", "b.x"]);
+    let (_folder, cut) = temporary(&whole[..1024]);
+    assert_mentions(read_all(WebDatasetReader::new().paths(cut).ext("x")), &["truncated"]);
+    let (folder, path) = temporary(&whole);
+    let index = folder.path().join("other.idx");
+    std::fs::write(&index, "v1.2 2\nx 512 3 c.x\nx 1536 3 d.x\n").unwrap();
+    let reader = WebDatasetReader::new().paths(path).index_paths(index).ext("x");
+    assert_mentions(read_all(reader), &["a.x", "another shard"]);
+}
+
+#[test]
 fn files_are_parsed_as_numbers_text_and_json() {
     let json = r#"{"size": {"width": 640}, "caption": "un \u00e9t\u00e9", "boxes": [[1, 2.5]]}"#;
     let members = [("d/a.cls", "\u{feff} 17\r\n"), ("d/a.txt", "A cat.\n"), ("d/a.json", json)];

@@ -20,8 +20,9 @@ pub static AVI: Clip = Clip::new("mpeg4.avi", "-c:v mpeg4 -g 6 -bf 2");
 pub static TURNED: Clip = Clip::copy_of(&H264, "turned.mp4", "", "-metadata:s:v rotate=90");
 
 /// Every kind of container, order of frames and colour coding that takes its own path.
-pub static ALL: [&Clip; 11] = {
+pub static ALL: [&Clip; 12] = {
     static CUT: Clip = Clip::copy_of(&H264, "cut.mp4", "-ss 1.1", "");
+    static LATE: Clip = Clip::copy_of(&VARIABLE_RATE, "late.mkv", "", "-ss 0.5 -copyinkf");
     static RAW: Clip = Clip::copy_of(&H264, "raw.h264", "", "");
     static UPSIDE_DOWN: Clip =
         Clip::copy_of(&H264, "upside_down.mov", "", "-metadata:s:v rotate=180");
@@ -32,7 +33,20 @@ pub static ALL: [&Clip; 11] = {
     static VP9: Clip = Clip::new("vp9.webm", "-s 51x35 -g 9 -cpu-used 8 -color_range pc");
     static MPEG2: Clip = Clip::new("mpeg2.ts", "-f lavfi -i sine=duration=3 -g 6 -bf 2");
     static MJPEG: Clip = Clip::new("mjpeg.mov", "-c:v mjpeg");
-    [&H264, &VARIABLE_RATE, &AVI, &TURNED, &CUT, &RAW, &UPSIDE_DOWN, &HEVC, &VP9, &MPEG2, &MJPEG]
+    [
+        &H264,
+        &VARIABLE_RATE,
+        &AVI,
+        &TURNED,
+        &CUT,
+        &LATE,
+        &RAW,
+        &UPSIDE_DOWN,
+        &HEVC,
+        &VP9,
+        &MPEG2,
+        &MJPEG,
+    ]
 };
 
 pub struct Clip {

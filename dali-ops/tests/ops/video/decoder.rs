@@ -5,7 +5,14 @@ use super::*;
 fn every_frame_is_the_ffmpeg_command_s_from_any_start() {
     for (clip, mut case) in ALL.into_iter().zip(cases(99)) {
         let (file, count) = (clip.file(), clip.frames().shape()[0]);
-        assert_eq!(count, if clip.name == "cut.mp4" { 19 } else { 30 });
+        assert_eq!(
+            count,
+            match clip.name {
+                "cut.mp4" => 19,
+                "late.mkv" => 23,
+                _ => 30,
+            }
+        );
         let all: Vec<usize> = (0..count).collect();
         clip.assert_frames(&DecodeVideo::new().run(&file).unwrap()[0], &all);
         let scattered = case.list(6, |random| random.random_range(..count));
@@ -14,6 +21,14 @@ fn every_frame_is_the_ffmpeg_command_s_from_any_start() {
             clip.assert_frames(&decoded[0], frames);
         }
     }
+}
+
+#[test]
+fn the_table_of_structures_has_those_of_the_installed_headers() {
+    let row = std::process::Command::new("../scripts/ffmpeg-layouts").output().unwrap();
+    assert!(row.status.success(), "{}", String::from_utf8_lossy(&row.stderr));
+    let table = std::fs::read_to_string("src/codecs/video/ffmpeg/layout.rs").unwrap();
+    assert!(table.lines().any(|line| line.trim().as_bytes() == row.stdout.trim_ascii()));
 }
 
 #[test]

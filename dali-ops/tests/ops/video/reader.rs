@@ -92,6 +92,50 @@ fn class_folders_are_labelled_sharded_and_cleared_of_bad_files() {
 }
 
 #[test]
+fn a_list_gives_labels_and_parts() {
+    let folder = tempfile::tempdir().unwrap();
+    fs::write(folder.path().join("a 1.mp4"), H264.bytes()).unwrap();
+    fs::write(folder.path().join("b.mkv"), VARIABLE_RATE.bytes()).unwrap();
+    let reader = |list: &str| {
+        fs::write(folder.path().join("list"), list).unwrap();
+        VideoReader::new()
+            .file_list(folder.path().join("list"))
+            .sequence_length(1)
+            .enable_frame_num(true)
+    };
+    let frames = |reader| epoch(reader)[2].to_scalars::<i32>().unwrap();
+    assert_eq!(
+        frames(reader("a 1.mp4 7 0.25 0.65\r\n\r\nb.mkv 2 1.6 3.7\nb.mkv 2 80")),
+        [3, 4, 5, 4, 5, 29]
+    );
+    assert_eq!(
+        frames(reader("a 1.mp4 7 0.25 0.65").file_list_include_preceding_frame(true)),
+        [2, 3, 4, 5, 6]
+    );
+    assert_eq!(frames(reader("a 1.mp4,7,-0.3,-0.1")), [27, 28]);
+    let by_frame = reader("a 1.mp4 7 -5 -2\nb.mkv 2").file_list_frame_num(true);
+    let padded = epoch(by_frame.sequence_length(4).step(30).pad_mode(VideoPadding::Edge));
+    H264.assert_frames(&padded[0][0], &[25, 26, 27, 27]);
+    assert_eq!(padded[1].to_scalars::<i32>().unwrap(), [7, 2]);
+    let named = epoch(reader("video,label\na 1.mp4,walk\nb.mkv,run").step(30));
+    assert_eq!(named[1].to_scalars::<i32>().unwrap(), [1, 0]);
+    let first =
+        |list| reader(list).with_all_outputs().batches(1).and_then(|mut it| it.next().unwrap());
+    assert_mentions(first("a 1.mp4 7 5 6"), &["a 1.mp4", "ends at 3"]);
+    assert_mentions(first("a 1.mp4 7 1\nb.mkv"), &["line 2"]);
+}
+
+#[test]
+fn resizing_in_the_reader_equals_resizing_after_it() {
+    let resized =
+        VideoResizeReader::new().filenames([H264.path().to_owned()]).sequence_length(4).stride(2);
+    let resized = resized.resize_shorter(20).interp_type(Interp::Cubic).dtype(DType::F32);
+    let resize = Resize::new().resize_shorter(20).interp_type(Interp::Cubic).dtype(DType::F32);
+    let expected = resize.run(&epoch(reader(&H264).sequence_length(4).stride(2))[0]).unwrap();
+    assert!(resized.with_all_outputs().batches(9).unwrap().next().unwrap().unwrap() == [expected]);
+}
+
+#[test]
 fn bad_arguments_and_missing_files_are_refused() {
     let open = |reader: VideoReader| reader.with_all_outputs().batches(1);
     let pairs = reader(&H264).sequence_length(2);

@@ -6,8 +6,6 @@ _PLUGINS = "DALI's C++ plug-ins cannot be loaded; write the operator in Rust, or
 _REASONS = {
     "opticalflow": "it needs NVIDIA's optical flow hardware",
     "fits": "FITS files are not read; read them with astropy in `readers.dataset`",
-    "videoresize": "apply `resize` to the output of `readers.video`",
-    "videoreaderresize": "apply `resize` to the output of `readers.video`",
     "inputs": "feed an `external_source`, and decode it with `decoders.video`",
     "numba": "call your compiled function from `python_function`",
     "tf": "there is no TensorFlow iterator; outputs go to any library by DLPack",

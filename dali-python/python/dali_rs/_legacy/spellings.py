@@ -28,6 +28,7 @@ OPERATORS = {
     "transform_translation": ("TransformTranslation", "transforms.translation"),
     "uniform": ("Uniform", "random.uniform"),
     "video_reader": ("VideoReader", "readers.video"),
+    "video_reader_resize": ("VideoReaderResize", "readers.video_resize"),
 }
 
 #: Each old argument, with today's name, or None if it has no effect. It counts only where it is no argument today.

@@ -32,6 +32,8 @@ class Stage:
         for first in range(0, len(columns[self._sources[0]]), size):
             outputs.append(self._pipeline.run(**{name: columns[name][first : first + size] for name in self._sources}))
         result = {name: column for name, column in columns.items() if name not in self._sources}
+        if not outputs:
+            return result | {name: np.empty(0) for name in self._names}
         for name, batches in zip(self._names, zip(*outputs, strict=True), strict=True):
             samples = [np.asarray(sample) for batch in batches for sample in batch.as_cpu()]
             if len({sample.shape for sample in samples}) > 1:

@@ -61,7 +61,7 @@ def _inferred(node: DataNode) -> Raster:
             found = found.but(dtype=constants.get("dtype", "float32"), layout=layout, channels=None)
     elif name.startswith("decoders.image") and constants.get("output_type") != "any_data":
         found = found.but(dtype="uint8", channels=1 if constants.get("output_type") == "gray" else 3)
-    elif name in ("decoders.video", "readers.video", "readers.sequence"):
+    elif name in ("decoders.video", "readers.video", "readers.video_resize", "readers.sequence"):
         found = found.but(dtype="uint8", layout="FHWC")
     elif isinstance(action, Fed):
         found = found.but(dtype=action.dtype, layout=action.layout or "HWC")

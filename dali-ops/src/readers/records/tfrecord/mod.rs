@@ -2,7 +2,9 @@ mod feature;
 pub(super) mod framing;
 
 use std::path::{Path, PathBuf};
+use std::sync::atomic::{AtomicBool, Ordering::Relaxed};
 
+use dali_core::__internal::warn;
 use dali_core::{
     Dataset, Node, Reader, Result, Sample, Sampling, Tensor, declare, sampling_arguments,
 };
@@ -50,6 +52,8 @@ declare! {
 
 struct Examples {
     features: Vec<Feature>,
+    /// Whether any record has had each.
+    are_found: Vec<AtomicBool>,
 }
 
 impl TfRecordReader {
@@ -80,7 +84,9 @@ impl Reader for TfRecordReader {
             options: &self.storage_options,
             shuffling: self.shuffling(),
         };
-        Shards::open(Box::new(Examples { features: self.parsed_features()? }), &request)
+        let features = self.parsed_features()?;
+        let are_found = features.iter().map(|_| false.into()).collect();
+        Shards::open(Box::new(Examples { features, are_found }), &request)
     }
 }
 
@@ -98,6 +104,17 @@ impl Format for Examples {
         Ok(Table { spans: framing::parse_index(text, path)?, ..Table::default() })
     }
 
+    fn warn_of_absences(&self, count: usize) {
+        for (feature, _) in
+            self.features.iter().zip(&self.are_found).filter(|(_, it)| !it.load(Relaxed))
+        {
+            warn(format_args!(
+                "readers.tfrecord: none of {count} records has the feature {:?}, so it is empty or its default; is it misspelt?",
+                feature.name
+            ));
+        }
+    }
+
     fn read(
         &self,
         source: &Source,
@@ -108,9 +125,10 @@ impl Format for Examples {
         let mut frame = source.load(spans[0], sample)?;
         let mut messages: Vec<&[u8]> = vec![&[]; self.features.len()];
         for_each_feature(framing::contents(frame.bytes_mut())?, |name, message| {
-            for (feature, found) in self.features.iter().zip(&mut messages) {
+            for (place, feature) in self.features.iter().enumerate() {
                 if feature.name.as_bytes() == name {
-                    *found = message;
+                    messages[place] = message;
+                    self.are_found[place].store(true, Relaxed);
                 }
             }
         })?;

@@ -14,8 +14,7 @@ use crate::readers::records::{make_valid, prefixed};
 use crate::storage::{Source, Span};
 
 pub(super) const KEY: &str = "__key__";
-/// Stands for a missing file. No file starts at 0, where the first header is.
-const MISSING: Span = Span { start: 0, len: 0 };
+const MISSING: Span = archive::NOWHERE;
 /// The extensions that an error lists.
 const MOST_NAMED: usize = 12;
 
@@ -161,7 +160,7 @@ impl Format for Members {
 
     fn parse_index(&self, text: &str, path: &Path, source: &Source) -> Result<Table> {
         let mut table = Table::default();
-        archive::parse_index(text, path, &mut |member| self.add(&member, &mut table))?;
+        archive::parse_index(text, path, source, &mut |member| self.add(&member, &mut table))?;
         if self.outputs.iter().any(Output::is_key)
             && table.keys.is_empty()
             && !table.spans.is_empty()

@@ -30,8 +30,8 @@ declare! {
     /// Reads WebDataset shards: tar archives, plain or gzipped. There is an output for each entry of
     /// `ext`, with the contents of that file of the sample.
     ///
-    /// A sample is a run of files whose paths agree up to the first dot of the name; the rest is a
-    /// file's extension. Hidden names, names without a dot, folders and links are ignored.
+    /// A sample is the files whose paths agree up to the first dot of the name; the rest is a file's
+    /// extension. A link reads as its file. Hidden names, names without a dot and folders are ignored.
     ///
     /// ```
     /// # use dali_ops::prelude::*;
