@@ -229,3 +229,9 @@ def test_damage_gives_an_image_or_an_error():
     check_survives(lambda file: decode(file, "any_data" if file[4:8] != b"ftyp" else "rgb"), files(), 40)
     jpegs = {name: file for name, file in files().items() if file.startswith(b"\xff\xd8")}
     check_survives(lambda file: decode(file, lenient=True), jpegs | {"baseline": saved(SMOOTH, "JPEG")}, 60)
+
+
+def test_a_search_tells_of_the_images_that_it_leaves_out(photos):
+    (photos / "class0/new.AVIF").write_bytes(b"")
+    with pytest.warns(match="`file_filters` leave out: 1"):
+        graph(lambda: fn.readers.file(file_root=photos)[0]).build()

@@ -1,6 +1,6 @@
 //! A folder of videos becomes shuffled batches of short clips, cropped and normalised.
 //!
-//! `cargo run --release --features video --example video -- [FOLDER]`. Without a folder, it makes
+//! `cargo run --release --example video -- [FOLDER]`. Without a folder, it makes
 //! up a video.
 
 use std::path::PathBuf;

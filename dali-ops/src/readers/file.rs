@@ -16,6 +16,9 @@ pub(super) const MEDIA_FILES: [&str; 18] = [
     "*.pgm", "*.pbm", "*.jp2", "*.webp", "*.flac", "*.mp3", "*.ogg", "*.wav",
 ];
 
+/// These decode too. As defaults they would change the samples of existing programs and checkpoints.
+const OTHER_MEDIA: [&str; 9] = ["avif", "j2k", "jpx", "opus", "m4a", "aif", "aiff", "sph", "rf64"];
+
 declare! {
     /// Reads files. The outputs are each file's bytes, and its label with shape `[1]`.
     ///
@@ -111,7 +114,11 @@ impl FileReader {
     }
 
     fn search(&self, root: &Path, files: &mut Files) -> Result<()> {
-        let mut strays = 0;
+        let (mut strays, mut others) = (0, 0);
+        let is_media = |path: &Path| {
+            path.extension()
+                .is_some_and(|end| OTHER_MEDIA.iter().any(|it| end.eq_ignore_ascii_case(it)))
+        };
         let classes =
             find_files(&files.storage.clone(), root, &self.filters()?, &mut |path, found| {
                 match found {
@@ -120,7 +127,7 @@ impl FileReader {
                         files.labels.push_integer(label.into());
                     }
                     Found::BesideClasses => strays += 1,
-                    Found::Filtered => {}
+                    Found::Filtered => others += usize::from(is_media(path)),
                 }
             })?;
         files.name_classes(classes);
@@ -132,6 +139,11 @@ impl FileReader {
             return Err(Error::input(format!(
                 "{root} has no file that matches `file_filters` ({patterns}){folders}"
             )));
+        }
+        if others > 0 && self.file_filters == MEDIA_FILES && self.dir_filters.is_none() {
+            warn(format_args!(
+                "images or sounds in {root} that the default `file_filters` leave out: {others}; name their kinds there"
+            ));
         }
         if strays > 0 && self.dir_filters.is_none() {
             warn(format_args!(

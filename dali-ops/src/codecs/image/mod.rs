@@ -77,7 +77,7 @@ pub struct Decoding {
     window: [Range<usize>; 2],
     /// Given if the window can be decoded alone. The header then has the size at this scale.
     region: Option<Scale>,
-    divisor: usize,
+    divisor: u8,
     /// Whether a damaged JPEG gives what is there.
     pub(crate) is_lenient: bool,
 }
@@ -136,7 +136,7 @@ impl Decoding {
     pub(crate) fn reduced(mut self, divisor: usize) -> Self {
         if let Some(scale) = jpeg_region::reduced_scale(divisor) {
             (self.region, self.header.size) = (Some(scale), scale.apply(self.header.size));
-            self.divisor = divisor;
+            self.divisor = divisor as u8;
         }
         Self { window: self.upright_size().map(|extent| 0..extent), ..self }
     }
@@ -178,7 +178,7 @@ impl Decoding {
             Err(error) if self.is_lenient && self.is_salvageable(&error) => {
                 self.write(false, sample, output, |_, _, target| {
                     self.format.guarded(|| {
-                        jpeg_unusual::salvage(bytes, &self.header, self.divisor, target)
+                        jpeg_unusual::salvage(bytes, &self.header, self.divisor.into(), target)
                     })
                 })?;
                 let path = sample.input(0).origin().path();

@@ -9,7 +9,7 @@ pub(super) enum Model {
     Rgb,
     Cmyk,
     /// For red, green and blue: the weights of the three channels, and an offset.
-    YCbCr([[f32; 4]; 3]),
+    YCbCr(Box<[[f32; 4]; 3]>),
     /// The first channel is an index. An index past the end is black.
     Palette(Vec<[u8; 3]>),
 }
@@ -22,12 +22,12 @@ impl Model {
     pub fn ycbcr([red, green, blue]: [f32; 3], ranges: [[f32; 2]; 3]) -> Self {
         let (to_red, to_blue) = (2.0 - 2.0 * red, 2.0 - 2.0 * blue);
         let to_green = [1.0, -to_blue * blue / green, -to_red * red / green];
-        Self::YCbCr([[1.0, 0.0, to_red], to_green, [1.0, to_blue, 0.0]].map(|weights| {
+        Self::YCbCr(Box::new([[1.0, 0.0, to_red], to_green, [1.0, to_blue, 0.0]].map(|weights| {
             let scaled = [(0, 255.0), (1, 127.0), (2, 127.0)]
                 .map(|(at, full)| weights[at] * full / (ranges[at][1] - ranges[at][0]));
             let offset: f32 = scaled.iter().zip(ranges).map(|(it, [zero, _])| it * zero).sum();
             [scaled[0], scaled[1], scaled[2], -offset]
-        }))
+        })))
     }
 }
 
@@ -95,7 +95,7 @@ impl Pixels {
     /// `level` gives a channel from 0 to 255.
     #[inline]
     fn convert(&self, level: impl Fn(usize) -> f32, to: &mut [u8]) {
-        let color = match self.model {
+        let color = match &self.model {
             Model::Gray | Model::Palette(_) => [level(0); 3],
             Model::Rgb => [0, 1, 2].map(level),
             Model::Cmyk => [0, 1, 2].map(|ink| (255.0 - level(ink)) * (255.0 - level(3)) / 255.0),

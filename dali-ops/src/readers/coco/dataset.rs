@@ -4,6 +4,7 @@ use std::collections::HashMap;
 use std::ops::Range;
 use std::path::{Path, PathBuf};
 use std::sync::Once;
+use std::sync::atomic::{AtomicBool, Ordering::Relaxed};
 
 use dali_core::__internal::{Budget, Piece, Unread, warn};
 use dali_core::{DType, Dataset, Error, ErrorKind, Layout, Result, Sample, Tensor};
@@ -22,6 +23,8 @@ pub(super) struct Entry {
     /// Width and height, or 0 where the annotations have none.
     pub size: [f32; 2],
     pub objects: Range<usize>,
+    /// Set once its file is known to be as annotated, so that a cache may leave that unread.
+    pub is_confirmed: AtomicBool,
 }
 
 pub(super) struct Annotated {
@@ -108,7 +111,7 @@ impl Annotated {
             if !(reader.skip_empty && objects.is_empty()) {
                 files.push(name);
                 let size = [width, height].map(|extent| extent.map_or(0.0, |it| it.0));
-                entries.push(Entry { id: id.clone(), size, objects });
+                entries.push(Entry { id: id.clone(), size, objects, is_confirmed: false.into() });
             }
         }
         files.class_names = class_names(&categories, reader.avoid_class_remapping);
@@ -121,17 +124,17 @@ impl Annotated {
         Ok(Self { reader, files, entries, objects, keypoints, orientation_warning: Once::new() })
     }
 
-    /// The file such that it decodes as it was annotated, and its width and height.
+    /// A copy of the file if it must change to decode as it was annotated, and its width and height.
     fn as_annotated(
         &self,
-        file: Tensor,
+        file: &Tensor,
         size: [f32; 2],
         sample: &Sample<'_>,
-    ) -> Result<(Tensor, [f32; 2])> {
+    ) -> Result<(Option<Tensor>, [f32; 2])> {
         // A file that is no image is for its decoder to refuse.
         let Some(Stored { size: [height, width], swaps, is_upright }) = Stored::of(file.bytes()?)
         else {
-            return Ok((file, size));
+            return Ok((None, size));
         };
         let (stored, turned) = ([width as f32, height as f32], [height as f32, width as f32]);
         let is_missing = size.contains(&0.0);
@@ -140,7 +143,7 @@ impl Annotated {
             copy.bytes_mut().copy_from_slice(file.bytes()?);
             let message = "the annotations give the image's stored size, but its orientation turns it; save it with none";
             clear_orientation(copy.bytes_mut()).ok_or_else(|| Error::input(message))?;
-            return Ok((copy.freeze(), size));
+            return Ok((Some(copy.freeze()), size));
         }
         if !is_upright && (!swaps || is_missing || stored == turned) {
             self.orientation_warning.call_once(|| {
@@ -148,7 +151,7 @@ impl Annotated {
             });
         }
         Ok((
-            file,
+            None,
             if !is_missing {
                 size
             } else if swaps {
@@ -298,9 +301,15 @@ impl Dataset for Annotated {
     }
 
     fn read(&self, index: usize, sample: &Sample<'_>) -> Result<Vec<Tensor>> {
-        let (reader, Entry { id, size, objects }) = (&self.reader, &self.entries[index]);
-        let file = Unread::load(&self.files.read_file(index, 0, sample)?, sample)?;
-        let (file, size) = self.as_annotated(file, *size, sample)?;
+        let (reader, Entry { id, size, objects, is_confirmed }) =
+            (&self.reader, &self.entries[index]);
+        let (mut file, mut size) = (self.files.read_file(index, 0, sample)?, *size);
+        if !is_confirmed.load(Relaxed) {
+            let (changed, found) =
+                self.as_annotated(&Unread::load(&file, sample)?, size, sample)?;
+            is_confirmed.store(changed.is_none() && found == size, Relaxed);
+            (file, size) = (changed.unwrap_or(file), found);
+        }
         if (reader.ratio || reader.pixelwise_masks || reader.instance_masks)
             && size.iter().any(|&extent| extent < 1.0)
         {

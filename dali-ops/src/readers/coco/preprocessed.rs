@@ -121,7 +121,7 @@ impl Folder<'_> {
             Ragged::default(),
         );
         let (reader, mut runs) = (&data.reader, Vec::<u8>::new());
-        for Entry { id, size, objects } in &data.entries {
+        for Entry { id, size, objects, .. } in &data.entries {
             if (reader.ratio || reader.pixelwise_masks) && size.contains(&0.0) {
                 return Err(Error::input(format!(
                     "saving the annotations needs the size of the image {id}"
@@ -206,6 +206,7 @@ impl Folder<'_> {
                 id: Id::Whole(ids[image].into()),
                 size,
                 objects: own,
+                is_confirmed: false.into(),
             })
         };
         let entries: Vec<_> =

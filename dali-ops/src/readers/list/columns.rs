@@ -15,11 +15,8 @@ const LABEL_NAMES: [&str; 6] = ["label", "labels", "target", "class", "class_id"
 const MOST_WORDS: usize = 20_000;
 
 pub(super) type Fields<'a> = SmallVec<[Cow<'a, str>; 4]>;
-
-pub(super) struct Record<'a> {
-    pub path: Cow<'a, str>,
-    pub labels: Fields<'a>,
-}
+/// A path and its labels.
+pub(super) type Record<'a> = (Cow<'a, str>, Fields<'a>);
 
 pub(super) struct Columns {
     /// `None` for blanks, which a path may then contain.
@@ -33,179 +30,140 @@ impl Columns {
     /// The columns, with the path in them, if some part of `line` is a file.
     pub fn detect(line: &str, is_file: &dyn Fn(&str) -> bool) -> Option<(Self, String)> {
         let words = line.split(is_blank).filter(|word| !word.is_empty()).count().min(MOST_WORDS);
-        let separated = SEPARATORS.into_iter().flat_map(|separator| {
+        let mut forms = vec![(None, 1, 0)];
+        for separator in SEPARATORS {
             let count = split_at(line, separator).map_or(0, |fields| fields.len());
-            (0..count.min(MOST_WORDS))
-                .filter(move |_| count > 1)
-                .map(move |path| (Some(separator), count, path))
-        });
-        let path_first = (2..=words).map(|count| (None, count, 0));
-        let path_last = (2..=words.min(8)).map(|count| (None, count, count - 1));
-        [(None, 1, 0)].into_iter().chain(separated).chain(path_first).chain(path_last).find_map(
-            |(separator, count, path)| {
-                let columns = Self { separator, count, path, labels: Vec::new() };
-                let path = columns.split(line).ok()?.path.into_owned();
-                is_file(&path).then_some((columns, path))
-            },
-        )
+            let paths = (0..count.min(MOST_WORDS)).filter(|_| count > 1);
+            forms.extend(paths.map(|path| (Some(separator), count, path)));
+        }
+        forms.extend((2..=words).map(|count| (None, count, 0)));
+        forms.extend((2..=words.min(8)).map(|count| (None, count, count - 1)));
+        forms.into_iter().find_map(|(separator, count, path)| {
+            let columns = Self { separator, count, path, labels: Vec::new() };
+            let path = columns.split(line).ok()?.0.into_owned();
+            is_file(&path).then_some((columns, path))
+        })
     }
 
     /// Picks the `wanted` columns that hold labels, by the header if there are more.
-    pub fn choose_labels(&mut self, header: Option<&str>, wanted: usize) -> Verdict {
-        let header =
-            header.map_or("", |header| header.trim_start_matches(['#', ' '])).to_lowercase();
+    pub fn choose_labels(&mut self, header: &str, wanted: usize) -> Verdict {
+        let header = header.trim_start_matches(['#', ' ']).to_lowercase();
         // Empty fields at the end of the first record have not been counted as columns.
-        let all = SEPARATORS.iter().filter_map(|&separator| split_at(&header, separator).ok());
-        let is_label = |name: &Cow<'_, str>| LABEL_NAMES.contains(&&**name);
-        if all
-            .into_iter()
-            .any(|names| names.iter().position(is_label).is_some_and(|at| at >= self.count))
-        {
+        let label =
+            header.split(SEPARATORS).position(|it| LABEL_NAMES.contains(&unquoted(it.trim())));
+        if label.is_some_and(|column| column >= self.count) {
             return Err("its label is missing, though the header has a column for it".into());
         }
         let names = self.fields(&header).unwrap_or_default();
-        let others: Vec<usize> = (0..self.count).filter(|&column| column != self.path).collect();
-        let keep = |test: fn(&str) -> bool| {
-            let passes = |column: &usize| names.get(*column).is_some_and(|name| test(name));
-            others.iter().copied().filter(passes).collect()
+        let others = || (0..self.count).filter(|&column| column != self.path);
+        let named = |test: fn(&str) -> bool| {
+            Vec::from_iter(others().filter(|&at| names.get(at).is_some_and(|name| test(name))))
         };
         // pandas writes its row numbers in a first column with no name.
         let has_row_numbers = self.path > 0 && names.first().is_some_and(|name| name.is_empty());
-        let choices: [Vec<usize>; 4] = [
-            others[usize::from(has_row_numbers)..].into(),
-            keep(|name| name.starts_with("label")),
-            keep(|name| name == "label"),
-            keep(|name| LABEL_NAMES.contains(&name)),
+        let choices = [
+            others().skip(has_row_numbers.into()).collect(),
+            named(|name| name.starts_with("label")),
+            named(|name| name == "label"),
+            named(|name| LABEL_NAMES.contains(&name)),
         ];
         let count = choices[0].len();
-        match choices.into_iter().find(|choice| choice.len() == wanted) {
-            Some(choice) => self.labels = choice,
-            None if count == 0 && wanted == 1 => {}
-            None => {
-                return Err(format!(
-                    "it has {count} values beside the path, but `labels_per_file` is {wanted}; change that, or add a header that names the column `label`"
-                ));
-            }
-        }
+        let fits = |choice: &Vec<usize>| choice.len() == wanted || (count, wanted) == (0, 1);
+        self.labels = choices.into_iter().find(fits).ok_or_else(|| format!(
+            "it has {count} values beside the path, but `labels_per_file` is {wanted}; change that, or add a header that names the column `label`"
+        ))?;
         Ok(())
     }
 
     pub fn describe(&self) -> String {
-        let separator =
-            self.separator.map_or("blanks".into(), |separator| format!("{separator:?}"));
-        match self.count {
-            1 => "a path alone, as the first file's has".into(),
-            count => format!("the first file's {count} columns, separated by {separator}"),
+        match (self.count, self.separator) {
+            (1, _) => "a path alone, as the first file's has".into(),
+            (count, None) => format!("the first file's {count} columns, separated by blanks"),
+            (count, Some(it)) => format!("the first file's {count} columns, separated by {it:?}"),
         }
     }
 
     pub fn split<'a>(&self, line: &'a str) -> Verdict<Record<'a>> {
         let mut fields = self.fields(line)?;
-        let mut take = |column: usize| std::mem::take(&mut fields[column]);
-        let record = Record {
-            path: take(self.path),
-            labels: self.labels.iter().map(|&column| take(column)).collect(),
-        };
-        if record.path.is_empty() { Err("it has no path".into()) } else { Ok(record) }
+        let mut take = |&column: &usize| std::mem::take(&mut fields[column]);
+        let (path, labels) = (take(&self.path), self.labels.iter().map(take).collect());
+        if path.is_empty() { Err("it has no path".into()) } else { Ok((path, labels)) }
     }
 
     fn fields<'a>(&self, line: &'a str) -> Verdict<Fields<'a>> {
-        let mut fields = match self.separator {
-            // Lists made by hand mix tabs and spaces.
-            Some(separator) if separator != '\t' || line.trim_start().contains('\t') => {
-                split_at(line, separator)?
-            }
-            _ => self.split_at_blanks(line),
-        };
+        // Lists made by hand mix tabs and spaces.
+        let separator = self.separator.filter(|&it| it != '\t' || line.trim_start().contains(it));
+        let mut fields = separator.map_or_else(|| Ok(self.words(line)), |it| split_at(line, it))?;
         if self.separator == Some('\t') && fields.len() > self.count {
             fields.retain(|field| !field.is_empty());
         }
         // Columns that are not read may be empty, even at the end of the line.
-        let needed = self.labels.iter().fold(self.path, |last, &column| last.max(column)) + 1;
-        let least =
-            if self.separator.is_some() && !self.labels.is_empty() { needed } else { self.count };
+        let last = self.separator.and(self.labels.last()).map(|&label| label.max(self.path));
         match fields.len() {
             len if len > self.count => Err(format!(
                 "it has {len} columns, and not {}; put a path with a separator in quotes",
                 self.describe()
             )),
-            len if len < least => {
-                Err(format!("it does not have {}; is a label missing?", self.describe()))
-            }
-            _ => Ok(fields),
+            len if len > last.unwrap_or(self.count - 1) => Ok(fields),
+            _ => Err(format!("it does not have {}; is a label missing?", self.describe())),
         }
     }
 
     /// The other columns are single words, and the path is what they leave.
-    fn split_at_blanks<'a>(&self, line: &'a str) -> Fields<'a> {
+    fn words<'a>(&self, line: &'a str) -> Fields<'a> {
         let (mut rest, mut fields) = (line.trim_matches(is_blank), Fields::new());
-        while fields.len() < self.path
-            && let Some((word, more)) = rest.split_once(is_blank)
+        while let Some((word, more)) =
+            rest.split_once(is_blank).filter(|_| fields.len() < self.path)
         {
-            fields.push(unquoted(word));
+            fields.push(unquoted(word).into());
             rest = more.trim_start_matches(is_blank);
         }
         let path = fields.len();
-        while fields.len() + 1 < self.count
-            && let Some((more, word)) = rest.rsplit_once(is_blank)
+        while let Some((more, word)) =
+            rest.rsplit_once(is_blank).filter(|_| fields.len() + 1 < self.count)
         {
-            fields.push(unquoted(word));
+            fields.push(unquoted(word).into());
             rest = more.trim_end_matches(is_blank);
         }
         // A spreadsheet pads a single column with separators.
-        fields.push(unquoted(if self.count == 1 {
-            rest.trim_end_matches([',', ';'])
-        } else {
-            rest
-        }));
+        let is_padding = |c| self.count == 1 && matches!(c, ',' | ';');
+        fields.push(unquoted(rest.trim_end_matches(is_padding)).into());
         fields[path..].reverse();
         fields
     }
 }
 
-fn unquoted(field: &str) -> Cow<'_, str> {
+fn unquoted(field: &str) -> &str {
     let inside = |quote| field.strip_prefix(quote)?.strip_suffix(quote);
-    inside('"').or_else(|| inside('\'')).unwrap_or(field).into()
+    inside('"').or_else(|| inside('\'')).unwrap_or(field)
 }
 
-/// The fields of a CSV record, without empty ones at its end.
-fn split_at(line: &str, separator: char) -> Verdict<Fields<'_>> {
-    let is_padding = |c| is_blank(c) && c != separator;
-    let (mut fields, mut rest) = (Fields::new(), line);
-    while !rest.is_empty() {
-        let text = rest.trim_start_matches(is_padding);
-        let (len, field) = match text.starts_with('"') {
-            true => quoted_field(text, separator)?,
-            false => {
-                let field = text.split(separator).next().unwrap_or_default();
-                (text.len().min(field.len() + 1), unquoted(field.trim_end_matches(is_padding)))
-            }
-        };
-        fields.push(field);
-        rest = &text[len..];
-    }
-    while fields.last().is_some_and(|field| field.is_empty()) {
-        fields.pop();
-    }
-    Ok(fields)
-}
-
-/// The length of the field at the start of `text` with its separator, and its contents.
-fn quoted_field(text: &str, separator: char) -> Verdict<(usize, Cow<'_, str>)> {
+/// The fields of a CSV record, without the blanks around them and without empty ones at its end.
+fn split_at(mut line: &str, separator: char) -> Verdict<Fields<'_>> {
     thread_local!(static READERS: RefCell<[Reader; 4]> =
         SEPARATORS.map(|it| ReaderBuilder::new().delimiter(it as u8).build()).into());
-    let place = SEPARATORS.iter().position(|&it| it == separator).unwrap_or(0);
-    let mut field = vec![0; text.len()];
-    let (_, len, written) = READERS.with_borrow_mut(|readers| {
-        readers[place].reset();
-        readers[place].read_field(text.as_bytes(), &mut field)
-    });
-    // The library accepts anything, and keeps what follows the closing quote.
-    let raw = text[..len].strip_suffix(separator).unwrap_or(&text[..len]);
-    let closed = raw.trim_end_matches(is_blank);
-    if !closed.ends_with('"') || closed.matches('"').count() % 2 == 1 {
-        return Err("a quote is not closed, or has text after it".into());
+    let kind = SEPARATORS.iter().position(|&it| it == separator).unwrap_or(0);
+    let (mut fields, mut value) = (Fields::new(), SmallVec::<[u8; 256]>::from_elem(0, line.len()));
+    while !line.is_empty() {
+        line = line.trim_start_matches(|c| is_blank(c) && c != separator);
+        let (_, read, len) = READERS.with_borrow_mut(|readers| {
+            readers[kind].reset();
+            readers[kind].read_field(line.as_bytes(), &mut value)
+        });
+        let padded = line[..read].strip_suffix(separator).unwrap_or(&line[..read]);
+        let field = padded.trim_end_matches(is_blank);
+        // The library accepts anything, and keeps what follows a closing quote.
+        let value =
+            String::from_utf8_lossy(&value[..len.saturating_sub(padded.len() - field.len())]);
+        fields.push(match field.starts_with('"') {
+            false => unquoted(field).into(),
+            true if field.ends_with('"') && field.matches('"').count().is_multiple_of(2) => {
+                value.into_owned().into()
+            }
+            true => return Err("a quote is not closed, or has text after it".into()),
+        });
+        line = &line[read..];
     }
-    field.truncate(written.saturating_sub(raw.len() - closed.len()));
-    Ok((len, String::from_utf8(field).unwrap_or_default().into()))
+    fields.truncate(fields.iter().rposition(|field| !field.is_empty()).map_or(0, |last| last + 1));
+    Ok(fields)
 }

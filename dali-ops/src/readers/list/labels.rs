@@ -28,34 +28,30 @@ impl LabelReader {
 
     /// Adds the labels of the next file. With none, its label is its place in the list.
     pub fn read(&mut self, fields: &[Cow<'_, str>], files: &mut Files) -> Verdict {
-        let place = files.sample_count();
-        let labels = &mut files.labels;
+        let (place, labels) = (files.sample_count(), &mut files.labels);
+        let may_start_names = place == 0 && !labels.dtype.is_float();
         match fields {
-            [] => labels
-                .push_integer(place as i64)
-                .then_some(())
-                .ok_or_else(|| "the list is too long for `label_dtype`".into()),
+            [] if labels.push_integer(place as i64) => Ok(()),
+            [] => Err("the list is too long for `label_dtype`".into()),
             _ if fields.iter().any(|field| field.is_empty()) => Err("a label is missing".into()),
-            [name]
-                if !self.named.is_empty()
-                    || (place == 0 && !labels.dtype.is_float() && !is_numeric(name)) =>
-            {
-                if is_numeric(name) {
-                    self.doubts_the_first = place == 1;
-                    let first = shortened(self.names.keys().next().map_or("", String::as_str));
-                    return Err(format!(
-                        "the label {first:?} is a name, but the label {name} is a number; use one kind"
-                    ));
-                }
-                let next = self.names.len() as u32;
-                let known = self.names.get(&**name).copied();
-                self.named.push(
-                    known.unwrap_or_else(|| *self.names.entry(name.to_string()).or_insert(next)),
-                );
-                Ok(())
+            [name] if !self.named.is_empty() || (may_start_names && !is_numeric(name)) => {
+                self.read_name(name)
             }
             _ => fields.iter().try_for_each(|field| self.read_number(field, labels)),
         }
+    }
+
+    fn read_name(&mut self, name: &str) -> Verdict {
+        if let Some(first) = self.names.keys().next().filter(|_| is_numeric(name)) {
+            self.doubts_the_first = self.named.len() == 1;
+            let first = shortened(first);
+            return Err(format!(
+                "the label {first:?} is a name, but {name} is a number; use one kind"
+            ));
+        }
+        let (known, next) = (self.names.get(name).copied(), self.names.len() as u32);
+        self.named.push(known.unwrap_or_else(|| *self.names.entry(name.into()).or_insert(next)));
+        Ok(())
     }
 
     /// Numbers named classes in the order of their names, as folders are.

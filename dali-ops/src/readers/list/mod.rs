@@ -6,7 +6,6 @@
 mod columns;
 mod labels;
 
-use std::borrow::Cow;
 use std::path::Path;
 
 use dali_core::{Error, Result};
@@ -31,49 +30,34 @@ pub(in crate::readers) fn read_list(path: &Path, files: &mut Files) -> Result<()
     let at_line = |number: usize, cause: String| {
         Error::input(format!("{}, line {number}: {cause}", path.display()))
     };
-    let mut list = List {
-        storage: files.storage.clone(),
-        root: files.root().into(),
-        keeps_backslashes: false,
-        extension: None,
-    };
+    let (storage, root) = (files.storage.clone(), files.root().into());
+    let mut list = List { storage, root, keeps_backslashes: false, extension: None };
     let preamble: Vec<Line<'_>> = lines(&text).take(LONGEST_PREAMBLE).collect();
     let Some((first, mut columns)) = list.find_first_record(&preamble) else {
-        let cause = preamble.first().map_or("it is empty".into(), |(number, line)| {
-            format!("line {number} reads {:?}", shortened(line))
-        });
-        return Err(Error::input(format!(
-            "{} names no file in {}: {cause}",
-            path.display(),
-            address::join(".".as_ref(), &list.root).display()
-        )));
+        let quote =
+            |(number, line): &Line<'_>| format!("line {number} reads {:?}", shortened(line));
+        let cause = preamble.first().map_or("it is empty".into(), quote);
+        let (path, root) = (path.display(), address::join(".".as_ref(), &list.root));
+        return Err(Error::input(format!("{path} names no file in {}: {cause}", root.display())));
     };
-    let header = preamble
-        .iter()
-        .rev()
-        .filter(|(number, _)| *number < first)
-        .map(|(_, line)| *line)
-        .find(|line| !list.mentions_a_file(line));
+    let header = preamble.iter().rfind(|(at, line)| *at < first && !list.mentions_a_file(line));
+    let header = header.map_or("", |(_, line)| line);
     columns.choose_labels(header, files.labels.per_file).map_err(|cause| at_line(first, cause))?;
 
     let mut labels = LabelReader::new(&columns);
     for (number, line) in lines(&text) {
         let is_record = match line {
-            _ if is_comment(line) => {
-                columns.split(line).is_ok_and(|record| list.exists(&record.path))
-            }
-            _ if number < first => {
-                list.mentions_a_file(line)
-                    || columns.split(line).is_ok_and(|record| list.is_named_like_a_file(&record))
-            }
+            _ if is_comment(line) => columns.split(line).is_ok_and(|(path, _)| list.exists(&path)),
             // Lists that were joined repeat their header.
-            _ => Some(line) != header,
+            _ if number >= first => line != header,
+            _ => list.mentions_a_file(line) || list.is_named_like_a_file(line, &columns),
         };
         if is_record {
-            let added = list.add(line, &columns, &mut labels, files);
-            added.map_err(|cause| {
-                at_line(if labels.doubts_the_first { first } else { number }, cause)
-            })?;
+            let (path, fields) = list.record(line, &columns).map_err(|it| at_line(number, it))?;
+            let read = labels.read(&fields, files);
+            read.map_err(|it| at_line(if labels.doubts_the_first { first } else { number }, it))?;
+            let is_windows = !list.keeps_backslashes && path.contains('\\');
+            files.push(Path::new(&*if is_windows { path.replace('\\', "/").into() } else { path }));
         }
     }
     labels.finish(files);
@@ -83,28 +67,22 @@ pub(in crate::readers) fn read_list(path: &Path, files: &mut Files) -> Result<()
 /// The records that have any content, trimmed. Lines may end in LF, CRLF or CR.
 fn lines(text: &str) -> impl Iterator<Item = Line<'_>> {
     let place = |line: &str| line.as_ptr() as usize - text.as_ptr() as usize;
-    let mut lines =
-        (1..).zip(text.split('\n').flat_map(|line| line.trim_end_matches('\r').split('\r')));
+    let lines = text.split('\n').flat_map(|line| line.trim_end_matches('\r').split('\r'));
+    let mut lines = (1..).zip(lines);
+    let is_odd = |line: &str| line.matches('"').count() % 2 == 1;
+    let opens = |line: &str| line.split(SEPARATORS).any(|it| it.trim_start().starts_with('"'));
+    let closes = |line: &str| line.split(SEPARATORS).any(|it| it.trim_end().ends_with('"'));
     let records = std::iter::from_fn(move || {
-        let (number, mut line) = lines.next()?;
-        // A quoted field may go on over several lines, and then ends before a separator.
-        let is_odd = |line: &str| line.bytes().filter(|&byte| byte == b'"').count() % 2 == 1;
-        let opens = |line: &str| line.split(SEPARATORS).any(|it| it.trim_start().starts_with('"'));
-        let closes = |line: &str| line.split(SEPARATORS).any(|it| it.trim_end().ends_with('"'));
-        let mut ahead = lines.clone();
-        if is_odd(line)
-            && opens(line)
-            && !is_comment(line)
-            && let Some((_, last)) =
-                ahead.find(|(_, line)| is_odd(line)).filter(|(_, it)| closes(it))
-        {
+        let ((number, mut line), mut ahead) = (lines.next()?, lines.clone());
+        // A quoted field may go on over several lines.
+        let goes_on = is_odd(line) && opens(line) && !is_comment(line);
+        let end = goes_on.then(|| ahead.find(|(_, line)| is_odd(line))).flatten();
+        if let Some((_, last)) = end.filter(|(_, last)| closes(last)) {
             (line, lines) = (&text[place(line)..place(last) + last.len()], ahead);
         }
         // A tab at the start is an empty column.
-        Some((
-            number,
-            line.trim_start_matches(|c| is_blank(c) && c != '\t').trim_end_matches(is_blank),
-        ))
+        let line = line.trim_start_matches(|c| is_blank(c) && c != '\t');
+        Some((number, line.trim_end_matches(is_blank)))
     });
     records.filter(|(_, line)| !line.chars().all(|c| is_blank(c) || ",;\"|".contains(c)))
 }
@@ -166,55 +144,38 @@ impl List {
         is_file(path) || (path.contains('\\') && is_file(&path.replace('\\', "/")))
     }
 
-    fn is_named_like_a_file(&self, record: &Record<'_>) -> bool {
-        !record.labels.is_empty()
-            && (extension(&record.path).is_some() || self.extension.is_none())
-            && record.labels.iter().all(|label| labels::is_numeric(label))
+    fn is_named_like_a_file(&self, line: &str, columns: &Columns) -> bool {
+        let Ok((path, labels)) = columns.split(line) else { return false };
+        let are_numbers = !labels.is_empty() && labels.iter().all(|it| labels::is_numeric(it));
+        are_numbers && (extension(&path).is_some() || self.extension.is_none())
     }
 
     /// Whether a line is more than a title or a header.
     fn mentions_a_file(&self, line: &str) -> bool {
-        let is_ours = |end: &str| {
-            is_media(end)
-                || self.extension.as_ref().is_some_and(|ours| ours.eq_ignore_ascii_case(end))
-        };
-        line.split(|c| is_blank(c) || ",;|\"'".contains(c)).filter_map(extension).any(is_ours)
+        let ours = self.extension.as_deref().unwrap_or_default();
+        let words = line.split(|c| is_blank(c) || ",;|\"'".contains(c));
+        words.filter_map(extension).any(|end| is_media(end) || ours.eq_ignore_ascii_case(end))
     }
 
-    fn add(
-        &self,
-        line: &str,
-        columns: &Columns,
-        labels: &mut LabelReader,
-        files: &mut Files,
-    ) -> Verdict {
-        let split = |line| {
-            let record = columns.split(line)?;
-            if self.extension.is_some()
-                && extension(&record.path).is_none()
-                && !address::is_remote(Path::new(&*record.path))
-                && !self.exists(&record.path)
-            {
-                return Err(format!(
-                    "{:?} is no file, so the line does not have {}",
-                    shortened(&record.path),
-                    columns.describe()
-                ));
+    fn record<'a>(&self, line: &'a str, columns: &Columns) -> Verdict<Record<'a>> {
+        let is_file = |path: &str| {
+            let is_like_ours = self.extension.is_none() || extension(path).is_some();
+            is_like_ours || address::is_remote(path.as_ref()) || self.exists(path)
+        };
+        let split = |line| match columns.split(line)? {
+            (path, labels) if is_file(&path) => Ok((path, labels)),
+            (path, _) => {
+                let (path, form) = (shortened(&path), columns.describe());
+                Err(format!("{path:?} is no file, so the line does not have {form}"))
             }
-            Ok(record)
         };
         // A `#` may be part of a name, so it starts a comment only if the line makes no sense with it.
         let uncommented = line.rfind(" #").or(line.rfind("\t#")).map(|end| line[..end].trim_end());
-        let record = match (split(line), uncommented.map(split)) {
-            (Ok(record), Some(Ok(shorter))) if shorter.path == record.path => shorter,
-            (Err(_), Some(Ok(shorter))) => shorter,
-            (whole, _) => whole?,
-        };
-        labels.read(&record.labels, files)?;
-        let is_windows = !self.keeps_backslashes && record.path.contains('\\');
-        let path = if is_windows { Cow::from(record.path.replace('\\', "/")) } else { record.path };
-        files.push(Path::new(&*path));
-        Ok(())
+        match (split(line), uncommented.map(split)) {
+            (Ok(whole), Some(Ok(shorter))) if shorter.0 != whole.0 => Ok(whole),
+            (_, Some(Ok(shorter))) => Ok(shorter),
+            (whole, _) => whole,
+        }
     }
 }
 

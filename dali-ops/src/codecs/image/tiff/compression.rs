@@ -160,7 +160,7 @@ fn expand_runs(mut stored: &[u8], mut bytes: &mut [u8]) -> Option<()> {
         let len = (usize::from(code.unsigned_abs()) + 1).min(bytes.len());
         match code {
             i8::MIN => {}
-            ..0 => bytes.split_off_mut(..len)?.fill(*stored.split_off_first()?),
+            -127..0 => bytes.split_off_mut(..len)?.fill(*stored.split_off_first()?),
             _ => bytes.split_off_mut(..len)?.copy_from_slice(stored.split_off(..len)?),
         }
     }
