@@ -16,7 +16,10 @@ pub struct Batch {
 impl Batch {
     /// Gathers samples without copying them.
     pub fn new(samples: impl IntoIterator<Item = Tensor>) -> Result<Self> {
-        let samples: Vec<Tensor> = samples.into_iter().collect();
+        Self::checked(samples.into_iter().collect())
+    }
+
+    fn checked(samples: Vec<Tensor>) -> Result<Self> {
         let Some(first) = samples.first() else {
             return Err(Error::input("a batch needs at least one sample"));
         };

@@ -9,7 +9,7 @@ use smallvec::SmallVec;
 use super::frames::Frames;
 use super::sample_kernel::Declared;
 use super::{
-    Allocator, DeferringNode, DenseOutput, GpuBatch, Operator, Plan, Sample, SampleKernel, Tensors,
+    Allocator, DeferringNode, DenseOutput, GpuBatch, Plan, Sample, SampleKernel, Tensors,
     WholeInput, make_dense,
 };
 use crate::cuda::Queue;
@@ -66,11 +66,7 @@ impl BatchCall<'_> {
         })
     }
 
-    pub(super) fn on_gpu<T: Operator>(
-        &self,
-        kernel: &Declared<T>,
-        queue: &mut Queue,
-    ) -> Result<Vec<Batch>> {
+    pub(super) fn on_gpu(&self, kernel: &Declared, queue: &mut Queue) -> Result<Vec<Batch>> {
         let has_frames = self.arguments.iter().any(|argument| argument[0].has_frames());
         // What a kernel reads of an input on the host is in its tables.
         self.inputs
@@ -107,10 +103,10 @@ impl BatchCall<'_> {
         (0..self.positions.len()).map(plan).collect()
     }
 
-    fn launch<T: Operator>(&self, kernel: &Declared<T>, queue: &mut Queue) -> Result<Vec<Batch>> {
+    fn launch(&self, kernel: &Declared, queue: &mut Queue) -> Result<Vec<Batch>> {
         let planned = self.plan_all(kernel, &|sample| {
             let plan = kernel.operator.plan(sample)?.within(sample.limits())?;
-            let work = self.deferring.and_then(|_| kernel.defer(&plan, sample));
+            let work = self.deferring.and_then(|_| kernel.operator.defer(&plan, sample));
             Ok((plan.viewed(sample)?, work, plan))
         })?;
         // The reader of a batch does the work of all its samples, or of none.
@@ -132,6 +128,7 @@ impl BatchCall<'_> {
         let outputs = self.allocate(&plans, queue)?;
         let details = plans.into_iter().map(|(plan, _)| plan.details).collect();
         kernel
+            .operator
             .launch(queue, GpuBatch { details, inputs: self.inputs, outputs: &outputs })
             .map(|()| outputs)
     }
@@ -166,14 +163,10 @@ impl BatchCall<'_> {
     }
 
     /// The kernels see each frame as a sample.
-    fn launch_frames<T: Operator>(
-        &self,
-        kernel: &Declared<T>,
-        queue: &mut Queue,
-    ) -> Result<Vec<Batch>> {
+    fn launch_frames(&self, kernel: &Declared, queue: &mut Queue) -> Result<Vec<Batch>> {
         let planned = self.plan_all(kernel, &|sample| {
-            let frames =
-                Frames::of(kernel, sample)?.expect("the samples of a batch have one layout");
+            let frames = Frames::of(&*kernel.operator, sample)?
+                .expect("the samples of a batch have one layout");
             Ok((frames.plan(&*kernel.operator, sample)?.within(sample.limits())?, frames))
         })?;
         let (plans, frames): (Vec<_>, Vec<_>) =
@@ -199,8 +192,9 @@ impl BatchCall<'_> {
         let whole = &queue.blame.places;
         queue.blame.places =
             owners.iter().map(|&at| whole.get(at).copied().unwrap_or(at)).collect();
-        let launched =
-            kernel.launch(queue, GpuBatch { details, inputs: &inputs, outputs: &unfolded });
+        let launched = kernel
+            .operator
+            .launch(queue, GpuBatch { details, inputs: &inputs, outputs: &unfolded });
         launched.map(|()| outputs).map_err(|error| error.renumbered(&owners))
     }
 }

@@ -155,24 +155,21 @@ impl ErasedOp {
         check: fn(&T) -> Result<()>,
         body: impl FnOnce(Arc<T>) -> Body,
     ) -> Self {
-        let schema = operator.schema();
-        let mut bindings = Vec::new();
-        for (argument, field) in schema.arguments.iter().zip(operator.fields_mut()) {
-            if let Some(binding) = field.binding() {
-                bindings.push((
-                    argument.name,
-                    std::mem::replace(binding, Binding::Slot(bindings.len())),
-                ));
-            }
-        }
-        let verdict = catch_panic(|| {
-            let mut fields = schema.arguments.iter().zip(operator.fields());
-            fields.try_for_each(|(argument, field)| field.check(argument.name, argument.rule))?;
-            check(&operator)
-        });
+        let bindings = take_bindings(&mut operator);
+        let verdict = check_arguments(&operator, &|| check(&operator));
         let operator = Arc::new(operator);
-        let erased = Self::undeclared(schema.name, body(operator.clone()), schema.outputs);
-        Self { bindings, declaration: Some(operator), verdict, ..erased }
+        Self::of_parts(body(operator.clone()), operator, bindings, verdict)
+    }
+
+    fn of_parts(
+        body: Body,
+        declaration: Arc<dyn Declaration>,
+        bindings: Vec<(&'static str, Binding)>,
+        verdict: Result<()>,
+    ) -> Self {
+        let schema = declaration.schema();
+        let erased = Self::undeclared(schema.name, body, schema.outputs);
+        Self { bindings, declaration: Some(declaration), verdict, ..erased }
     }
 
     /// What a stand-in is there for.
@@ -274,6 +271,26 @@ impl ErasedOp {
     }
 }
 
+/// Takes the per-sample arguments out, and leaves the numbers of their slots.
+fn take_bindings(operator: &mut dyn Declaration) -> Vec<(&'static str, Binding)> {
+    let mut bindings = Vec::new();
+    for (argument, field) in operator.schema().arguments.iter().zip(operator.fields_mut()) {
+        if let Some(binding) = field.binding() {
+            let slot = Binding::Slot(bindings.len());
+            bindings.push((argument.name, std::mem::replace(binding, slot)));
+        }
+    }
+    bindings
+}
+
+fn check_arguments(operator: &dyn Declaration, together: &dyn Fn() -> Result<()>) -> Result<()> {
+    catch_panic(|| {
+        let mut fields = operator.schema().arguments.iter().zip(operator.fields());
+        fields.try_for_each(|(argument, field)| field.check(argument.name, argument.rule))?;
+        together()
+    })
+}
+
 /// The conversions that `declare!` picks from.
 pub mod erase {
     use super::*;
@@ -286,7 +303,7 @@ pub mod erase {
             ..ErasedOp::declared(operator, T::check, |operator| {
                 match (abilities.batch_form)(&operator) {
                     Some(batch_form) => Body::WholeBatch(Arc::new(batch_form)),
-                    None => Body::PerSample(Arc::new(Declared { operator, abilities })),
+                    None => Body::PerSample(Arc::new(Declared::new(operator, abilities))),
                 }
             })
         })

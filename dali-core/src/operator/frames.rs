@@ -2,8 +2,8 @@
 
 use smallvec::SmallVec;
 
-use super::sample_kernel::Declared;
-use super::{FrameArguments, Operator, Plan, Sample, SampleKernel, Tensors};
+use super::sample_kernel::{AnyDetails, Steps};
+use super::{FrameArguments, Plan, Sample, Tensors};
 use crate::data::Header;
 use crate::{Error, Layout, Result, Tensor, TensorMut};
 
@@ -12,13 +12,14 @@ pub(super) struct Frames(pub Vec<Vec<Tensor>>);
 
 impl Frames {
     /// `None` if the sample has no per-frame argument.
-    pub fn of(kernel: &Declared<impl Operator>, sample: &Sample<'_>) -> Result<Option<Self>> {
+    pub fn of(operator: &dyn Steps, sample: &Sample<'_>) -> Result<Option<Self>> {
         let first = sample.arguments.iter().position(|argument| argument.has_frames());
-        let Some(first) = first.filter(|_| kernel.facts().frames != FrameArguments::Plain) else {
+        let Some(first) = first.filter(|_| operator.facts().frames != FrameArguments::Plain) else {
             return Ok(None);
         };
         let name = |slot: usize| {
-            let arguments = kernel.operator.schema().arguments.iter().zip(kernel.operator.fields());
+            let declaration = operator.declaration();
+            let arguments = declaration.schema().arguments.iter().zip(declaration.fields());
             arguments
                 .filter(|(_, field)| field.is_bound())
                 .nth(slot)
@@ -30,7 +31,7 @@ impl Frames {
             // A transform, for one, is the same in every frame until such an argument makes it differ.
             input
                 if input.is_none_or(|input| input.layout().is_empty())
-                    && kernel.facts().frames == FrameArguments::MakeFrames =>
+                    && operator.facts().frames == FrameArguments::MakeFrames =>
             {
                 all()
                     .filter(|tensor| tensor.has_frames())
@@ -87,11 +88,7 @@ impl Frames {
     }
 
     /// Each frame's details, and the outputs of the whole sequence.
-    pub fn plan<T: Operator>(
-        &self,
-        operator: &T,
-        sample: &Sample<'_>,
-    ) -> Result<Plan<Vec<T::Details>>> {
+    pub fn plan(&self, operator: &dyn Steps, sample: &Sample<'_>) -> Result<Plan<Vec<AnyDetails>>> {
         let plans = (0..self.0.len())
             .map(|frame| self.with_frame(frame, sample, |frame| operator.plan(frame)));
         let plans = plans.collect::<Result<Vec<_>>>()?;
@@ -122,7 +119,7 @@ impl Frames {
         Ok(Plan { outputs, ..Plan::new(plans.into_iter().map(|plan| plan.details).collect()) })
     }
 
-    pub fn process<T: Operator>(&self, operator: &T, sample: &Sample<'_>) -> Result<Tensors> {
+    pub fn process(&self, operator: &dyn Steps, sample: &Sample<'_>) -> Result<Tensors> {
         let plan = self.plan(operator, sample)?;
         let mut outputs = sample.allocate_all(plan.outputs)?;
         for (frame, details) in plan.details.into_iter().enumerate() {

@@ -1,12 +1,13 @@
 //! Per-sample operators as the executor holds them, whichever of the operator traits they have.
 
+use std::any::Any;
 use std::sync::Arc;
 
 use super::frames::Frames;
 use super::{Analysis, BatchCall, DeferringNode, Facts, OnGpu, Tensors, Work};
 use crate::{
-    Batch, BatchOperator, DType, GpuBatch, GpuOperator, Operator, Plan, Queue, Result, Sample,
-    Tensor, TensorMut,
+    Batch, BatchOperator, DType, Declaration, GpuBatch, GpuOperator, Operator, Plan, Queue, Result,
+    Sample, Tensor, TensorMut,
 };
 
 /// A per-sample operator with its plan's type erased.
@@ -86,22 +87,93 @@ pub trait LackingAbilities: Sized {
 
 impl<T: Operator> LackingAbilities for Abilities<T> {}
 
-pub(super) struct Declared<T: Operator> {
-    pub operator: Arc<T>,
-    pub abilities: Abilities<T>,
+/// An operator's [`Operator::Details`].
+pub(super) type AnyDetails = Box<dyn Any>;
+
+/// The methods of an operator, with no types of its own. What calls them is then compiled once,
+/// and not for each operator, which would be half of the operators' code.
+pub(super) trait Steps: Send + Sync {
+    fn declaration(&self) -> &dyn Declaration;
+    fn facts(&self) -> Facts;
+    fn can_launch(&self) -> bool;
+    fn reads_on_host(&self, input: usize) -> bool;
+    fn plan(&self, sample: &Sample<'_>) -> Result<Plan<AnyDetails>>;
+    fn defer(&self, plan: &Plan<AnyDetails>, sample: &Sample<'_>) -> Option<Work>;
+    fn execute(&self, details: AnyDetails, sample: &Sample<'_>, to: &mut [TensorMut])
+    -> Result<()>;
+    fn launch(&self, queue: &mut Queue, batch: GpuBatch<'_, AnyDetails>) -> Result<()>;
 }
 
-impl<T: Operator> SampleKernel for Declared<T> {
+const OWN_DETAILS: &str = "an operator is given the details that it planned";
+
+impl<T: Operator> Steps for (Arc<T>, Abilities<T>) {
+    fn declaration(&self) -> &dyn Declaration {
+        &*self.0
+    }
+
     fn facts(&self) -> Facts {
-        (self.abilities.facts)(&self.operator)
+        (self.1.facts)(&self.0)
     }
 
     fn can_launch(&self) -> bool {
-        self.abilities.launch.is_some()
+        self.1.launch.is_some()
     }
 
     fn reads_on_host(&self, input: usize) -> bool {
-        (self.abilities.reads_on_host)(&self.operator, input)
+        (self.1.reads_on_host)(&self.0, input)
+    }
+
+    fn plan(&self, sample: &Sample<'_>) -> Result<Plan<AnyDetails>> {
+        let Plan { details, outputs, views } = self.0.plan(sample)?;
+        Ok(Plan { details: Box::new(details), outputs, views })
+    }
+
+    fn defer(&self, plan: &Plan<AnyDetails>, sample: &Sample<'_>) -> Option<Work> {
+        let details = plan.details.downcast_ref().expect(OWN_DETAILS);
+        (self.1.defer)(&self.0, details, sample, plan.outputs[0].dtype)
+    }
+
+    fn execute(
+        &self,
+        details: AnyDetails,
+        sample: &Sample<'_>,
+        to: &mut [TensorMut],
+    ) -> Result<()> {
+        self.0.execute(*details.downcast().expect(OWN_DETAILS), sample, to)
+    }
+
+    fn launch(&self, queue: &mut Queue, batch: GpuBatch<'_, AnyDetails>) -> Result<()> {
+        let launch = self.1.launch.ok_or_else(OnGpu::refusal)?;
+        let GpuBatch { details, inputs, outputs } = batch;
+        let mut own = Vec::with_capacity(details.len());
+        for details in details {
+            own.push(*details.downcast().expect(OWN_DETAILS));
+        }
+        launch(&self.0, queue, GpuBatch { details: own, inputs, outputs })
+    }
+}
+
+pub(super) struct Declared {
+    pub operator: Box<dyn Steps>,
+}
+
+impl Declared {
+    pub fn new<T: Operator>(operator: Arc<T>, abilities: Abilities<T>) -> Self {
+        Self { operator: Box::new((operator, abilities)) }
+    }
+}
+
+impl SampleKernel for Declared {
+    fn facts(&self) -> Facts {
+        self.operator.facts()
+    }
+
+    fn can_launch(&self) -> bool {
+        self.operator.can_launch()
+    }
+
+    fn reads_on_host(&self, input: usize) -> bool {
+        self.operator.reads_on_host(input)
     }
 
     fn process_on_gpu(&self, call: &BatchCall<'_>, queue: &mut Queue) -> Result<Vec<Batch>> {
@@ -110,7 +182,7 @@ impl<T: Operator> SampleKernel for Declared<T> {
 
     fn process(&self, sample: &Sample<'_>, node: Option<&Arc<DeferringNode>>) -> Result<Tensors> {
         let operator = &*self.operator;
-        if let Some(frames) = Frames::of(self, sample)? {
+        if let Some(frames) = Frames::of(operator, sample)? {
             return frames.process(operator, sample);
         }
         let plan = operator.plan(sample)?;
@@ -121,22 +193,12 @@ impl<T: Operator> SampleKernel for Declared<T> {
         }
         if let Some(node) = node
             && !(node.may_be_unfolded && plan.outputs[0].layout.starts_with('F'))
-            && let Some(work) = self.defer(&plan, sample)
+            && let Some(work) = operator.defer(&plan, sample)
         {
             return Ok(plan.within(sample.limits())?.deferred(work, node, None));
         }
         let mut outputs = sample.allocate_all(plan.outputs)?;
         operator.execute(plan.details, sample, &mut outputs)?;
         Ok(outputs.into_iter().map(TensorMut::freeze).collect())
-    }
-}
-
-impl<T: Operator> Declared<T> {
-    pub fn defer(&self, plan: &Plan<T::Details>, sample: &Sample<'_>) -> Option<Work> {
-        (self.abilities.defer)(&self.operator, &plan.details, sample, plan.outputs[0].dtype)
-    }
-
-    pub fn launch(&self, queue: &mut Queue, batch: GpuBatch<'_, T::Details>) -> Result<()> {
-        self.abilities.launch.ok_or_else(OnGpu::refusal)?(&self.operator, queue, batch)
     }
 }

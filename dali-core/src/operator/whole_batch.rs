@@ -103,7 +103,7 @@ impl<'a> WholeBatch<'a> {
             ..self.call
         };
         let abilities = Abilities::NONE.with_gpu().with_analysis();
-        let kernel = Declared { operator: Arc::new(operator), abilities };
+        let kernel = Declared::new(Arc::new(operator), abilities);
         let outputs = if inputs.iter().any(|input| input.device().is_some()) {
             (self.on_gpu)(&kernel, &call)
         } else {
