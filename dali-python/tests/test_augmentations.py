@@ -85,8 +85,8 @@ def test_clahe(size, tiles, limit):
     )
     lightness, *colours = cv2.split(cv2.cvtColor(image, cv2.COLOR_RGB2LAB))
     want = cv2.cvtColor(cv2.merge([theirs.apply(lightness), *colours]), cv2.COLOR_LAB2RGB)
-    # OpenCV's way back to RGB is in fixed point.
-    assert_near(eager.clahe(image, **arguments), want, 25, 0.8)
+    # A few pixels in a thousand get another level of lightness than in OpenCV's fixed point, which equalising magnifies.
+    assert_near(eager.clahe(image, **arguments), want, 25, 0.1)
 
 
 def test_true_hsv_and_gamma():
@@ -110,7 +110,7 @@ def test_box_and_motion_blur():
     for window in (3, 7), (1, 5), (71, 9):
         assert_near(eager.box_blur(IMAGE, window_size=window), cv2.blur(IMAGE, window[::-1]))
     spike = np.zeros((21, 21), np.float32)
-    spike[10, 10], lengths = 1, set()
+    spike[10, 10], reaches = 1, set()
     for seed, angle in enumerate(range(0, 180, 7)):
         arguments = {"window_size": [5, 13], "angle": angle}
         weights = seeded(seed).motion_blur(spike, **arguments)
@@ -118,8 +118,9 @@ def test_box_and_motion_blur():
         assert np.abs(columns * np.sin(np.radians(angle)) + rows * np.cos(np.radians(angle))).max() < 0.71
         assert weights.sum() == pytest.approx(1) and len(set(weights[weights > 0])) == 1
         assert_near(seeded(seed).motion_blur(IMAGE, **arguments), cv2.filter2D(IMAGE, -1, weights))
-        lengths.add(2 * round(np.hypot(rows, columns).max()) + 1)
-    assert {5, 9, 13} <= lengths <= set(range(5, 16))
+        reaches.add(np.hypot(rows, columns).max())
+    # A line's end is rounded to a pixel.
+    assert {2, 4, 6} <= set(map(round, reaches)) and 2 - 0.71 < min(reaches) and max(reaches) < 6 + 0.71
 
 
 def test_distortions_read_where_their_fields_say():

@@ -8,8 +8,8 @@ constexpr f32 KNEE = 6.0f / 29, LAST_STEP = (1 << 14) - 1;
 
 DEVICE u32 rounded(f32 value, f32 high) { return (u32)rintf(fminf(fmaxf(value, 0), high)); }
 
-DEVICE f32 compress(f32 steps) {
-  const f32 light = floorf(steps + 0.5f) * (1 / 2040.0f);
+DEVICE f32 compress(f32 weighted) {
+  const f32 light = floorf(weighted * (1 / 4096.0f) + 0.5f) * (1 / 2040.0f);
   f32 root = __uint_as_float(0x54A21D2Au - __float_as_uint(light) / 3);
 #pragma unroll
   for (int round = 0; round < 2; round++) root *= 4.0f / 3 - light * (1.0f / 3) * root * (root * root);
@@ -35,10 +35,10 @@ BATCH_KERNEL(lab, Pixels) {
     to[2] = encoded[rounded(0.052891f * x - 0.204043f * y + 1.151152f * z, LAST_STEP)];
 #else
     const f32 *linear = global<const f32>(sample.tables), r = linear[from[0]], g = linear[from[1]], b = linear[from[2]];
-    const f32 x = compress(0.433953f * r + 0.376219f * g + 0.189828f * b);
-    const f32 y = compress(0.212671f * r + 0.715160f * g + 0.072169f * b);
-    const f32 z = compress(0.017758f * r + 0.109477f * g + 0.872766f * b);
-    to[0] = rounded(295.8f * y - 40.8f, 255), to[1] = rounded(500 * (x - y) + 128, 255), to[2] = rounded(200 * (y - z) + 128, 255);
+    const f32 x = compress(1777.0f * r + 1541.0f * g + 778.0f * b);
+    const f32 y = compress(871.0f * r + 2929.0f * g + 296.0f * b);
+    const f32 z = compress(73.0f * r + 448.0f * g + 3575.0f * b);
+    to[0] = rounded(296 * y - 40.8f, 255), to[1] = rounded(500 * (x - y) + 128, 255), to[2] = rounded(200 * (y - z) + 128, 255);
 #endif
   }
 }

@@ -44,9 +44,10 @@ pub(super) fn rounded(value: f32, high: f32) -> u32 {
     (if value < high { value } else { high } + 8_388_608.0).to_bits()
 }
 
+/// `weighted` is a sum of steps with weights in 4096ths, as OpenCV has them.
 #[inline(always)]
-fn compress(steps: f32) -> f32 {
-    let light = (steps + 0.5).floor() * (1.0 / WHITE);
+fn compress(weighted: f32) -> f32 {
+    let light = (weighted * (1.0 / 4096.0) + 0.5).floor() * (1.0 / WHITE);
     // Newton's steps towards the inverse cube root need no division.
     let mut root = f32::from_bits(0x54A2_1D2A - light.to_bits() / 3);
     for _ in 0..2 {
@@ -70,10 +71,11 @@ pub(super) fn from_rgb(pixels: &[u8], [l, a, b]: [&mut [u8]; 3]) {
         let mut lab = [[0; CHUNK]; 3];
         for at in 0..CHUNK {
             let (r, g, b) = (light[0][at], light[1][at], light[2][at]);
-            let x = compress(0.433953 * r + 0.376219 * g + 0.189828 * b);
-            let y = compress(0.212671 * r + 0.715160 * g + 0.072169 * b);
-            let z = compress(0.017758 * r + 0.109477 * g + 0.872766 * b);
-            lab[0][at] = rounded(295.8 * y - 40.8, 255.0) as u8;
+            let x = compress(1777.0 * r + 1541.0 * g + 778.0 * b);
+            let y = compress(871.0 * r + 2929.0 * g + 296.0 * b);
+            let z = compress(73.0 * r + 448.0 * g + 3575.0 * b);
+            // OpenCV rounds 116 * 2.55 up, in this direction only.
+            lab[0][at] = rounded(296.0 * y - 40.8, 255.0) as u8;
             lab[1][at] = rounded(500.0 * (x - y) + 128.0, 255.0) as u8;
             lab[2][at] = rounded(200.0 * (y - z) + 128.0, 255.0) as u8;
         }
