@@ -170,6 +170,30 @@ fn unrolled_blurs_have_the_bits_of_the_general_code() {
 }
 
 #[test]
+fn wide_box_blurs_round_the_means_of_the_general_code() {
+    for (seed, mut random) in cases(60) {
+        let mut sizes = [2 * random.random_range(10..40) + 1, 2 * (seed as usize / 2) + 1];
+        sizes.rotate_left(seed as usize % 2);
+        let [down, across] = sizes.map(|size| vec![1.0 / size as f64; size]);
+        let (grid, terms) = (grid(&mut random), vec![[vec![1.0], down, across]]);
+        let (blur, input) = (
+            Convolution { grid, terms },
+            data(&mut random, DType::U8, grid.volumes * grid.volume_len()),
+        );
+        assert_all_agree(seed, DType::U8, input.len(), |cpu, ViewMut { dtype, bytes, .. }| {
+            let (input, mut means) = ((&input).try_into().unwrap(), vec![0f32; bytes.len()]);
+            blur.run(cpu, input, ViewMut::new(DType::F32, bytemuck::cast_slice_mut(&mut means)))
+                .unwrap();
+            blur.run(cpu, input, ViewMut::new(dtype, bytes)).unwrap();
+            assert!(
+                bytes.iter().zip(&means).all(|(&it, mean)| (f32::from(it) - mean).abs() < 0.501),
+                "{seed}"
+            );
+        });
+    }
+}
+
+#[test]
 fn integer_laplacians_have_the_bits_of_the_general_code() {
     let derivatives: [&[f64]; 2] = [&[1.0, -2.0, 1.0], &[1.0, 0.0, -2.0, 0.0, 1.0]];
     let smoothings: [&[f64]; 3] = [&[1.0], &[1.0, 2.0, 1.0], &[1.0, 4.0, 6.0, 4.0, 1.0]];

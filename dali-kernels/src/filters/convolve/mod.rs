@@ -5,6 +5,7 @@ mod cpu;
 mod fixed;
 mod gpu;
 mod integer;
+mod running;
 mod unrolled;
 
 use dali_core::Result;
@@ -26,9 +27,12 @@ pub struct Convolution {
 }
 
 impl Convolution {
-    /// Convolves `input` into `output`. Between passes, a blur of bytes keeps 6 bits after the
-    /// point, and others all.
+    /// Convolves `input` into `output`. Between passes, a blur of bytes may keep only 6 bits
+    /// after the point, and others keep all.
     pub fn run(&self, cpu: &Cpu, input: View<'_>, output: ViewMut<'_>) -> Result<()> {
+        if let Some(blur) = running::RunningBox::of(self, input.dtype, output.dtype) {
+            return rows::run_in::<f32>(&blur, cpu, input, output);
+        }
         if let Some(blur) = fixed::FixedBlur::of(self, input.dtype, output.dtype) {
             return rows::run_in::<f32>(&blur, cpu, input, output);
         }
