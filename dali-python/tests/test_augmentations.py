@@ -85,8 +85,8 @@ def test_clahe(size, tiles, limit):
     )
     lightness, *colours = cv2.split(cv2.cvtColor(image, cv2.COLOR_RGB2LAB))
     want = cv2.cvtColor(cv2.merge([theirs.apply(lightness), *colours]), cv2.COLOR_LAB2RGB)
-    # A few pixels in a thousand get another level of lightness than in OpenCV's fixed point, which equalising magnifies.
-    assert_near(eager.clahe(image, **arguments), want, 25, 0.1)
+    # OpenCV's way back to RGB is in fixed point.
+    assert_near(eager.clahe(image, **arguments), want, 2, 0.1)
 
 
 def test_true_hsv_and_gamma():

@@ -12,8 +12,9 @@ DEVICE f32 compress(f32 weighted) {
   const f32 light = floorf(weighted * (1 / 4096.0f) + 0.5f) * (1 / 2040.0f);
   f32 root = __uint_as_float(0x54A21D2Au - __float_as_uint(light) / 3);
 #pragma unroll
-  for (int round = 0; round < 2; round++) root *= 4.0f / 3 - light * (1.0f / 3) * root * (root * root);
-  return light > KNEE * KNEE * KNEE ? light * (root * root) : light * 7.787f + 4.0f / 29;
+  for (int round = 0; round < 3; round++) root *= 4.0f / 3 - light * (1.0f / 3) * root * (root * root);
+  root = light > KNEE * KNEE * KNEE ? light * (root * root) : light * 7.787f + 4.0f / 29;
+  return floorf(root * 32768 + 0.495f) * (1 / 32768.0f);
 }
 
 DEVICE f32 expand(f32 root) { return root > KNEE ? root * root * root : (root - 4.0f / 29) * (1 / 7.787f); }

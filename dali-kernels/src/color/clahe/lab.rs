@@ -50,10 +50,13 @@ fn compress(weighted: f32) -> f32 {
     let light = (weighted * (1.0 / 4096.0) + 0.5).floor() * (1.0 / WHITE);
     // Newton's steps towards the inverse cube root need no division.
     let mut root = f32::from_bits(0x54A2_1D2A - light.to_bits() / 3);
-    for _ in 0..2 {
+    for _ in 0..3 {
         root *= 4.0 / 3.0 - light * (1.0 / 3.0) * root * (root * root);
     }
-    if light > KNEE * KNEE * KNEE { light * (root * root) } else { light * 7.787 + 4.0 / 29.0 }
+    let root =
+        if light > KNEE * KNEE * KNEE { light * (root * root) } else { light * 7.787 + 4.0 / 29.0 };
+    // OpenCV keeps 15 bits. One root is so little under a tie that `f32` would round it up.
+    (root * 32768.0 + 0.495).floor() * (1.0 / 32768.0)
 }
 
 #[inline(always)]
