@@ -63,13 +63,14 @@ impl Stores {
     ) {
         let width = S::u8s::LEN;
         let output = &mut bytemuck::cast_slice_mut::<T, u8>(output)[..N * width];
+        // With `into_iter`, some compilers pass each vector through the stack, several times slower.
         if self.stream && output.as_ptr().addr().is_multiple_of(width) {
-            for (place, vector) in vectors.into_iter().enumerate() {
+            for (place, &vector) in vectors.iter().enumerate() {
                 // SAFETY: the target is aligned and one vector long, and `finish` follows.
                 unsafe { simd.stream(vector, &mut output[place * width..][..width]) };
             }
         } else {
-            for (place, vector) in vectors.into_iter().enumerate() {
+            for (place, &vector) in vectors.iter().enumerate() {
                 vector.store_slice(&mut output[place * width..][..width]);
             }
         }
